@@ -1,0 +1,21 @@
+# The libraries that everything above the unwinder links: the target unspool_dependencies.
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+
+set(UNSPOOL_PACKAGES libdw libelf libzstd liblzma zlib libdeflate)
+if(UNSPOOL_ARCHIVES)
+  list(APPEND UNSPOOL_PACKAGES libarchive)
+  add_compile_definitions(UNSPOOL_ARCHIVES)
+endif()
+pkg_check_modules(PACKAGES REQUIRED ${UNSPOOL_PACKAGES})
+find_library(IBERTY_LIBRARY NAMES iberty_pic iberty REQUIRED)
+
+add_library(unspool_dependencies INTERFACE)
+target_include_directories(unspool_dependencies SYSTEM INTERFACE ${PACKAGES_INCLUDE_DIRS})
+target_link_libraries(unspool_dependencies INTERFACE ${IBERTY_LIBRARY} Threads::Threads m)
+if(UNSPOOL_STATIC)
+  add_compile_definitions(UNSPOOL_STATIC)
+  target_link_libraries(unspool_dependencies INTERFACE -static ${PACKAGES_STATIC_LDFLAGS})
+else()
+  target_link_libraries(unspool_dependencies INTERFACE ${PACKAGES_LDFLAGS} ${CMAKE_DL_LIBS})
+endif()

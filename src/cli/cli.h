@@ -1,0 +1,67 @@
+/* What the commands share. src/cli/commands/NAME.c defines cli_NAME_command; the build lists them.
+ */
+#ifndef US_CLI_CLI_H
+#define US_CLI_CLI_H
+
+#include "profile/tally.h"
+
+enum { CLI_DONE = 0, CLI_FAILED = 1, CLI_USAGE = 2 };
+
+struct cli_option {
+    const char *name;     /* without the dashes; null ends a list */
+    char letter;          /* or zero */
+    const char *argument; /* its name in the help; null for a switch; "[=X]" when optional */
+    const char *help;
+};
+
+/* The flags of every command that reads a recording. */
+struct cli_input {
+    const char *path;
+    struct us_profile_options profile;
+    bool quiet;
+};
+
+/* A parsed command line. */
+struct cli_call {
+    const struct cli_command *command;
+    struct cli_input input;
+    struct cli_flag {
+        const char *name, *value; /* the value of a switch is "" */
+    } * flags;                    /* the command's own, in the order given */
+    size_t flag_count;
+    char **operands; /* null-terminated */
+    size_t operand_count;
+};
+
+struct cli_command {
+    const char *name, *summary;
+    const char *operands; /* for the usage line; null when the command takes none */
+    const char *example;  /* whole lines, each indented by two spaces */
+    const struct cli_option *options;
+    bool reads;        /* takes the flags of struct cli_input */
+    bool runs_program; /* flags end at the first operand */
+    int (*run)(const struct cli_call *call);
+};
+
+/* The last value given for a flag; null when it is absent. */
+const char *cli_flag(const struct cli_call *call, const char *name);
+/* Leaves `value` alone when the flag is absent. False after printing a usage error. */
+bool cli_flag_number(const struct cli_call *call, const char *name, uint64_t minimum,
+                     uint64_t maximum, uint64_t *value);
+
+/* These print one line to standard error, with control characters escaped. */
+void cli_note(const char *format, ...) US_PRINTF(1);
+int cli_usage_error(const struct cli_call *call, const char *format, ...) US_PRINTF(2);
+/* Returns the exit status. A closed pipe prints nothing. */
+int cli_fail(const struct us_error *error);
+/* Prints the library's warnings, unless quiet. */
+struct us_warnings cli_warnings(bool quiet);
+
+/* Opens a recording or an archive with the call's flags; `path` null means that of -i. */
+struct us_profile *cli_open(const struct cli_call *call, const char *path, struct us_error *error);
+/* Ends the progress line, and points to `unspool check` when over 1% of the stacks were broken. */
+void cli_finish(const struct cli_call *call, const struct us_profile *profile);
+/* Names the events that have samples but are not the one that a view shows. */
+void cli_note_other_events(const struct cli_call *call, const struct us_tally *tally);
+
+#endif

@@ -1,0 +1,21 @@
+/* An executable mapping. It lives, at one address, as long as the machine that it belongs to. */
+#ifndef US_PROCESS_MAPPING_H
+#define US_PROCESS_MAPPING_H
+
+#include "object/object.h"
+#include "unwind/walk.h"
+
+struct us_mapping {
+    struct us_region region; /* first, so that a frame's region leads back here */
+    uint64_t file_offset;    /* of region.start */
+    const char *name;        /* the `dso` of every output; equal names share one address */
+    struct us_object *object;
+    atomic_bool resolved; /* the region's kind, module and bias are set */
+};
+
+static inline const struct us_mapping *us_frame_mapping(const struct us_frame *frame)
+{
+    return (const struct us_mapping *)frame->region;
+}
+
+#endif

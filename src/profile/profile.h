@@ -1,0 +1,74 @@
+/* The pipeline: records in, samples with their stacks out, in order. One thread calls these
+ * functions; workers unwind behind them. */
+#ifndef US_PROFILE_PROFILE_H
+#define US_PROFILE_PROFILE_H
+
+#include "perfdata/records.h"
+#include "process/mapping.h"
+
+/* Comma-separated lists as on the command line; null keeps everything. */
+struct us_filter_options {
+    const char *pids, *tids, *comms, *events;
+    const char *time; /* "START,STOP" in seconds; either may be left out */
+};
+
+/* Strings are borrowed for the life of the profile. Zero is the default for every field. */
+struct us_profile_options {
+    struct us_store_options store; /* its warnings serve the whole profile */
+    struct us_filter_options filter;
+    unsigned jobs; /* threads, the caller's included; zero is one for each CPU, up to 8 */
+    bool no_inline, no_demangle, stitch;
+    /* Called now and then on the calling thread; `total` is zero when unknown. */
+    void (*progress)(void *context, uint64_t bytes, uint64_t total);
+    void *progress_context;
+};
+
+struct us_sample {
+    struct us_sample_fields fields;
+    const struct us_event *event;
+    const char *comm;           /* null when unknown; equal names share one address for good */
+    const struct us_arch *arch; /* the task's; null when unknown */
+    /* Physical frames, innermost first: `kernel_count` of the kernel's, then the user's. */
+    const struct us_frame *frames;
+    uint32_t frame_count, kernel_count;
+    enum us_end end;
+    uint32_t dump_needed; /* with US_END_STACK_TRUNCATED: bytes that would reach the next frame */
+    bool caller_missing;
+};
+
+/* Valid until the next step. */
+struct us_step {
+    const struct us_record *record;
+    const struct us_sample *sample; /* null unless the record is a sample */
+};
+
+struct us_profile;
+
+/* Owns `source` from here on, even when it fails. */
+struct us_profile *us_profile_create(struct us_source *source,
+                                     const struct us_profile_options *options,
+                                     struct us_error *error);
+void us_profile_destroy(struct us_profile *profile);
+
+/* The next record of any type, US_RECORD_IDLE included. Filters drop samples only. */
+enum us_next us_profile_step(struct us_profile *profile, struct us_step *step,
+                             struct us_error *error);
+/* The next sample. */
+enum us_next us_profile_next(struct us_profile *profile, const struct us_sample **sample,
+                             struct us_error *error);
+
+const struct us_recording *us_profile_recording(const struct us_profile *profile);
+const struct us_profile_options *us_profile_options(const struct us_profile *profile);
+struct us_store *us_profile_store(struct us_profile *profile);
+/* The architecture whose register layout the samples have; null when unknown. */
+const struct us_arch *us_profile_kernel_arch(const struct us_profile *profile);
+
+/* Of the samples handed out so far. */
+struct us_totals {
+    uint64_t samples, broken;
+    uint64_t ends[US_END_COUNT];
+};
+
+const struct us_totals *us_profile_totals(const struct us_profile *profile);
+
+#endif

@@ -1,0 +1,27 @@
+/* The sources of rules, and the choice among them. Addresses are link-time addresses. */
+#ifndef US_UNWIND_SOURCES_H
+#define US_UNWIND_SOURCES_H
+
+#include "unwind/module.h"
+
+struct us_site {
+    uint64_t address; /* an exact PC, or a return address (not minus one), without the Thumb bit */
+    bool exact;
+    enum us_isa isa; /* a return address tells; a sampled PC does not */
+};
+
+enum us_found { US_FOUND, US_NOT_COVERED, US_MALFORMED };
+
+/* Each fills the whole of `rule` when it returns US_FOUND. */
+enum us_found us_cfi_rule(struct us_module *module, struct us_site site, struct us_rule *rule);
+enum us_found us_sframe_rule(struct us_module *module, struct us_site site, struct us_rule *rule);
+enum us_found us_exidx_rule(struct us_module *module, struct us_site site, struct us_rule *rule);
+enum us_found us_code_rule(struct us_module *module, struct us_site site, struct us_rule *rule);
+
+/* Whether the instruction that ends at a return address is a call. */
+bool us_follows_call(struct us_module *module, struct us_site site);
+
+/* The best rule that any source has for `site`. Not cached. */
+enum us_found us_choose_rule(struct us_module *module, struct us_site site, struct us_rule *rule);
+
+#endif

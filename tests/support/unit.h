@@ -1,0 +1,17 @@
+/* cmocka, with the headers that it expects first. */
+#ifndef US_TESTS_UNIT_H
+#define US_TESTS_UNIT_H
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#define TEST(name) static void name(void **state __attribute__((unused)))
+
+/* A seeded generator for property tests. */
+uint64_t test_random(uint64_t *seed);
+
+#endif
