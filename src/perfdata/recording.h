@@ -2,9 +2,11 @@
 #ifndef US_PERFDATA_RECORDING_H
 #define US_PERFDATA_RECORDING_H
 
+#include "base/arena.h"
 #include "base/build_id.h"
 #include "base/cursor.h"
 #include "base/error.h"
+#include "base/map.h"
 #include "base/vec.h"
 
 #include <stdatomic.h>
@@ -40,6 +42,12 @@ struct us_recorded_binary {
     uint8_t cpu_mode; /* PERF_RECORD_MISC_KERNEL and so on */
 };
 
+/* A section of the header as it was recorded, in the recording's byte order. */
+struct us_feature {
+    uint32_t id; /* an enum us_feature_id */
+    struct us_bytes bytes;
+};
+
 /* What a recording says about itself. In a pipe it grows while records are read. */
 struct us_recording {
     const char *name; /* for messages */
@@ -51,7 +59,27 @@ struct us_recording {
     US_VEC(struct us_recorded_binary) binaries;
     uint64_t lost, throttles;         /* so far */
     uint64_t bytes_read, bytes_total; /* for progress; the total is zero when unknown */
+    uint64_t unknown_records;         /* skipped so far */
+    bool pipe_format, compressed;
+    US_VEC(struct us_feature) features;
+    struct us_map event_by_id;
+    struct us_arena arena; /* holds the events, and whatever else should live as long */
 };
+
+/* Building a recording, starting from a zeroed one with its name and byte order set. These copy
+ * what they are given. `raw_attr` is a perf_event_attr; a null `name` is made from it. */
+struct us_event *us_recording_add_event(struct us_recording *recording, struct us_bytes raw_attr,
+                                        const char *name, struct us_error *error);
+bool us_recording_add_id(struct us_recording *recording, struct us_event *event, uint64_t id,
+                         struct us_error *error);
+bool us_recording_add_binary(struct us_recording *recording,
+                             const struct us_recorded_binary *binary, struct us_error *error);
+/* Replaces an earlier one with the same id. */
+bool us_recording_add_feature(struct us_recording *recording, uint32_t id, struct us_bytes bytes,
+                              struct us_error *error);
+/* Null when the recording lacks it. */
+const struct us_feature *us_recording_feature(const struct us_recording *recording, uint32_t id);
+void us_recording_free(struct us_recording *recording);
 
 /* Reference-counted memory that records borrow from. */
 struct us_chunk {
@@ -69,6 +97,10 @@ static inline void us_chunk_release(struct us_chunk *chunk)
     if (atomic_fetch_sub_explicit(&chunk->references, 1, memory_order_acq_rel) == 1)
         chunk->destroy(chunk);
 }
+
+/* A chunk from the heap with one reference, and its `size` bytes in `*bytes`; null without memory.
+ */
+struct us_chunk *us_chunk_create(size_t size, uint8_t **bytes);
 
 #define US_NO_TASK UINT32_MAX
 

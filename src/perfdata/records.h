@@ -6,6 +6,15 @@
 #include "base/verdict.h"
 #include "perfdata/recording.h"
 
+/* Fills all of `record` but its offset and chunk from the bytes of one whole record. False when it
+ * is too short for its ids. A record whose id no event has gets a null event if it is a sample,
+ * and the first event otherwise. */
+bool us_record_decode(const struct us_recording *recording, struct us_bytes bytes,
+                      struct us_record *record);
+
+/* The count in a LOST or LOST_SAMPLES record; zero for any other. */
+uint64_t us_record_lost(const struct us_record *record);
+
 struct us_recorded_regs {
     bool present;
     uint64_t abi;

@@ -1,0 +1,23 @@
+/* Puts records in time order. It queues runs, not records: neighbours in one chunk whose times do
+ * not fall take one entry, and are decoded again from their bytes on the way out. */
+#ifndef US_PERFDATA_ORDER_H
+#define US_PERFDATA_ORDER_H
+
+#include "perfdata/recording.h"
+
+struct us_order;
+
+/* Null when memory runs out. */
+struct us_order *us_order_create(const struct us_recording *recording);
+void us_order_destroy(struct us_order *order);
+
+/* Takes a record as us_record_decode() filled it, and retains its chunk. */
+bool us_order_push(struct us_order *order, const struct us_record *record, struct us_error *error);
+/* Every buffer was drained once more: releases what is no newer than the previous round. */
+void us_order_end_round(struct us_order *order);
+/* Releases everything pushed so far. */
+void us_order_flush(struct us_order *order);
+/* The oldest released record, valid until the next pop; US_NEXT_DONE when there is none for now. */
+enum us_next us_order_pop(struct us_order *order, struct us_record *record, struct us_error *error);
+
+#endif
