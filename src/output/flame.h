@@ -1,0 +1,14 @@
+/* Flame graphs. The caller commits the sink. */
+#ifndef US_OUTPUT_FLAME_H
+#define US_OUTPUT_FLAME_H
+
+#include "output/sink.h"
+#include "profile/tally.h"
+
+/* One HTML file that needs no network. Build the tally with lines and a timeline. */
+bool us_write_flame_page(const struct us_tally *tally, struct us_sink *sink,
+                         struct us_error *error);
+/* A picture of tally->event, without scripts. */
+bool us_write_flame_svg(const struct us_tally *tally, struct us_sink *sink, struct us_error *error);
+
+#endif

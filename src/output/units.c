@@ -1,0 +1,43 @@
+#include "output/units.h"
+
+#include <inttypes.h>
+#include <linux/perf_event.h>
+#include <math.h>
+#include <stdio.h>
+
+bool us_event_counts_time(const struct us_event *event)
+{
+    if (strncmp(event->name, "offcpu-time", strlen("offcpu-time")) == 0)
+        return true;
+    return event->attr.type == PERF_TYPE_SOFTWARE &&
+           (event->attr.config == PERF_COUNT_SW_CPU_CLOCK ||
+            event->attr.config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+char *us_format_cost(char text[US_NUMBER_SIZE], double cost, bool nanoseconds)
+{
+    static const char *const times[] = {" ns", " us", " ms", " s"};
+    static const char *const counts[] = {"", " k", " M", " G", " T", " P", " E"};
+    size_t last = (nanoseconds ? US_COUNT_OF(times) : US_COUNT_OF(counts)) - 1;
+    size_t unit = 0;
+    for (; fabs(cost) >= 999.5 && unit < last; unit++)
+        cost /= 1000;
+    int decimals = unit == 0 || fabs(cost) >= 99.95 ? 0 : fabs(cost) >= 9.995 ? 1 : 2;
+    const char *suffix = nanoseconds ? times[unit] : counts[unit];
+    snprintf(text, US_NUMBER_SIZE, "%.*f%s", decimals, cost, cost == 0 ? "" : suffix);
+    return text;
+}
+
+char *us_format_count(char text[US_NUMBER_SIZE], uint64_t count)
+{
+    char digits[US_NUMBER_SIZE];
+    int length = snprintf(digits, sizeof digits, "%" PRIu64, count);
+    char *at = text;
+    for (int i = 0; i < length; i++) {
+        if (i && (length - i) % 3 == 0)
+            *at++ = ',';
+        *at++ = digits[i];
+    }
+    *at = '\0';
+    return text;
+}
