@@ -9,7 +9,8 @@
 /* Strings are borrowed for the life of the store. Null means the default. */
 struct us_store_options {
     const char *symfs, *buildid_dir, *kallsyms, *vmlinux;
-    bool live; /* the processes are running here and now: /proc may be asked */
+    bool live;   /* the processes are running here and now: /proc may be asked */
+    bool sealed; /* use nothing of this machine but the paths above, as for an archive */
     struct us_warnings warnings;
 };
 
@@ -32,6 +33,7 @@ struct us_object_key {
     /* KERNEL: a symbol and where it was at run time. KERNEL_MODULE: its start, and no symbol. */
     const char *anchor_symbol;
     uint64_t anchor_address;
+    uint64_t start, end; /* live FILE: a mapping of it in `pid`, which outlasts its name; or zero */
 };
 
 struct us_store;
@@ -48,6 +50,12 @@ bool us_object_add_jitdump(struct us_object *object, const char *path);
 /* Names kernel code that a record announced (BPF programs, trampolines). Same thread as above. */
 bool us_store_add_kernel_symbol(struct us_store *store, uint64_t address, uint64_t size,
                                 const char *name);
+/* The same from `time` on, so that code which reuses an address is told apart by its version. */
+bool us_store_add_kernel_symbol_at(struct us_store *store, uint64_t address, uint64_t size,
+                                   const char *name, uint64_t time);
+/* Says that the times given to us_object_version() are of CLOCK_MONOTONIC, as a jitdump's are.
+ * Otherwise an address gets the last code that was put there. Call before the first lookup. */
+void us_store_use_monotonic_clock(struct us_store *store);
 /* True once any lookup has failed for want of memory, so that results cannot be trusted. */
 bool us_store_out_of_memory(const struct us_store *store);
 
@@ -72,7 +80,7 @@ bool us_object_bias(struct us_object *object, uint64_t start, uint64_t length, u
                     uint64_t *bias);
 
 /* Code at one address can be replaced under a JIT. This numbers what was there at `time`; it is
- * zero for other objects. */
+ * zero for objects other than JITs and the kernel. */
 uint32_t us_object_version(struct us_object *object, uint64_t address, uint64_t time);
 
 struct us_code_address {
@@ -101,5 +109,17 @@ enum { US_MAX_INLINE_DEPTH = 256 };
  * spares the line tables. */
 size_t us_object_source(struct us_object *object, struct us_code_address at, bool want_lines,
                         struct us_source_line lines[US_MAX_INLINE_DEPTH]);
+
+/* Copies what was found for the object (binary, separate debug file of a container, vDSO, kallsyms,
+ * JIT map) into perf's build-id cache, unless it is there. Having nothing to save, or no build id
+ * to save it under, is no error. Save JIT objects last: their maps grow until the process ends. */
+bool us_object_save(struct us_object *object, struct us_error *error);
+
+/* Hands over every file that the store has used so far, under a relative path at which a sealed
+ * store finds it when given their folder as `symfs`. Stops when `take` returns false. No lookup may
+ * be running. */
+bool us_store_files(struct us_store *store,
+                    bool (*take)(void *context, const char *path, struct us_bytes bytes),
+                    void *context);
 
 #endif
