@@ -16,28 +16,97 @@ struct us_perf_regs {
     struct us_words values;
 };
 
+struct us_arch;
+
+/* How a kernel numbers the registers in its samples. */
+struct us_layout {
+    const char *const *names; /* by bit of the mask; null where perf has none */
+    uint8_t name_count;
+    uint8_t pc_bit;
+    /* The slot in us_regs that a bit fills for `task`, or US_REG_NONE. */
+    uint8_t (*slot)(const struct us_arch *task, unsigned bit);
+    /* Undoes what the kernel is known to get wrong, after the slots are filled. May be null. */
+    void (*mend)(const struct us_arch *task, const struct us_perf_regs *recorded, uint64_t user_ip,
+                 struct us_regs *regs);
+};
+
+/* What a recorder asks of a kernel. The masks also serve the kernel's 32-bit tasks. */
+struct us_sampling {
+    uint64_t user_mask;     /* for stack dumps, and for a bare --user-regs or --intr-regs */
+    uint64_t optional_mask; /* helps the unwinder, but many events refuse it: try, then drop */
+    uint64_t extended_mask; /* only some hardware events give these, as interrupt registers */
+    /* What a frame-pointer sample needs to get back a caller that the kernel's chain skips. */
+    uint64_t leaf_mask;
+    uint16_t leaf_stack_bytes;
+    /* Stock perf deletes the second or third entry of a chain that is already right, unless the
+     * USER marker is written twice. */
+    bool doubles_user_marker;
+};
+
+/* What the kernel puts after the PC when it walks a task's frame pointers. */
+enum us_chain_style {
+    US_CHAIN_RECORDS,       /* the return address in each frame record */
+    US_CHAIN_LR_THEN_SLOTS, /* the live link register, then the save slot of each calling frame */
+    US_CHAIN_LR_FOR_FIRST,  /* as RECORDS, but the live link register may replace the first */
+    US_CHAIN_APCS,          /* as RECORDS, in a layout that few compilers still emit */
+};
+
 struct us_arch {
     const char *name; /* as in the `arch` field of jsonl */
+    uint16_t elf_machine;
     uint8_t word_size;
     bool big_endian;
     uint8_t sp, fp, lr;    /* lr is US_REG_NONE where calls push the return address */
-    uint64_t callee_saved; /* bit n: register n survives a call */
+    uint64_t callee_saved; /* bit n: register n survives a call; SP is not among them */
     uint64_t code_mask;    /* clears the Thumb bit, and the upper half in a 32-bit task */
+    uint16_t red_zone;     /* bytes below SP that a leaf may use, and that no dump holds */
+    bool caller_save_area; /* functions save registers in the caller's frame, above the CFA */
+    uint8_t cfa_bias;      /* tables put the CFA this far above the caller's SP */
+    bool signs_returns;    /* pointer authentication; CFA opcodes 0x2c and 0x2d toggle its state */
+    uint8_t sframe_abi;    /* zero where SFrame has none */
 
-    /* The slot of a DWARF register in us_regs, or US_REG_NONE for one that is not tracked. */
+    /* The slot of a DWARF register in us_regs, or US_REG_NONE for one that is not tracked. The
+     * PC has no slot; `dwarf_pc` is its number, or US_REG_NONE. */
     uint8_t (*dwarf_register)(uint64_t number);
+    uint8_t dwarf_pc;
 
     /* Recognises a signal trampoline by its instructions. `offset` is where in `code` the exact
      * PC or the unadjusted return address lies. Fills a zeroed rule. */
     bool (*signal_rule)(const struct us_arch *arch, struct us_bytes code, size_t offset,
                         struct us_rule *rule);
 
+    /* For a PC in a page of trampolines whose code is unknown: recognises the signal frame at `sp`
+     * by its contents, so the answer must not be cached. Fills a zeroed rule. May be null. */
+    bool (*signal_page_rule)(const struct us_arch *arch, const struct us_memory *stack, uint64_t sp,
+                             struct us_rule *rule);
+
+    /* Whether a clone system call lies shortly before `offset`: the mark of a thread's entry. */
+    bool (*follows_clone)(const struct us_arch *arch, struct us_bytes code, size_t offset);
+
     /* The rule that holds if the function keeps a conventional frame pointer or back chain; null
-     * where there is no one convention. Nothing vouches for it. */
+     * where there is no one convention. Nothing vouches for it. Where the convention does not say
+     * where the frame ends, the caller's SP is unknown and the CFA is only a lower bound. */
     const struct us_rule *frame_pointer_rule;
 
     const struct us_decoder *decoder; /* see arch/insn.h */
+
+    /* In binaries; see also arch/symbols.h. */
+    bool has_thumb;             /* bit 0 of a function's address selects the instruction set */
+    bool has_mapping_symbols;   /* $a, $t, $d and $x mark spans, and name nothing */
+    bool has_descriptors;       /* a function symbol within .opd is the address of its address */
+    bool stubs_in_text;         /* calls to other binaries go through stubs outside .plt */
+    uint8_t got_register;       /* what stubs address the GOT from, or US_REG_NONE */
+    uint16_t got_register_bias; /* how far into the GOT it points */
+
+    /* As a kernel. */
+    const struct us_layout *layout;
+    struct us_sampling sampling;
+    enum us_chain_style chain_style; /* for tasks of this architecture */
+    const struct us_arch *compat;    /* its 32-bit tasks; null where they have no descriptor */
 };
+
+extern const struct us_arch us_x86_64, us_i386, us_aarch64, us_arm, us_ppc64le, us_ppc64, us_ppc,
+    us_riscv64, us_s390x;
 
 /* Takes our names and uname's (i686, armv7l, arm64...). `big_endian` is the recording's byte order.
  * Null when unknown. */
@@ -50,11 +119,15 @@ const struct us_arch *us_arch_host(void);
 /* All descriptors by index; null past the last. */
 const struct us_arch *us_arch_at(size_t index);
 
-/* The architecture of a task under `kernel`, going by the ABI word alone. */
+/* The architecture of a task under `kernel`, going by the ABI word alone. A 32-bit recorder may
+ * give a 32-bit name to a 64-bit kernel, so a 64-bit task is found under either name. */
 const struct us_arch *us_arch_of_task(const struct us_arch *kernel, enum us_abi abi);
 
 /* perf's name for a bit of the register mask, in lower case; null when it has none. */
 const char *us_arch_register_name(const struct us_arch *kernel, unsigned bit);
+
+/* One register of a sample, by its bit; false when the sample lacks it. */
+bool us_perf_regs_get(const struct us_perf_regs *recorded, unsigned bit, uint64_t *value);
 
 /* Converts a sample's user registers. `user_ip` is the sample's IP if it was taken in user mode,
  * else zero. Returns false when there is no PC; the other registers are filled even so. */

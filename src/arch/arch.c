@@ -1,0 +1,95 @@
+/* Finds descriptors. */
+#include "arch/arch.h"
+
+#include "base/error.h"
+
+static const struct us_arch *const all[] = {&us_x86_64, &us_i386,    &us_aarch64,
+                                            &us_arm,    &us_ppc64le, &us_ppc64,
+                                            &us_ppc,    &us_riscv64, &us_s390x};
+
+/* The first prefix that fits, in a descriptor of the right byte order, wins. */
+static const struct {
+    const char *prefix;
+    const struct us_arch *arch;
+} spellings[] = {
+    {"x86_64", &us_x86_64},     {"amd64", &us_x86_64},    {"i386", &us_i386},
+    {"i486", &us_i386},         {"i586", &us_i386},       {"i686", &us_i386},
+    {"x86", &us_i386},          {"aarch64", &us_aarch64}, {"arm64", &us_aarch64},
+    {"arm", &us_arm},           {"ppc64", &us_ppc64le},   {"ppc64", &us_ppc64},
+    {"powerpc64", &us_ppc64le}, {"powerpc64", &us_ppc64}, {"ppc", &us_ppc},
+    {"powerpc", &us_ppc},       {"riscv64", &us_riscv64}, {"s390x", &us_s390x},
+};
+
+const struct us_arch *us_arch_at(size_t index)
+{
+    return index < US_COUNT_OF(all) ? all[index] : NULL;
+}
+
+const struct us_arch *us_arch_by_name(const char *name, bool big_endian)
+{
+    for (size_t i = 0; name && i < US_COUNT_OF(spellings); i++)
+        if (spellings[i].arch->big_endian == big_endian &&
+            strncmp(name, spellings[i].prefix, strlen(spellings[i].prefix)) == 0)
+            return spellings[i].arch;
+    return NULL;
+}
+
+const struct us_arch *us_arch_by_elf(unsigned machine, bool is_64_bit, bool big_endian)
+{
+    for (size_t i = 0; i < US_COUNT_OF(all); i++)
+        if (all[i]->elf_machine == machine && (all[i]->word_size == 8) == is_64_bit &&
+            all[i]->big_endian == big_endian)
+            return all[i];
+    return NULL;
+}
+
+const struct us_arch *us_arch_by_register_mask(uint64_t mask, bool big_endian)
+{
+    const struct us_arch *found = NULL;
+    for (size_t i = 0; i < US_COUNT_OF(all); i++) {
+        const struct us_sampling *sampling = &all[i]->sampling;
+        if (all[i]->big_endian != big_endian ||
+            (mask & ~(sampling->optional_mask | sampling->extended_mask)) != sampling->user_mask)
+            continue;
+        /* Within a family the 64-bit descriptor comes first, and serves both kinds of task. */
+        if (!found)
+            found = all[i];
+        else if (found->layout != all[i]->layout)
+            return NULL;
+    }
+    return found;
+}
+
+const struct us_arch *us_arch_host(void)
+{
+#if defined(__x86_64__) && defined(__LP64__)
+    return &us_x86_64;
+#elif defined(__i386__)
+    return &us_i386;
+#elif defined(__AARCH64EL__) && defined(__LP64__)
+    return &us_aarch64;
+#elif defined(__ARMEL__)
+    return &us_arm;
+#elif defined(__powerpc64__)
+    return US_HOST_BIG_ENDIAN ? &us_ppc64 : &us_ppc64le;
+#elif defined(__powerpc__) && US_HOST_BIG_ENDIAN
+    return &us_ppc;
+#elif defined(__riscv) && __riscv_xlen == 64
+    return &us_riscv64;
+#elif defined(__s390x__)
+    return &us_s390x;
+#else
+    return NULL;
+#endif
+}
+
+const struct us_arch *us_arch_of_task(const struct us_arch *kernel, enum us_abi abi)
+{
+    if (kernel && abi == US_ABI_32 && kernel->word_size == 8)
+        return kernel->compat;
+    if (kernel && abi == US_ABI_64 && kernel->word_size == 4)
+        for (size_t i = 0; i < US_COUNT_OF(all); i++)
+            if (all[i]->compat == kernel)
+                return all[i];
+    return kernel;
+}

@@ -1,0 +1,46 @@
+/* From a sample's registers, in the kernel's numbering, to the unwinder's. */
+#include "arch/arch.h"
+
+const char *us_arch_register_name(const struct us_arch *kernel, unsigned bit)
+{
+    return kernel && bit < kernel->layout->name_count ? kernel->layout->names[bit] : NULL;
+}
+
+bool us_perf_regs_get(const struct us_perf_regs *recorded, unsigned bit, uint64_t *value)
+{
+    if (recorded->abi == US_ABI_NONE || bit >= 64 || !(recorded->mask >> bit & 1))
+        return false;
+    unsigned index = (unsigned)__builtin_popcountll(recorded->mask & ((UINT64_C(1) << bit) - 1));
+    *value = us_word(recorded->values, index);
+    return index < recorded->values.count;
+}
+
+bool us_arch_import_regs(const struct us_arch *kernel, const struct us_arch *task,
+                         const struct us_perf_regs *recorded, uint64_t user_ip,
+                         struct us_regs *regs)
+{
+    /* Under a 32-bit name, only a 64-bit kernel can have recorded a 64-bit task. */
+    const struct us_layout *layout = task->compat == kernel ? task->layout : kernel->layout;
+    /* A 64-bit kernel leaves whatever it likes in the upper half of a 32-bit task's registers. */
+    uint64_t width = task->word_size == 8 ? UINT64_MAX : UINT32_MAX;
+    uint64_t left = recorded->abi == US_ABI_NONE ? 0 : recorded->mask;
+
+    regs->pc = regs->known = 0;
+    bool has_pc = false;
+    for (uint32_t index = 0; left && index < recorded->values.count; index++, left &= left - 1) {
+        unsigned bit = (unsigned)__builtin_ctzll(left);
+        uint64_t value = us_word(recorded->values, index) & width;
+        uint8_t slot = layout->slot(task, bit);
+        if (slot != US_REG_NONE)
+            us_regs_set(regs, slot, value);
+        if (bit == layout->pc_bit) {
+            regs->pc = value;
+            has_pc = true;
+        }
+    }
+    if (layout->mend)
+        layout->mend(task, recorded, user_ip, regs);
+    if (!has_pc && !regs->pc)
+        regs->pc = user_ip & width;
+    return has_pc || regs->pc;
+}

@@ -1,0 +1,101 @@
+/* s390x. Floating-point registers are tracked because leaves park general registers in them. */
+#include "arch/describe.h"
+
+enum { FP = 11, LR = 14, SP, FIRST_FLOAT, REGISTERS = 32 };
+enum { PERF_PC = 33, DWARF_PSW_ADDRESS = 65 };
+
+static const char *const names[] = {US_TEN_NAMES("r"),
+                                    "r10",
+                                    "r11",
+                                    "r12",
+                                    "r13",
+                                    "r14",
+                                    "r15",
+                                    US_TEN_NAMES("fp"),
+                                    "fp10",
+                                    "fp11",
+                                    "fp12",
+                                    "fp13",
+                                    "fp14",
+                                    "fp15",
+                                    "mask",
+                                    "pc"};
+
+/* The DWARF numbers of f0 to f15. */
+static const uint8_t floats[] = {16, 20, 17, 21, 18, 22, 19, 23, 24, 28, 25, 29, 26, 30, 27, 31};
+
+static uint8_t dwarf_register(uint64_t number)
+{
+    return number < REGISTERS ? (uint8_t)number : US_REG_NONE;
+}
+
+static uint8_t perf_slot(const struct us_arch *task, unsigned bit)
+{
+    (void)task;
+    if (bit < FIRST_FLOAT)
+        return (uint8_t)bit;
+    return bit < REGISTERS ? floats[bit - FIRST_FLOAT] : US_REG_NONE;
+}
+
+static const struct us_layout layout = {names, US_COUNT_OF(names), PERF_PC, perf_slot, NULL};
+
+static bool signal_rule(const struct us_arch *arch, struct us_bytes code, size_t offset,
+                        struct us_rule *rule)
+{
+    /* svc 119, and svc 173 */
+    static const struct us_trampoline plain = {{0x0a, 119}, 2, 1};
+    static const struct us_trampoline realtime = {{0x0a, 173}, 2, 1};
+    enum { SAVED_PC = 8, SAVED_GENERAL = 16, SAVED_FLOATS = 216 };
+
+    struct us_saved_context context;
+    if (us_trampoline_position(arch, &realtime, code, offset) >= 0)
+        context = (struct us_saved_context){.offset = 336};
+    else if (us_trampoline_position(arch, &plain, code, offset) >= 0)
+        context = (struct us_saved_context){.offset = 168, .indirect = true};
+    else
+        return false;
+    us_signal_begin(rule, arch, context, SAVED_PC);
+    for (unsigned i = 0; i < FIRST_FLOAT; i++) {
+        us_signal_saved(rule, arch, context, i, SAVED_GENERAL + 8 * i);
+        us_signal_saved(rule, arch, context, floats[i], SAVED_FLOATS + 8 * i);
+    }
+    return true;
+}
+
+static bool follows_clone(const struct us_arch *arch, struct us_bytes code, size_t offset)
+{
+    /* svc 120, which is its own load; or lghi %r1, 120 or 435 and svc 0 */
+    static const struct us_clone_code clone = {
+        2,
+        {{2, {0x0a, 120}}, {4, {US_BE32(0xa7190078)}}, {4, {US_BE32(0xa71901b3)}}},
+        {{2, {0x0a, 120}}, {2, {0x0a, 0}}}};
+    (void)arch;
+    return us_follows_clone(&clone, code, offset);
+}
+
+/* Only -mbackchain keeps a back chain, so there is no frame-pointer rule. */
+const struct us_arch us_s390x = {
+    .name = "s390x",
+    .elf_machine = EM_S390,
+    .word_size = 8,
+    .big_endian = true,
+    .sp = SP,
+    .fp = FP,
+    .lr = LR,
+    .callee_saved = US_BIT_RANGE(6, 13) | US_BIT_RANGE(24, 31),
+    .code_mask = UINT64_MAX,
+    .caller_save_area = true,
+    .cfa_bias = 160,
+    .sframe_abi = 4,
+    .dwarf_register = dwarf_register,
+    .dwarf_pc = DWARF_PSW_ADDRESS,
+    .signal_rule = signal_rule,
+    .follows_clone = follows_clone,
+    .decoder = &us_s390_decoder,
+    .got_register = US_REG_NONE,
+    .layout = &layout,
+    .sampling = {.user_mask = US_BIT_RANGE(0, PERF_PC),
+                 .leaf_mask = US_BIT(FP) | US_BIT_RANGE(LR, SP) | US_BIT(PERF_PC),
+                 .leaf_stack_bytes = 512},
+    .chain_style = US_CHAIN_RECORDS,
+};

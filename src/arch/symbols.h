@@ -1,0 +1,30 @@
+/* What naming code in a binary needs to know about its CPU. */
+#ifndef US_ARCH_SYMBOLS_H
+#define US_ARCH_SYMBOLS_H
+
+#include "arch/arch.h"
+
+enum us_span { US_SPAN_NONE, US_SPAN_CODE, US_SPAN_THUMB, US_SPAN_DATA };
+
+/* What a mapping symbol says of the bytes that follow it; US_SPAN_NONE for any other symbol. */
+enum us_span us_mapping_symbol(const struct us_arch *arch, const char *name);
+
+/* Stubs are found by reading their code, so no linker's layout is assumed. */
+struct us_stub_scan {
+    const struct us_arch *arch;
+    struct us_bytes code; /* .plt, .plt.sec, .plt.got or .iplt; .text where `stubs_in_text` */
+    uint64_t address;     /* of `code` */
+    uint64_t got;         /* of .got where `stubs_in_text`, else DT_PLTGOT; or zero */
+    size_t offset;        /* start it at zero */
+};
+
+struct us_stub {
+    uint64_t start, end; /* `end` is just past the jump; a lazy-binding tail may follow */
+    uint64_t slot;       /* the word that it jumps through: the r_offset of its relocation */
+};
+
+/* The next run of instructions that does nothing but jump through a fixed word. The PLT's header
+ * is one too, and no relocation names its slot. */
+bool us_next_stub(struct us_stub_scan *scan, struct us_stub *stub);
+
+#endif
