@@ -21,7 +21,19 @@ enum us_found us_code_rule(struct us_module *module, struct us_site site, struct
 /* Whether the instruction that ends at a return address is a call. */
 bool us_follows_call(struct us_module *module, struct us_site site);
 
-/* The best rule that any source has for `site`. Not cached. */
+/* The address whose row in a table applies: a return address may lie past its function. */
+static inline uint64_t us_site_row(struct us_site site)
+{
+    return site.address - !site.exact;
+}
+
+/* The rule of a signal trampoline or of a table, else of code reading. `disputed` is set when a
+ * table is of a kind that can be wrong here and the code says otherwise. */
+enum us_found us_first_rule(struct us_module *module, struct us_site site, struct us_rule *rule,
+                            bool *disputed);
+
+/* The best rule that any source has for `site`: the first, unless that is disputed. Frame pointers
+ * are left to the walk, which can check them. Not cached. */
 enum us_found us_choose_rule(struct us_module *module, struct us_site site, struct us_rule *rule);
 
 #endif

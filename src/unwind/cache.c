@@ -1,0 +1,189 @@
+#include "unwind/cache.h"
+
+/* A rule is stored as a heading, the CFA, the PC, and the registers that are neither the same nor
+ * lost. */
+union us_cell {
+    struct {
+        uint64_t listed : US_REG_COUNT;
+        uint64_t pc_column : 8;
+        uint64_t signal_frame : 1;
+        uint64_t signed_return : 1;
+        uint64_t outermost : 1;
+        uint64_t body_only : 1;
+        uint64_t lost;
+    } heading;
+    struct us_place place;
+};
+
+/* The table is at most half full. At the limits it takes 8 MB, and the rules 16 MB. */
+enum {
+    FIRST_SLOTS = 256,
+    MAX_SLOTS = 1 << 18,
+    MAX_CELLS = 1 << 20,
+    MAX_RULE_CELLS = US_REG_COUNT + 3,
+};
+
+bool us_cache_init(struct us_cache *cache)
+{
+    *cache = (struct us_cache){calloc(FIRST_SLOTS, sizeof *cache->entries), .mask = FIRST_SLOTS - 1};
+    if (cache->entries && us_vec_reserve(&cache->cells, MAX_RULE_CELLS))
+        return true;
+    us_cache_free(cache);
+    return false;
+}
+
+void us_cache_free(struct us_cache *cache)
+{
+    free(cache->entries);
+    us_vec_free(&cache->cells);
+}
+
+static struct us_entry *insert(struct us_entry *entries, size_t mask, const struct us_entry *entry)
+{
+    size_t i = us_cache_hash(entry->module, entry->address);
+    while (entries[i & mask].module)
+        i++;
+    entries[i & mask] = *entry;
+    return &entries[i & mask];
+}
+
+static bool grow(struct us_cache *cache)
+{
+    size_t slots = (cache->mask + 1) * 4;
+    struct us_entry *entries = slots <= MAX_SLOTS ? calloc(slots, sizeof *entries) : NULL;
+    if (!entries)
+        return false;
+    for (size_t i = 0; i <= cache->mask; i++)
+        if (cache->entries[i].module)
+            insert(entries, slots - 1, &cache->entries[i]);
+    free(cache->entries);
+    cache->entries = entries;
+    cache->mask = slots - 1;
+    return true;
+}
+
+static void make_room(struct us_cache *cache)
+{
+    size_t cells = cache->cells.count + MAX_RULE_CELLS;
+    if (cells <= MAX_CELLS && us_vec_reserve(&cache->cells, cells) &&
+        (cache->count <= cache->mask / 2 || grow(cache)))
+        return;
+    memset(cache->entries, 0, (cache->mask + 1) * sizeof *cache->entries);
+    cache->count = cache->cells.count = 0;
+}
+
+static void store_rule(struct us_cache *cache, const struct us_rule *rule, struct us_entry *entry)
+{
+    union us_cell *cells = &cache->cells.items[cache->cells.count];
+    size_t count = 1;
+    cells[count++].place = rule->cfa;
+    cells[count++].place = rule->pc;
+    uint64_t listed = 0;
+    uint64_t lost = 0;
+    for (unsigned i = 0; i < US_REG_COUNT; i++) {
+        if (rule->regs[i].kind == US_PLACE_UNKNOWN) {
+            lost |= UINT64_C(1) << i;
+        } else if (rule->regs[i].kind != US_PLACE_SAME) {
+            listed |= UINT64_C(1) << i;
+            cells[count++].place = rule->regs[i];
+        }
+    }
+    cells[0] = (union us_cell){.heading = {listed & ((UINT64_C(1) << US_REG_COUNT) - 1),
+                                           rule->pc_column, rule->signal_frame, rule->signed_return,
+                                           rule->outermost, rule->body_only, lost}};
+    entry->cell = cache->cells.count & (MAX_CELLS - 1);
+    entry->via = rule->via & 15U;
+    cache->cells.count += count;
+}
+
+void us_cache_rule(const struct us_cache *cache, const struct us_entry *entry, struct us_rule *rule)
+{
+    const union us_cell *head = &cache->cells.items[entry->cell];
+    const union us_cell *cell = head + 3;
+    *rule = (struct us_rule){.via = entry->via,
+                             .signal_frame = head->heading.signal_frame,
+                             .signed_return = head->heading.signed_return,
+                             .outermost = head->heading.outermost,
+                             .body_only = head->heading.body_only,
+                             .pc_column = head->heading.pc_column,
+                             .cfa = head[1].place,
+                             .pc = head[2].place};
+    for (uint64_t left = head->heading.listed; left; left &= left - 1)
+        rule->regs[__builtin_ctzll(left)] = cell++->place;
+    for (uint64_t left = head->heading.lost; left; left &= left - 1)
+        rule->regs[__builtin_ctzll(left)].kind = US_PLACE_UNKNOWN;
+}
+
+/* The offset of a save slot from the caller's SP, which is `sp_from_cfa` from the CFA. */
+static bool short_offset(const struct us_place *place, int64_t sp_from_cfa, int16_t *offset)
+{
+    int64_t wide = place->offset - sp_from_cfa;
+    if (place->kind != US_PLACE_AT_CFA || wide < INT16_MIN || wide > INT16_MAX)
+        return false;
+    *offset = (int16_t)wide;
+    return true;
+}
+
+/* Returns the flags that describe the short form of `rule`; none if it has no such form. */
+static unsigned simplify(const struct us_arch *arch, const struct us_rule *rule,
+                         struct us_entry *entry)
+{
+    const struct us_place *sp = &rule->regs[arch->sp];
+    if (rule->signal_frame || rule->outermost || rule->cfa.kind != US_PLACE_REG ||
+        (rule->cfa.reg != arch->sp && rule->cfa.reg != arch->fp) ||
+        (sp->kind != US_PLACE_SAME && sp->kind != US_PLACE_CFA))
+        return 0;
+    int32_t sp_from_cfa = sp->kind == US_PLACE_CFA ? sp->offset : 0;
+    if (__builtin_add_overflow(rule->cfa.offset, sp_from_cfa, &entry->sp_offset))
+        return 0;
+
+    unsigned flags = US_ENTRY_SIMPLE;
+    if (rule->pc.kind == US_PLACE_REG && rule->pc.reg == arch->lr && rule->pc.offset == 0)
+        flags |= US_ENTRY_RETURN_IN_LR;
+    else if (!short_offset(&rule->pc, sp_from_cfa, &entry->pc_offset))
+        return 0;
+    if (arch->fp != US_REG_NONE && rule->regs[arch->fp].kind != US_PLACE_SAME)
+        flags |= short_offset(&rule->regs[arch->fp], sp_from_cfa, &entry->fp_offset)
+                     ? US_ENTRY_SAVES_FP
+                     : US_ENTRY_LOSES_FP;
+    if (rule->cfa.reg != arch->sp)
+        flags |= US_ENTRY_FROM_FP;
+    return flags | (rule->signed_return ? US_ENTRY_SIGNED : 0);
+}
+
+static enum us_root ask_root(struct us_cache *cache, struct us_module *module, struct us_site site)
+{
+    struct us_rule rule;
+    const struct us_entry *entry = us_cache_get(cache, module, site, US_ASK_RULE);
+    if (entry->answer != US_FOUND)
+        return us_root_evidence(module, site, NULL);
+    us_cache_rule(cache, entry, &rule);
+    return us_root_evidence(module, site, &rule);
+}
+
+const struct us_entry *us_cache_fill(struct us_cache *cache, struct us_module *module,
+                                     struct us_site site, enum us_question question)
+{
+    struct us_entry entry = {module, site.address, .tag = us_cache_tag(site, question)};
+    struct us_rule rule;
+    bool disputed = false;
+    unsigned answer = question == US_ASK_ROOT   ? (unsigned)ask_root(cache, module, site)
+                      : question == US_ASK_CODE ? us_code_rule(module, site, &rule)
+                                                : us_first_rule(module, site, &rule, &disputed);
+    entry.answer = answer & 15U;
+    make_room(cache);
+
+    unsigned flags = 0;
+    if (question != US_ASK_ROOT && answer == US_FOUND) {
+        store_rule(cache, &rule, &entry);
+        flags = disputed ? US_ENTRY_DISPUTED : simplify(module->arch, &rule, &entry);
+        flags |= rule.signal_frame ? US_ENTRY_TRAMPOLINE : 0;
+        flags |= rule.outermost ? US_ENTRY_OUTERMOST : 0;
+    }
+    if (question == US_ASK_RULE && !site.exact && !(flags & US_ENTRY_TRAMPOLINE) &&
+        us_follows_call(module, site))
+        flags |= US_ENTRY_FOLLOWS_CALL;
+    entry.flags = (uint16_t)flags;
+    cache->count++;
+    return insert(cache->entries, cache->mask, &entry);
+}

@@ -1,0 +1,377 @@
+/* Runs a DWARF call-frame program up to an address, and makes a rule of the row there. */
+#include "unwind/fde.h"
+
+enum {
+    CFA_NOP = 0x00,
+    CFA_SET_LOC = 0x01,
+    CFA_ADVANCE_LOC1 = 0x02,
+    CFA_ADVANCE_LOC2 = 0x03,
+    CFA_ADVANCE_LOC4 = 0x04,
+    CFA_OFFSET_EXTENDED = 0x05,
+    CFA_RESTORE_EXTENDED = 0x06,
+    CFA_UNDEFINED = 0x07,
+    CFA_SAME_VALUE = 0x08,
+    CFA_REGISTER = 0x09,
+    CFA_REMEMBER_STATE = 0x0a,
+    CFA_RESTORE_STATE = 0x0b,
+    CFA_DEF_CFA = 0x0c,
+    CFA_DEF_CFA_REGISTER = 0x0d,
+    CFA_DEF_CFA_OFFSET = 0x0e,
+    CFA_DEF_CFA_EXPRESSION = 0x0f,
+    CFA_EXPRESSION = 0x10,
+    CFA_OFFSET_EXTENDED_SF = 0x11,
+    CFA_DEF_CFA_SF = 0x12,
+    CFA_DEF_CFA_OFFSET_SF = 0x13,
+    CFA_VAL_OFFSET = 0x14,
+    CFA_VAL_OFFSET_SF = 0x15,
+    CFA_VAL_EXPRESSION = 0x16,
+    CFA_SET_RA_STATE = 0x2b,
+    CFA_NEGATE_RA_STATE_WITH_PC = 0x2c,
+    CFA_NEGATE_RA_STATE = 0x2d,
+    CFA_GNU_ARGS_SIZE = 0x2e,
+    CFA_GNU_NEGATIVE_OFFSET_EXTENDED = 0x2f,
+    /* These three hold an operand in their low six bits. */
+    CFA_ADVANCE_LOC = 0x40,
+    CFA_OFFSET = 0x80,
+    CFA_RESTORE = 0xc0,
+};
+
+enum { MAX_REMEMBERED = 16 };
+
+struct row {
+    struct us_rule rule;
+    /* Kept apart from rule.cfa: assembly returns from an expression by naming only one of them. */
+    uint8_t cfa_register;
+    int32_t cfa_offset;
+    int32_t deepest; /* the largest offset of the CFA from SP so far */
+};
+
+struct machine {
+    const struct us_arch *arch;
+    const struct us_fde *fde;
+    struct us_cursor program;
+    uint64_t location;
+    uint8_t return_slot;
+    bool saw_epilogue;
+    struct row row;
+    const struct us_rule *initial; /* null while the CIE runs */
+    size_t remembered_count;
+    struct row remembered[MAX_REMEMBERED];
+};
+
+static int32_t narrow(struct machine *machine, uint64_t value)
+{
+    int64_t wide = us_sign_extend(value, machine->arch->word_size * 8U);
+    if (wide >= INT32_MIN && wide <= INT32_MAX)
+        return (int32_t)wide;
+    us_cursor_fail(&machine->program);
+    return 0;
+}
+
+static int32_t factored(struct machine *machine, uint64_t value)
+{
+    return narrow(machine, value * (uint64_t)machine->fde->cie.data_alignment);
+}
+
+static uint64_t unsigned_operand(struct machine *machine)
+{
+    return us_read_uleb(&machine->program);
+}
+
+static uint64_t signed_operand(struct machine *machine)
+{
+    return (uint64_t)us_read_sleb(&machine->program);
+}
+
+static struct us_place from_cfa(struct machine *machine, enum us_place_kind kind, uint64_t offset)
+{
+    return (struct us_place){.kind = (uint8_t)kind, .offset = factored(machine, offset)};
+}
+
+static struct us_place in_register(uint8_t slot, int32_t offset)
+{
+    if (slot == US_REG_NONE)
+        return (struct us_place){.kind = US_PLACE_UNKNOWN};
+    return (struct us_place){.kind = US_PLACE_REG, .reg = slot, .offset = offset};
+}
+
+static struct us_place read_expression(struct machine *machine, enum us_place_kind kind)
+{
+    struct us_bytes bytes = us_read_bytes(&machine->program, unsigned_operand(machine));
+    return (struct us_place){
+        .kind = (uint8_t)kind, .offset = narrow(machine, bytes.size), .expression = bytes.data};
+}
+
+static bool is_return_column(const struct machine *machine, uint64_t column, uint8_t slot)
+{
+    return column == machine->fde->cie.return_column ||
+           (slot != US_REG_NONE && slot == machine->return_slot);
+}
+
+static void set_place(struct machine *machine, uint64_t column, struct us_place place,
+                      bool undefined)
+{
+    uint8_t slot = machine->arch->dwarf_register(column);
+    if (slot != US_REG_NONE)
+        machine->row.rule.regs[slot] = place;
+    if (is_return_column(machine, column, slot)) {
+        machine->row.rule.pc = place;
+        machine->row.rule.outermost = undefined;
+    }
+}
+
+static void restore_place(struct machine *machine, uint64_t column)
+{
+    const struct us_rule *initial = machine->initial;
+    uint8_t slot = machine->arch->dwarf_register(column);
+    machine->saw_epilogue = true;
+    if (!initial)
+        set_place(machine, column, (struct us_place){0}, false);
+    else if (is_return_column(machine, column, slot))
+        set_place(machine, column, initial->pc, initial->outermost);
+    else if (slot != US_REG_NONE)
+        machine->row.rule.regs[slot] = initial->regs[slot];
+}
+
+static void set_cfa(struct machine *machine, uint8_t slot, int32_t offset)
+{
+    struct row *row = &machine->row;
+    if (slot == machine->arch->sp) {
+        machine->saw_epilogue |= offset < row->deepest;
+        if (offset > row->deepest)
+            row->deepest = offset;
+    } else if (machine->initial) {
+        row->deepest = INT32_MAX;
+    }
+    row->cfa_register = slot;
+    row->cfa_offset = offset;
+    row->rule.cfa = in_register(slot, offset);
+}
+
+/* An instruction whose first operand is a column, and whose second gives its place. */
+static void describe_column(struct machine *machine, unsigned opcode, uint64_t column)
+{
+    struct us_place place = {0};
+    switch (opcode) {
+    case CFA_OFFSET_EXTENDED:
+        place = from_cfa(machine, US_PLACE_AT_CFA, unsigned_operand(machine));
+        break;
+    case CFA_OFFSET_EXTENDED_SF:
+        place = from_cfa(machine, US_PLACE_AT_CFA, signed_operand(machine));
+        break;
+    case CFA_GNU_NEGATIVE_OFFSET_EXTENDED:
+        place = from_cfa(machine, US_PLACE_AT_CFA, -unsigned_operand(machine));
+        break;
+    case CFA_VAL_OFFSET:
+        place = from_cfa(machine, US_PLACE_CFA, unsigned_operand(machine));
+        break;
+    case CFA_VAL_OFFSET_SF:
+        place = from_cfa(machine, US_PLACE_CFA, signed_operand(machine));
+        break;
+    case CFA_REGISTER:
+        place = in_register(machine->arch->dwarf_register(unsigned_operand(machine)), 0);
+        break;
+    case CFA_EXPRESSION:
+        place = read_expression(machine, US_PLACE_AT_EXPRESSION);
+        break;
+    case CFA_VAL_EXPRESSION:
+        place = read_expression(machine, US_PLACE_EXPRESSION);
+        break;
+    case CFA_UNDEFINED:
+        place.kind = US_PLACE_UNKNOWN;
+        break;
+    case CFA_SAME_VALUE:
+        break;
+    default:
+        us_cursor_fail(&machine->program);
+    }
+    set_place(machine, column, place, opcode == CFA_UNDEFINED);
+}
+
+static void describe_cfa(struct machine *machine, unsigned opcode)
+{
+    uint8_t slot = machine->row.cfa_register;
+    int32_t offset = machine->row.cfa_offset;
+    if (opcode != CFA_DEF_CFA_OFFSET && opcode != CFA_DEF_CFA_OFFSET_SF)
+        slot = machine->arch->dwarf_register(unsigned_operand(machine));
+    if (opcode == CFA_DEF_CFA || opcode == CFA_DEF_CFA_OFFSET)
+        offset = narrow(machine, unsigned_operand(machine));
+    else if (opcode != CFA_DEF_CFA_REGISTER)
+        offset = factored(machine, signed_operand(machine));
+    set_cfa(machine, slot, offset);
+}
+
+static void advance(struct machine *machine, uint64_t steps)
+{
+    machine->location += steps * machine->fde->cie.code_alignment;
+}
+
+static void execute_extended(struct machine *machine, unsigned opcode)
+{
+    struct us_cursor *program = &machine->program;
+    switch (opcode) {
+    case CFA_NOP:
+        break;
+    case CFA_SET_LOC:
+        machine->location = us_fde_read_address(machine->fde, program);
+        break;
+    case CFA_ADVANCE_LOC1:
+    case CFA_ADVANCE_LOC2:
+    case CFA_ADVANCE_LOC4:
+        advance(machine, us_read_sized(program, 1U << (opcode - CFA_ADVANCE_LOC1)));
+        break;
+    case CFA_RESTORE_EXTENDED:
+        restore_place(machine, unsigned_operand(machine));
+        break;
+    case CFA_REMEMBER_STATE:
+        if (machine->remembered_count < MAX_REMEMBERED)
+            machine->remembered[machine->remembered_count++] = machine->row;
+        else
+            us_cursor_fail(program);
+        break;
+    case CFA_RESTORE_STATE:
+        if (machine->remembered_count)
+            machine->row = machine->remembered[--machine->remembered_count];
+        else
+            us_cursor_fail(program);
+        break;
+    case CFA_DEF_CFA:
+    case CFA_DEF_CFA_SF:
+    case CFA_DEF_CFA_REGISTER:
+    case CFA_DEF_CFA_OFFSET:
+    case CFA_DEF_CFA_OFFSET_SF:
+        describe_cfa(machine, opcode);
+        break;
+    case CFA_DEF_CFA_EXPRESSION:
+        machine->row.rule.cfa = read_expression(machine, US_PLACE_EXPRESSION);
+        break;
+    case CFA_SET_RA_STATE:
+        machine->row.rule.signed_return = unsigned_operand(machine) != 0;
+        (void)signed_operand(machine); /* where the signing instruction is */
+        break;
+    case CFA_NEGATE_RA_STATE:
+    case CFA_NEGATE_RA_STATE_WITH_PC:
+        machine->row.rule.signed_return = !machine->row.rule.signed_return;
+        break;
+    case CFA_GNU_ARGS_SIZE:
+        (void)unsigned_operand(machine);
+        break;
+    default:
+        describe_column(machine, opcode, unsigned_operand(machine));
+    }
+}
+
+static void execute(struct machine *machine)
+{
+    unsigned opcode = us_read_u8(&machine->program);
+    unsigned operand = opcode & 0x3f;
+    switch (opcode - operand) {
+    case CFA_ADVANCE_LOC:
+        advance(machine, operand);
+        break;
+    case CFA_OFFSET:
+        describe_column(machine, CFA_OFFSET_EXTENDED, operand);
+        break;
+    case CFA_RESTORE:
+        restore_place(machine, operand);
+        break;
+    default:
+        execute_extended(machine, opcode);
+    }
+}
+
+static bool run(struct machine *machine, struct us_cursor program, uint64_t address)
+{
+    machine->program = program;
+    machine->location = machine->fde->start;
+    while (us_cursor_left(&machine->program) && machine->location <= address)
+        execute(machine);
+    return !machine->program.failed;
+}
+
+/* Compilers do not say that a popped register is restored, since its slot stays readable for them.
+ * For us that slot lies below the dump, and the register holds the same value. A slot that SP has
+ * never covered is in the red zone instead, and its register may be in use. */
+static void restore_popped(const struct us_arch *arch, const struct row *row, struct us_rule *rule)
+{
+    if (arch->caller_save_area || rule->cfa.kind != US_PLACE_REG || rule->cfa.reg != arch->sp)
+        return;
+    for (size_t i = 0; i < US_REG_COUNT; i++) {
+        int64_t depth = -(int64_t)rule->regs[i].offset;
+        if (rule->regs[i].kind == US_PLACE_AT_CFA && depth > row->cfa_offset &&
+            depth <= row->deepest)
+            rule->regs[i] = (struct us_place){0};
+    }
+    if (arch->lr != US_REG_NONE && rule->pc.kind == US_PLACE_AT_CFA &&
+        -(int64_t)rule->pc.offset > row->cfa_offset)
+        rule->pc = (struct us_place){0};
+}
+
+static void finish(const struct machine *machine, struct us_rule *rule)
+{
+    const struct us_arch *arch = machine->arch;
+    const struct us_cie *cie = &machine->fde->cie;
+    *rule = machine->row.rule;
+    rule->signal_frame = cie->signal_frame;
+    rule->via = cie->signal_frame ? US_VIA_SIGNAL : US_VIA_CFI;
+    if (arch->lr == US_REG_NONE && cie->return_column <= UINT8_MAX)
+        rule->pc_column = (uint8_t)cie->return_column;
+    restore_popped(arch, &machine->row, rule);
+    if (rule->pc.kind == US_PLACE_SAME)
+        rule->pc = in_register(machine->return_slot, 0);
+
+    /* Where the CFA lies above the caller's SP, SP is saved like any register; but its value is
+     * known without its slot, which may be a floating-point register. */
+    if (arch->cfa_bias && (!cie->signal_frame || rule->regs[arch->sp].kind == US_PLACE_SAME))
+        rule->regs[arch->sp] = (struct us_place){.kind = US_PLACE_CFA, .offset = -arch->cfa_bias};
+}
+
+static enum us_found interpret(const struct us_arch *arch, const struct us_fde *fde,
+                               struct us_site site, uint64_t address, struct us_rule *rule)
+{
+    struct machine machine;
+    memset(&machine, 0, offsetof(struct machine, remembered));
+    machine.arch = arch;
+    machine.fde = fde;
+    machine.return_slot = arch->dwarf_register(fde->cie.return_column);
+    machine.row.cfa_register = US_REG_NONE;
+    if (!run(&machine, fde->cie.program, UINT64_MAX))
+        return US_MALFORMED;
+    struct us_rule initial = machine.row.rule;
+    machine.initial = &initial;
+    if (!run(&machine, fde->program, address))
+        return US_MALFORMED;
+    if (machine.row.rule.cfa.kind == US_PLACE_SAME && !machine.row.rule.outermost)
+        return US_MALFORMED;
+    finish(&machine, rule);
+
+    /* Tables that are meant for exceptions alone (Clang's, on most CPUs) describe the prologue
+     * once it is over, and no epilogue. Those for x86 have always been exact. */
+    if (site.exact && arch->lr != US_REG_NONE && !rule->signal_frame) {
+        while (!machine.saw_epilogue && us_cursor_left(&machine.program))
+            execute(&machine);
+        rule->body_only = !machine.saw_epilogue;
+    }
+    return US_FOUND;
+}
+
+enum us_found us_cfi_rule(struct us_module *module, struct us_site site, struct us_rule *rule)
+{
+    struct us_fde fde;
+    uint64_t address = us_site_row(site);
+    enum us_found found = us_find_in_eh_frame(module, address, &fde);
+    if (found == US_FOUND)
+        found = interpret(module->arch, &fde, site, address, rule);
+    if (found == US_FOUND)
+        return found;
+
+    /* No call precedes a signal trampoline, and not every one's FDE starts a byte early. */
+    if (!site.exact && us_find_in_eh_frame(module, site.address, &fde) == US_FOUND &&
+        fde.cie.signal_frame)
+        return interpret(module->arch, &fde, site, site.address, rule);
+
+    enum us_found in_debug_frame = us_find_in_debug_frame(module, address, &fde);
+    if (in_debug_frame == US_FOUND)
+        return interpret(module->arch, &fde, site, address, rule);
+    return in_debug_frame == US_MALFORMED ? US_MALFORMED : found;
+}

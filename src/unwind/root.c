@@ -1,0 +1,148 @@
+#include "unwind/root.h"
+
+#include "arch/insn.h"
+#include "base/error.h"
+#include "unwind/fde.h"
+
+enum {
+    MAX_ENTRY_INSTRUCTIONS = 96,
+    MAX_ENTRY_FRAME = 512, /* what entry code may put beneath the arguments, in bytes */
+    MAX_ARGUMENTS = 1 << 20,
+    MAX_ARGUMENTS_CHECKED = 8,
+    MAX_ARGUMENT_DISTANCE = 16 << 20, /* from the vector up to its strings */
+};
+
+static bool move_to(const struct us_module *module, uint64_t address, struct us_code *code)
+{
+    const struct us_segment *segment = us_module_segment(module, address);
+    if (!segment || !segment->executable)
+        return false;
+    code->bytes = segment->bytes;
+    code->offset = (size_t)(address - segment->address);
+    code->address = address;
+    return true;
+}
+
+/* Follows the entry point past calls and branches not taken, and through plain jumps. */
+static bool is_on_entry_path(const struct us_module *module, uint64_t address)
+{
+    const struct us_arch *arch = module->arch;
+    struct us_code code = {.arch = arch, .compact = module->entry & ~arch->code_mask & 1};
+    uint64_t next = module->entry & arch->code_mask;
+    for (unsigned i = 0; i < MAX_ENTRY_INSTRUCTIONS; i++) {
+        struct us_insn insn;
+        if (!arch->decoder || !move_to(module, next, &code) || !us_decode(&code, &insn))
+            return false;
+        if (address - next < insn.length)
+            return true;
+        next += insn.length;
+        code.state = insn.next_state;
+        if (insn.condition != US_ALWAYS)
+            continue;
+        if (insn.flow == US_FLOW_JUMP && insn.target_reg == US_REG_NONE) {
+            next = insn.target;
+            code.compact ^= insn.switches_isa;
+        } else if (insn.flow == US_FLOW_JUMP || insn.flow == US_FLOW_RETURN ||
+                   insn.flow == US_FLOW_TRAP) {
+            return false;
+        }
+    }
+    return false;
+}
+
+static bool is_entry_code(struct us_module *module, uint64_t address)
+{
+    if (!module->entry)
+        return false;
+    uint64_t entry = module->entry & module->arch->code_mask;
+    struct us_fde fde;
+    if (us_find_in_eh_frame(module, entry, &fde) == US_FOUND) {
+        if (address - fde.start < fde.size)
+            return true;
+        /* The path would run on past a call that never returns, into the next function. */
+        if (address - entry < MAX_ENTRY_INSTRUCTIONS * 8 &&
+            us_find_in_eh_frame(module, address, &fde) == US_FOUND)
+            return false;
+    }
+    return is_on_entry_path(module, address);
+}
+
+static bool follows_clone(const struct us_module *module, uint64_t address)
+{
+    struct us_code code;
+    return module->arch->follows_clone && move_to(module, address, &code) &&
+           module->arch->follows_clone(module->arch, code.bytes, code.offset);
+}
+
+static enum us_root evidence_of_name(const struct us_module *module, uint64_t address)
+{
+    static const struct {
+        const char *name;
+        enum us_root evidence;
+    } known[] = {
+        {"_start", US_ROOT_IF_STUCK},
+        {"_dl_start_user", US_ROOT_IF_STUCK},
+        {"_dlstart", US_ROOT_IF_STUCK},
+        {"__libc_start_main", US_ROOT_IF_UNCALLED},
+        {"__libc_start_main_impl", US_ROOT_IF_UNCALLED},
+        {"libc_start_main_stage2", US_ROOT_IF_UNCALLED},
+        {"runtime.goexit", US_ROOT_PLANTED},
+        {"runtime.mstart", US_ROOT_YES},
+        {"runtime.rt0_go", US_ROOT_YES},
+    };
+    struct us_function function;
+    if (!module->function_at || !module->function_at(module->owner, address, &function) ||
+        !function.name)
+        return US_ROOT_NO;
+    for (size_t i = 0; i < US_COUNT_OF(known); i++) {
+        size_t length = strlen(known[i].name);
+        if (strncmp(function.name, known[i].name, length) != 0)
+            continue;
+        const char *rest = function.name + length;
+        if (!*rest || *rest == '@' || strcmp(rest, ".abi0") == 0)
+            return known[i].evidence;
+    }
+    return US_ROOT_NO;
+}
+
+enum us_root us_root_evidence(struct us_module *module, struct us_site site,
+                              const struct us_rule *rule)
+{
+    uint64_t address = us_site_row(site);
+    bool has_no_caller = !rule || rule->outermost;
+    /* The parent runs the instructions after the system call too, but makes no call there. */
+    bool may_be_child = !site.exact || (rule && rule->outermost);
+    enum us_root evidence = US_ROOT_IF_STUCK;
+    if (!is_entry_code(module, address) && !(may_be_child && follows_clone(module, site.address)))
+        evidence = evidence_of_name(module, address);
+    return evidence == US_ROOT_IF_STUCK && has_no_caller ? US_ROOT_YES : evidence;
+}
+
+/* A count, that many ascending pointers to strings further up, and a null. */
+static bool is_argument_vector(const struct us_arch *arch, const struct us_memory *memory,
+                               uint64_t address)
+{
+    unsigned size = arch->word_size;
+    uint64_t count;
+    if (!us_memory_read(memory, address, size, arch->big_endian, &count) || count == 0 ||
+        count > MAX_ARGUMENTS)
+        return false;
+    uint64_t end = address + (count + 1) * size;
+    uint64_t previous = end;
+    uint64_t word;
+    for (uint64_t i = 1; i <= count && i <= MAX_ARGUMENTS_CHECKED; i++, previous = word)
+        if (!us_memory_read(memory, address + i * size, size, arch->big_endian, &word) ||
+            word <= previous || word - end > MAX_ARGUMENT_DISTANCE)
+            return false;
+    if (!us_memory_read(memory, end, size, arch->big_endian, &word))
+        return count >= MAX_ARGUMENTS_CHECKED;
+    return word == 0;
+}
+
+bool us_is_initial_stack(const struct us_arch *arch, const struct us_memory *memory, uint64_t sp)
+{
+    for (unsigned offset = 0; offset <= MAX_ENTRY_FRAME; offset += arch->word_size)
+        if (is_argument_vector(arch, memory, sp + offset))
+            return true;
+    return false;
+}

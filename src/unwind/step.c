@@ -1,0 +1,212 @@
+/* Decides among a table, the code and the frame pointer by what each makes of this stack. */
+#include "unwind/apply.h"
+
+/* Linux maps nothing lower by default; a smaller return address is a count or a flag. */
+enum { LOWEST_MAPPING = 4096, STACK_NEIGHBOURHOOD = 8 << 20 };
+
+static bool stop(struct us_walk *walk, enum us_end end)
+{
+    walk->end = end;
+    return false;
+}
+
+static bool fail(struct us_walk *walk, struct us_attempt attempt, enum us_end otherwise)
+{
+    if (attempt.outcome == US_OUTCOME_TRUNCATED) {
+        walk->dump_needed = attempt.dump_needed;
+        return stop(walk, US_END_STACK_TRUNCATED);
+    }
+    return stop(walk, attempt.outcome == US_OUTCOME_REGISTER ? US_END_UNKNOWN_REGISTER : otherwise);
+}
+
+static bool has_caller(struct us_attempt attempt)
+{
+    return attempt.outcome <= US_OUTCOME_UNMAPPED;
+}
+
+static bool same_caller(const struct us_position *left, const struct us_position *right)
+{
+    return left->frame.ip == right->frame.ip && left->floor == right->floor;
+}
+
+/* Whether the frame pointer is a back chain: a word at SP, which every function must keep. */
+static bool has_back_chain(const struct us_arch *arch)
+{
+    return arch->frame_pointer_rule && arch->frame_pointer_rule->cfa.reg == arch->sp;
+}
+
+static struct us_attempt try_frame_pointer(struct us_walk *walk, const struct us_position *callee,
+                                           struct us_position *caller)
+{
+    const struct us_rule *rule = walk->snapshot->arch->frame_pointer_rule;
+    if (!rule)
+        return (struct us_attempt){.outcome = US_OUTCOME_NONSENSE};
+    struct us_attempt attempt = us_apply(walk, rule, callee, caller);
+    if (attempt.outcome == US_OUTCOME_CHECKED && caller->floor == callee->floor)
+        attempt.outcome = US_OUTCOME_NONSENSE;
+    return attempt;
+}
+
+/* Walks a frame that no rule describes. Fails with `end`. */
+static bool step_by_frame_pointer(struct us_walk *walk, const struct us_position *callee,
+                                  struct us_position *caller, enum us_end end)
+{
+    struct us_attempt attempt = try_frame_pointer(walk, callee, caller);
+    if (attempt.outcome == US_OUTCOME_CHECKED)
+        return true;
+    /* Any value may point past the dump. It takes some reason to call it a frame pointer. */
+    bool expected = callee->frame.via == US_VIA_FP || has_back_chain(walk->snapshot->arch) ||
+                    callee->frame.region->kind == US_REGION_ANONYMOUS;
+    if (attempt.outcome == US_OUTCOME_TRUNCATED && expected && end > US_END_STACK_TRUNCATED)
+        return fail(walk, attempt, end);
+    return stop(walk, end);
+}
+
+/* A register that holds the CFA is lost when a leaf has saved it below SP and reused it. The back
+ * chain gives the same CFA. */
+static struct us_attempt try_back_chain(struct us_walk *walk, struct us_rule *rule,
+                                        const struct us_position *callee,
+                                        struct us_position *caller)
+{
+    rule->cfa = walk->snapshot->arch->frame_pointer_rule->cfa;
+    rule->via = US_VIA_FP;
+    return us_apply(walk, rule, callee, caller);
+}
+
+static struct us_attempt try_code(struct us_walk *walk, const struct us_position *callee,
+                                  struct us_position *caller, bool *has_opinion)
+{
+    const struct us_entry *entry = us_ask(walk->cache, &callee->frame, callee->isa, US_ASK_CODE);
+    *has_opinion = entry->answer == US_FOUND;
+    if (!*has_opinion)
+        return (struct us_attempt){.outcome = US_OUTCOME_NONSENSE};
+    struct us_rule rule;
+    us_cache_rule(walk->cache, entry, &rule);
+    return us_apply(walk, &rule, callee, caller);
+}
+
+/* Whether a table's word is enough for a caller that failed the checks. Coroutines start with a
+ * return address that follows no call, and the record of a mapping can be lost. */
+static bool is_vouched_for(const struct us_walk *walk, struct us_attempt attempt,
+                           const struct us_position *callee, const struct us_position *caller)
+{
+    const struct us_frame *frame = &caller->frame;
+    if (!has_caller(attempt) || frame->via == US_VIA_CODE || frame->via == US_VIA_FP ||
+        callee->frame.via == US_VIA_FP)
+        return false;
+    if (attempt.outcome == US_OUTCOME_NO_CALL || frame->exact)
+        return true;
+    uint64_t near_stack = frame->ip - walk->snapshot->stack.address + STACK_NEIGHBOURHOOD;
+    return frame->ip >= LOWEST_MAPPING && near_stack > 2 * (uint64_t)STACK_NEIGHBOURHOOD;
+}
+
+static bool step_by_table(struct us_walk *walk, const struct us_rule *rule, bool disputed,
+                          const struct us_position *callee, struct us_position *caller,
+                          struct us_attempt *attempt)
+{
+    *attempt = us_apply(walk, rule, callee, caller);
+    bool checked = attempt->outcome == US_OUTCOME_CHECKED;
+    if (rule->signal_frame)
+        return has_caller(*attempt);
+    if (!disputed && (checked || attempt->outcome == US_OUTCOME_TRUNCATED))
+        return checked;
+
+    bool has_opinion;
+    struct us_position other;
+    struct us_attempt second = try_code(walk, callee, &other, &has_opinion);
+    bool agree = has_caller(*attempt) && has_caller(second) && same_caller(caller, &other);
+    if (second.outcome == US_OUTCOME_CHECKED && !agree) {
+        *caller = other;
+        return true;
+    }
+    if (disputed && second.outcome == US_OUTCOME_TRUNCATED) {
+        *attempt = second;
+        return false;
+    }
+    return checked || ((agree || !has_opinion) && is_vouched_for(walk, *attempt, callee, caller));
+}
+
+/* `attempt` is how the frame's own rule failed. */
+static bool is_root(struct us_walk *walk, const struct us_position *callee,
+                    struct us_attempt attempt, const struct us_position *caller)
+{
+    enum us_root evidence = us_ask(walk->cache, &callee->frame, callee->isa, US_ASK_ROOT)->answer;
+    if (evidence >= US_ROOT_YES)
+        return true;
+    if (attempt.outcome == US_OUTCOME_ZERO)
+        return evidence != US_ROOT_NO ||
+               us_is_initial_stack(walk->snapshot->arch, &walk->snapshot->stack, caller->floor);
+    return evidence == US_ROOT_IF_STUCK && attempt.outcome != US_OUTCOME_TRUNCATED;
+}
+
+static bool step_in_binary(struct us_walk *walk, const struct us_position *callee,
+                           struct us_position *caller)
+{
+    const struct us_entry *entry = us_ask(walk->cache, &callee->frame, callee->isa, US_ASK_RULE);
+    struct us_attempt attempt = {.outcome = US_OUTCOME_NONSENSE};
+    enum us_end end = entry->answer == US_NOT_COVERED ? US_END_NO_UNWIND_INFO : US_END_BAD_UNWIND_INFO;
+    if (entry->flags & US_ENTRY_OUTERMOST)
+        return stop(walk, is_root(walk, callee, attempt, caller) ? US_END_ROOT : end);
+    if (entry->answer != US_FOUND)
+        return is_root(walk, callee, attempt, caller)
+                   ? stop(walk, US_END_ROOT)
+                   : step_by_frame_pointer(walk, callee, caller, end);
+
+    struct us_rule rule;
+    us_cache_rule(walk->cache, entry, &rule);
+    bool from_code = rule.via == US_VIA_CODE;
+    if (from_code) {
+        end = US_END_NO_UNWIND_INFO;
+        attempt = us_apply(walk, &rule, callee, caller);
+        if (attempt.outcome == US_OUTCOME_CHECKED)
+            return true;
+    } else if (step_by_table(walk, &rule, entry->flags & US_ENTRY_DISPUTED, callee, caller,
+                             &attempt)) {
+        return true;
+    }
+    if (attempt.outcome == US_OUTCOME_REGISTER && has_back_chain(walk->snapshot->arch) &&
+        rule.cfa.kind == US_PLACE_REG && !us_regs_has(&callee->regs, rule.cfa.reg)) {
+        attempt = try_back_chain(walk, &rule, callee, caller);
+        if (attempt.outcome == US_OUTCOME_CHECKED)
+            return true;
+    }
+    if (is_root(walk, callee, attempt, caller))
+        return stop(walk, US_END_ROOT);
+    if (from_code && (has_caller(attempt) || attempt.outcome == US_OUTCOME_NONSENSE))
+        return step_by_frame_pointer(walk, callee, caller, end);
+    return fail(walk, attempt, end);
+}
+
+static bool step_in_signal_page(struct us_walk *walk, const struct us_position *callee,
+                                struct us_position *caller)
+{
+    const struct us_snapshot *snapshot = walk->snapshot;
+    const struct us_arch *arch = snapshot->arch;
+    struct us_rule rule = {0};
+    if (!arch->signal_page_rule)
+        return stop(walk, US_END_NO_UNWIND_INFO);
+    if (!arch->signal_page_rule(arch, &snapshot->stack, callee->floor, &rule))
+        return stop(walk, US_END_STACK_TRUNCATED);
+    struct us_attempt attempt = us_apply(walk, &rule, callee, caller);
+    return attempt.outcome == US_OUTCOME_CHECKED || fail(walk, attempt, US_END_NO_UNWIND_INFO);
+}
+
+bool us_step(struct us_walk *walk, const struct us_position *callee, struct us_position *caller)
+{
+    walk->lacked_register = false;
+    walk->dump_needed = 0;
+    if (!callee->frame.region)
+        return stop(walk, US_END_UNMAPPED);
+    if (us_frame_module(walk->snapshot->arch, &callee->frame))
+        return step_in_binary(walk, callee, caller);
+    switch (callee->frame.region->kind) {
+    case US_REGION_SIGNAL_PAGE:
+        return step_in_signal_page(walk, callee, caller);
+    case US_REGION_ANONYMOUS:
+        return step_by_frame_pointer(walk, callee, caller, US_END_NO_UNWIND_INFO);
+    case US_REGION_NO_BINARY:
+        return step_by_frame_pointer(walk, callee, caller, US_END_NO_BINARY);
+    default:
+        return step_by_frame_pointer(walk, callee, caller, US_END_WRONG_BINARY);
+    }
+}
