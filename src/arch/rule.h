@@ -35,7 +35,6 @@ struct us_rule {
     bool signed_return;  /* the return address may carry pointer-authentication bits */
     bool outermost;      /* the source claims that there is no caller; not proof of a root */
     bool body_only;      /* the source may not describe prologues and epilogues */
-    uint8_t pc_column;   /* the DWARF register that means the PC in expressions; zero for none */
     struct us_place cfa; /* neither SAME nor relative to the CFA */
     struct us_place pc;  /* the return address; US_PLACE_REG while it is still in a register */
     struct us_place regs[US_REG_COUNT];

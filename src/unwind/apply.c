@@ -6,7 +6,8 @@ enum {
     MAX_STALLS = 3,
     /* A rule that reaches further from SP was applied to a junk register. */
     MAX_FRAME_SIZE = 64 << 20,
-    RED_ZONE_SIZE = 512, /* the largest of any ABI */
+    /* Slots this close beneath SP are in a red zone, or were popped. No dump holds them. */
+    RED_ZONE_SIZE = 512,
 };
 
 static struct us_attempt outcome(enum us_outcome kind)
@@ -22,9 +23,8 @@ static bool is_past_dump(const struct us_walk *walk, uint64_t address)
 static struct us_attempt truncated(const struct us_walk *walk, uint64_t last_word)
 {
     uint64_t offset = last_word - walk->snapshot->stack.address;
-    return (struct us_attempt){
-        US_OUTCOME_TRUNCATED,
-        offset < UINT32_MAX ? offset + walk->snapshot->arch->word_size : 0};
+    return (struct us_attempt){US_OUTCOME_TRUNCATED,
+                               offset < UINT32_MAX ? offset + walk->snapshot->arch->word_size : 0};
 }
 
 static struct us_attempt explain(struct us_walk *walk, const struct us_position *callee,
@@ -133,8 +133,8 @@ struct us_attempt us_apply(struct us_walk *walk, const struct us_rule *rule,
 {
     const struct us_snapshot *snapshot = walk->snapshot;
     const struct us_arch *arch = snapshot->arch;
-    struct us_evaluation frame = {arch, &callee->regs, &snapshot->stack, callee->frame.region->bias,
-                                  .pc_column = rule->pc_column};
+    struct us_evaluation frame = {arch, &callee->regs, &snapshot->stack,
+                                  .bias = callee->frame.region->bias};
     const struct us_place *sp = &rule->regs[arch->sp];
     uint64_t pc = 0;
     enum us_fault fault = find_cfa(walk, rule, callee, &frame);

@@ -5,7 +5,6 @@
 union us_cell {
     struct {
         uint64_t listed : US_REG_COUNT;
-        uint64_t pc_column : 8;
         uint64_t signal_frame : 1;
         uint64_t signed_return : 1;
         uint64_t outermost : 1;
@@ -25,7 +24,8 @@ enum {
 
 bool us_cache_init(struct us_cache *cache)
 {
-    *cache = (struct us_cache){calloc(FIRST_SLOTS, sizeof *cache->entries), .mask = FIRST_SLOTS - 1};
+    *cache =
+        (struct us_cache){calloc(FIRST_SLOTS, sizeof *cache->entries), .mask = FIRST_SLOTS - 1};
     if (cache->entries && us_vec_reserve(&cache->cells, MAX_RULE_CELLS))
         return true;
     us_cache_free(cache);
@@ -89,8 +89,8 @@ static void store_rule(struct us_cache *cache, const struct us_rule *rule, struc
         }
     }
     cells[0] = (union us_cell){.heading = {listed & ((UINT64_C(1) << US_REG_COUNT) - 1),
-                                           rule->pc_column, rule->signal_frame, rule->signed_return,
-                                           rule->outermost, rule->body_only, lost}};
+                                           rule->signal_frame, rule->signed_return, rule->outermost,
+                                           rule->body_only, lost}};
     entry->cell = cache->cells.count & (MAX_CELLS - 1);
     entry->via = rule->via & 15U;
     cache->cells.count += count;
@@ -105,7 +105,6 @@ void us_cache_rule(const struct us_cache *cache, const struct us_entry *entry, s
                              .signed_return = head->heading.signed_return,
                              .outermost = head->heading.outermost,
                              .body_only = head->heading.body_only,
-                             .pc_column = head->heading.pc_column,
                              .cfa = head[1].place,
                              .pc = head[2].place};
     for (uint64_t left = head->heading.listed; left; left &= left - 1)

@@ -314,8 +314,6 @@ static void finish(const struct machine *machine, struct us_rule *rule)
     *rule = machine->row.rule;
     rule->signal_frame = cie->signal_frame;
     rule->via = cie->signal_frame ? US_VIA_SIGNAL : US_VIA_CFI;
-    if (arch->lr == US_REG_NONE && cie->return_column <= UINT8_MAX)
-        rule->pc_column = (uint8_t)cie->return_column;
     restore_popped(arch, &machine->row, rule);
     if (rule->pc.kind == US_PLACE_SAME)
         rule->pc = in_register(machine->return_slot, 0);

@@ -60,7 +60,8 @@ static enum us_found first_rule(struct us_module *module, struct us_site site, s
     if (found != US_FOUND)
         return us_code_rule(module, site, rule) == US_FOUND ? US_FOUND : found;
     if (is_doubtful(module->arch, site, rule) && us_code_rule(module, site, from_code) == US_FOUND)
-        *disputed = !same_place(&rule->cfa, &from_code->cfa) || !same_place(&rule->pc, &from_code->pc);
+        *disputed =
+            !same_place(&rule->cfa, &from_code->cfa) || !same_place(&rule->pc, &from_code->pc);
     return US_FOUND;
 }
 

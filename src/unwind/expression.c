@@ -73,7 +73,7 @@ static uint64_t slot_value(struct machine *machine, unsigned slot)
 static uint64_t column_value(struct machine *machine, uint64_t column)
 {
     const struct us_evaluation *frame = machine->frame;
-    if (frame->pc_column && column == frame->pc_column)
+    if (column == frame->arch->dwarf_pc)
         return frame->regs->pc;
     return slot_value(machine, frame->arch->dwarf_register(column));
 }

@@ -16,7 +16,6 @@ struct us_evaluation {
     const struct us_regs *regs;
     const struct us_memory *memory;
     uint64_t bias;
-    uint8_t pc_column;
     bool has_cfa;
     uint64_t cfa;
     uint64_t fault_address; /* set with US_FAULT_MEMORY */

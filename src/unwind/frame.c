@@ -9,7 +9,13 @@ uint64_t us_strip_signature(const struct us_snapshot *snapshot, uint64_t address
     uint64_t highest = snapshot->space->highest_address;
     if (!highest)
         return address & ((UINT64_C(1) << MOST_USUAL_ADDRESS_BITS) - 1);
-    return address & UINT64_MAX >> __builtin_clzll(highest | UINT64_C(1) << (FEWEST_ADDRESS_BITS - 1));
+    return address &
+           UINT64_MAX >> __builtin_clzll(highest | UINT64_C(1) << (FEWEST_ADDRESS_BITS - 1));
+}
+
+struct us_chain_cache **us_unwinder_chain_cache(struct us_unwinder *unwinder)
+{
+    return &unwinder->chain_cache;
 }
 
 static bool is_in_binary(const struct us_frame *frame)

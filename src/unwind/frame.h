@@ -19,6 +19,9 @@ bool us_frame_is_root(struct us_unwinder *unwinder, const struct us_frame *frame
 bool us_frame_follows_call(struct us_unwinder *unwinder, const struct us_frame *frame,
                            enum us_isa isa);
 
+/* Where chain repair keeps its own cache. It starts null, and goes to free() with the unwinder. */
+struct us_chain_cache **us_unwinder_chain_cache(struct us_unwinder *unwinder);
+
 /* The instruction set that a raw return address selects. */
 static inline enum us_isa us_return_isa(const struct us_arch *arch, uint64_t address)
 {

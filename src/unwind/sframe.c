@@ -67,7 +67,8 @@ static bool read_table(const struct us_module *module, struct table *table)
     table->rows += cursor.offset;
     us_cursor_seek(&cursor,
                    table->functions + (uint64_t)table->function_count * descriptor_size(table));
-    return !cursor.failed && table->version >= 1 && table->version <= 3;
+    return !cursor.failed && table->version >= 1 && table->version <= 3 &&
+           table->abi == module->arch->sframe_abi;
 }
 
 /* Reads a function's start and size, and returns a cursor at the rest of its descriptor. */
@@ -241,7 +242,7 @@ static void complete(const struct us_arch *arch, struct us_rule *rule)
 enum us_found us_sframe_rule(struct us_module *module, struct us_site site, struct us_rule *rule)
 {
     struct table table;
-    if (!module->sframe.bytes.size || module->arch->fp == US_REG_NONE)
+    if (!module->sframe.bytes.size || !module->arch->sframe_abi)
         return US_NOT_COVERED;
     if (!read_table(module, &table))
         return US_MALFORMED;
@@ -256,7 +257,8 @@ enum us_found us_sframe_rule(struct us_module *module, struct us_site site, stru
         return US_NOT_COVERED;
     struct row row = {0};
     enum us_found found = find_row(&function, offset, &row);
-    if (found == US_MALFORMED || (found == US_NOT_COVERED && (table.version < 3 || function.row_count)))
+    if (found == US_MALFORMED ||
+        (found == US_NOT_COVERED && (table.version < 3 || function.row_count)))
         return found;
 
     *rule = (struct us_rule){.via = US_VIA_SFRAME, .signed_return = row.info & ROW_SIGNED_RETURN};

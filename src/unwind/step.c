@@ -144,7 +144,8 @@ static bool step_in_binary(struct us_walk *walk, const struct us_position *calle
 {
     const struct us_entry *entry = us_ask(walk->cache, &callee->frame, callee->isa, US_ASK_RULE);
     struct us_attempt attempt = {.outcome = US_OUTCOME_NONSENSE};
-    enum us_end end = entry->answer == US_NOT_COVERED ? US_END_NO_UNWIND_INFO : US_END_BAD_UNWIND_INFO;
+    enum us_end end =
+        entry->answer == US_NOT_COVERED ? US_END_NO_UNWIND_INFO : US_END_BAD_UNWIND_INFO;
     if (entry->flags & US_ENTRY_OUTERMOST)
         return stop(walk, is_root(walk, callee, attempt, caller) ? US_END_ROOT : end);
     if (entry->answer != US_FOUND)

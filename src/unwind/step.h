@@ -7,6 +7,7 @@
 
 struct us_unwinder {
     struct us_cache cache;
+    struct us_chain_cache *chain_cache;
     bool full_walk_only; /* for the test that holds the fast walk against the full one */
 };
 

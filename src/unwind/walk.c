@@ -15,8 +15,10 @@ struct us_unwinder *us_unwinder_create(void)
 
 void us_unwinder_destroy(struct us_unwinder *unwinder)
 {
-    if (unwinder)
-        us_cache_free(&unwinder->cache);
+    if (!unwinder)
+        return;
+    us_cache_free(&unwinder->cache);
+    free(unwinder->chain_cache);
     free(unwinder);
 }
 
@@ -132,9 +134,9 @@ static void start(struct us_walk *walk, struct us_position *position)
     position->floor = us_regs_has(regs, arch->sp) ? regs->value[arch->sp] & us_word_mask(arch)
                                                   : snapshot->stack.address;
     position->stalls = 0;
-    position->frame = (struct us_frame){
-        ip, us_walk_region(walk, ip), US_VIA_SAMPLE, .exact = true,
-        .stack_offset = us_stack_offset(&snapshot->stack, position->floor)};
+    position->frame =
+        (struct us_frame){ip, us_walk_region(walk, ip), US_VIA_SAMPLE, .exact = true,
+                          .stack_offset = us_stack_offset(&snapshot->stack, position->floor)};
 }
 
 /* Of three positions, one that is neither of two. */
