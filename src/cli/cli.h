@@ -18,7 +18,7 @@ struct cli_option {
 struct cli_input {
     const char *path;
     struct us_profile_options profile;
-    bool quiet;
+    bool quiet, no_progress;
 };
 
 /* A parsed command line. */
@@ -27,7 +27,7 @@ struct cli_call {
     struct cli_input input;
     struct cli_flag {
         const char *name, *value; /* the value of a switch is "" */
-    } * flags;                    /* the command's own, in the order given */
+    } * flags;                    /* in the order given */
     size_t flag_count;
     char **operands; /* null-terminated */
     size_t operand_count;
@@ -61,6 +61,10 @@ struct us_warnings cli_warnings(bool quiet);
 struct us_profile *cli_open(const struct cli_call *call, const char *path, struct us_error *error);
 /* Ends the progress line, and points to `unspool check` when over 1% of the stacks were broken. */
 void cli_finish(const struct cli_call *call, const struct us_profile *profile);
+/* The usual end: cli_finish() or cli_fail(), and destroying the profile, which may be null. Returns
+ * the exit status. */
+int cli_conclude(const struct cli_call *call, struct us_profile *profile, bool done,
+                 const struct us_error *error);
 /* Names the events that have samples but are not the one that a view shows. */
 void cli_note_other_events(const struct cli_call *call, const struct us_tally *tally);
 

@@ -10,25 +10,47 @@
 
 enum { BUFFER_SIZE = 128 << 10, NAME_ATTEMPTS = 100 };
 
-/* Beside the target, so that renaming it is atomic. */
-static int create_temporary(struct us_sink *sink, mode_t mode)
+#define OWN_FILES "/proc/self/fd"
+
+static int folder_length(const char *path)
 {
-    const char *slash = strrchr(sink->path, '/');
-    int folder_length = slash ? (int)(slash - sink->path) + 1 : 0;
+    const char *slash = strrchr(path, '/');
+    return slash ? (int)(slash - path) + 1 : 0;
+}
+
+/* Beside the target, so that renaming it is atomic. Links `unnamed` there, or creates a file if
+ * that is null. */
+static int name_temporary(struct us_sink *sink, const char *unnamed, mode_t mode)
+{
     for (int attempt = 0; attempt < NAME_ATTEMPTS; attempt++) {
         char *name;
-        if (asprintf(&name, "%.*s.unspool-%d-%d", folder_length, sink->path, getpid(), attempt) < 0)
+        if (asprintf(&name, "%.*s.unspool-%d-%d", folder_length(sink->path), sink->path, getpid(),
+                     attempt) < 0)
             return -1;
-        int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-        if (fd >= 0) {
+        int result = unnamed ? linkat(AT_FDCWD, unnamed, AT_FDCWD, name, AT_SYMLINK_FOLLOW)
+                             : open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+        if (result >= 0) {
             sink->temporary_path = name;
-            return fd;
+            return result;
         }
         free(name);
         if (errno != EEXIST)
             break;
     }
     return -1;
+}
+
+/* A file without a name leaves nothing behind when the process is killed. */
+static int create_temporary(struct us_sink *sink, mode_t mode)
+{
+    char *folder;
+    if (asprintf(&folder, "%.*s.", folder_length(sink->path), sink->path) < 0)
+        return -1;
+    int fd =
+        access(OWN_FILES, X_OK) == 0 ? open(folder, O_WRONLY | O_TMPFILE | O_CLOEXEC, mode) : -1;
+    free(folder);
+    sink->unnamed = fd >= 0;
+    return sink->unnamed ? fd : name_temporary(sink, NULL, mode);
 }
 
 static int open_target(struct us_sink *sink, const char *path)
@@ -113,6 +135,10 @@ bool us_sink_commit(struct us_sink *sink, struct us_error *error)
 {
     if (sink->fd >= 0) {
         write_all(sink, sink->buffer, sink->used);
+        char link[sizeof OWN_FILES + 16];
+        snprintf(link, sizeof link, OWN_FILES "/%d", sink->fd);
+        if (sink->unnamed && !sink->system_error && name_temporary(sink, link, 0) < 0)
+            sink->system_error = errno;
         if (close(sink->fd) != 0 && !sink->system_error)
             sink->system_error = errno;
         sink->fd = -1;
@@ -130,6 +156,16 @@ bool us_sink_commit(struct us_sink *sink, struct us_error *error)
         !errno || us_fail_errno(error, "cannot write %s", sink->path ? sink->path : "text");
     us_sink_discard(sink);
     return written;
+}
+
+bool us_sink_finish(struct us_sink *sink, bool written, struct us_error *error)
+{
+    if (written)
+        return us_sink_commit(sink, error);
+    if (sink->fd >= 0)
+        write_all(sink, sink->buffer, sink->used);
+    us_sink_discard(sink);
+    return false;
 }
 
 void us_sink_discard(struct us_sink *sink)

@@ -15,6 +15,7 @@ struct us_sink {
     int fd;           /* -1 when everything stays in `buffer` */
     int system_error; /* the first errno, or zero */
     char *path, *temporary_path;
+    bool unnamed;
 };
 
 /* "-" is standard output. */
@@ -23,6 +24,9 @@ bool us_sink_open(struct us_sink *sink, const char *path, struct us_error *error
 void us_sink_open_memory(struct us_sink *sink);
 /* Flushes, gives the file its name and frees the sink. */
 bool us_sink_commit(struct us_sink *sink, struct us_error *error);
+/* Commits if `written`. Otherwise a file is discarded, a stream gets what was written before the
+ * failure, and `error` is left alone. */
+bool us_sink_finish(struct us_sink *sink, bool written, struct us_error *error);
 /* Frees the sink and leaves no file. Harmless after a commit. */
 void us_sink_discard(struct us_sink *sink);
 

@@ -6,11 +6,12 @@
 #include "unwind/walk.h"
 
 struct us_mapping {
-    struct us_region region; /* first, so that a frame's region leads back here */
-    uint64_t file_offset;    /* of region.start */
-    const char *name;        /* the `dso` of every output; equal names share one address */
-    struct us_object *object;
-    atomic_bool resolved; /* the region's kind, module and bias are set */
+    struct us_region region;  /* first, so that a frame's region leads back here */
+    uint64_t file_offset;     /* of region.start */
+    const char *name;         /* the `dso` of every output; equal names share one address */
+    struct us_object *object; /* null when nothing could describe the code */
+    atomic_bool resolved;     /* `has_names` and the region's kind, module and bias are set */
+    bool has_names;           /* `object` is the right binary, so its symbols apply */
 };
 
 static inline const struct us_mapping *us_frame_mapping(const struct us_frame *frame)

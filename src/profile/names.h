@@ -32,6 +32,9 @@ struct us_names_options {
     bool inlines, lines, demangle;
 };
 
+/* The profile's choice of inlined frames and demangling. */
+struct us_names_options us_names_wanted(const struct us_profile *profile, bool lines);
+
 struct us_names;
 
 /* Destroy it before the profile whose frames it has seen. */

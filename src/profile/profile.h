@@ -21,6 +21,9 @@ struct us_profile_options {
     /* Called now and then on the calling thread; `total` is zero when unknown. */
     void (*progress)(void *context, uint64_t bytes, uint64_t total);
     void *progress_context;
+    /* Called last when the profile is destroyed, for whatever the strings above borrow from. */
+    void (*cleanup)(void *context);
+    void *cleanup_context;
 };
 
 struct us_sample {
@@ -34,6 +37,8 @@ struct us_sample {
     enum us_end end;
     uint32_t dump_needed; /* with US_END_STACK_TRUNCATED: bytes that would reach the next frame */
     bool caller_missing;
+    bool raw;               /* unwinding was skipped, so there are no frames */
+    uint64_t stack_pointer; /* where the dump starts; zero unless it was unwound */
 };
 
 /* Valid until the next step. */
@@ -57,6 +62,9 @@ enum us_next us_profile_step(struct us_profile *profile, struct us_step *step,
 enum us_next us_profile_next(struct us_profile *profile, const struct us_sample **sample,
                              struct us_error *error);
 
+/* While set, the samples that are read from the source come out raw. */
+void us_profile_skip_unwinding(struct us_profile *profile, bool skip);
+
 const struct us_recording *us_profile_recording(const struct us_profile *profile);
 const struct us_profile_options *us_profile_options(const struct us_profile *profile);
 struct us_store *us_profile_store(struct us_profile *profile);
@@ -66,6 +74,7 @@ const struct us_arch *us_profile_kernel_arch(const struct us_profile *profile);
 /* Of the samples handed out so far. */
 struct us_totals {
     uint64_t samples, broken;
+    uint64_t filtered; /* left out so far */
     uint64_t ends[US_END_COUNT];
 };
 

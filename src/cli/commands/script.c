@@ -1,0 +1,50 @@
+#include "output/script.h"
+#include "cli/cli.h"
+
+#include <unistd.h>
+
+static const struct cli_option options[] = {
+    {"fields", 'F', "LIST",
+     "perf's fields, such as comm,tid,ip,sym; or changes, such as +uregs,-dso"},
+    {"ns", 0, NULL, "show times in nanoseconds"},
+    {"max-stack", 0, "N", "show at most this many frames"},
+    {"hide-call-graph", 'G', NULL, "show only the innermost frame"},
+    {"header", 0, NULL, "start with a description of the recording"},
+    {"output", 'o', "FILE", "where to write (default and -: standard output)"},
+    {0},
+};
+
+static int run(const struct cli_call *call)
+{
+    struct us_error error;
+    uint64_t max_stack = 0;
+    if (!cli_flag_number(call, "max-stack", 1, UINT32_MAX, &max_stack))
+        return CLI_USAGE;
+    struct us_script_options script = {.max_stack = (unsigned)max_stack,
+                                       .nanoseconds = cli_flag(call, "ns"),
+                                       .header = cli_flag(call, "header"),
+                                       .hide_stacks = cli_flag(call, "hide-call-graph")};
+    for (size_t i = 0; i < call->flag_count; i++)
+        if (strcmp(call->flags[i].name, "fields") == 0 &&
+            !us_script_choose_fields(&script, call->flags[i].value, &error))
+            return cli_fail(&error);
+
+    /* On a terminal the text itself shows the progress. */
+    const char *path = cli_flag(call, "output");
+    struct cli_call reading = *call;
+    reading.input.no_progress = !path && isatty(STDOUT_FILENO);
+    struct us_profile *profile = cli_open(&reading, NULL, &error);
+    struct us_sink sink;
+    bool written = profile && us_sink_open(&sink, path ? path : "-", &error) &&
+                   us_sink_finish(&sink, us_write_script(profile, &script, &sink, &error), &error);
+    return cli_conclude(call, profile, written, &error);
+}
+
+const struct cli_command cli_script_command = {
+    .name = "script",
+    .summary = "Print every sample as `perf script` does",
+    .example = "  unspool script -F +pid --no-inline | head\n",
+    .options = options,
+    .reads = true,
+    .run = run,
+};

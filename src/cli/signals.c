@@ -1,0 +1,65 @@
+#include "cli/signals.h"
+
+#include <signal.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { MOST_BUNDLES = 2 }; /* for diff */
+
+static _Atomic(struct us_bundle *) guarded[MOST_BUNDLES];
+static uintptr_t page_size;
+
+/* A mapped file has shrunk. Zeros in place of the lost page read as damage, like any other. */
+static void on_bus_error(int number, siginfo_t *info, void *context)
+{
+    (void)context;
+    void *page = (void *)((uintptr_t)info->si_addr & ~(page_size - 1));
+    if (info->si_code != BUS_ADRERR ||
+        mmap(page, page_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
+             0) == MAP_FAILED) {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
+}
+
+static void on_interrupt(int number)
+{
+    for (size_t i = 0; i < MOST_BUNDLES; i++)
+        if (guarded[i])
+            us_bundle_remove_files(guarded[i]);
+    raise(number);
+}
+
+void cli_handle_signals(const struct cli_command *command)
+{
+    page_size = (uintptr_t)sysconf(_SC_PAGESIZE);
+    sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO},
+              NULL);
+    /* A program that we start would inherit these. */
+    if (!command->runs_program) {
+        signal(SIGPIPE, SIG_IGN);
+        signal(SIGXFSZ, SIG_IGN);
+    }
+}
+
+void cli_guard_bundle(struct us_bundle *bundle)
+{
+    static const int interrupts[] = {SIGINT, SIGTERM, SIGHUP};
+    guarded[guarded[0] != NULL] = bundle;
+    for (size_t i = 0; i < US_COUNT_OF(interrupts); i++) {
+        struct sigaction action;
+        if (sigaction(interrupts[i], NULL, &action) == 0 && action.sa_handler == SIG_DFL)
+            sigaction(
+                interrupts[i],
+                &(struct sigaction){.sa_handler = on_interrupt, .sa_flags = (int)SA_RESETHAND},
+                NULL);
+    }
+}
+
+void cli_close_bundle(void *bundle)
+{
+    for (size_t i = 0; i < MOST_BUNDLES; i++)
+        if (guarded[i] == bundle)
+            guarded[i] = NULL;
+    us_bundle_close(bundle);
+}

@@ -1,0 +1,14 @@
+#ifndef US_CLI_SIGNALS_H
+#define US_CLI_SIGNALS_H
+
+#include "cli/cli.h"
+#include "object/bundle.h"
+
+/* Makes mapped files that shrink, closed pipes and size limits into errors that can be reported. */
+void cli_handle_signals(const struct cli_command *command);
+
+/* An unpacked archive is removed if the program is interrupted, until it is closed here. */
+void cli_guard_bundle(struct us_bundle *bundle);
+void cli_close_bundle(void *bundle);
+
+#endif

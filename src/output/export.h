@@ -1,0 +1,31 @@
+/* A whole profile to a file, in any format: what the program and the library both offer. */
+#ifndef US_OUTPUT_EXPORT_H
+#define US_OUTPUT_EXPORT_H
+
+#include "output/jsonl.h"
+#include "profile/tally.h"
+
+/* The public header repeats these numbers. */
+enum us_format {
+    US_FORMAT_JSONL,
+    US_FORMAT_FOLDED,
+    US_FORMAT_PPROF,
+    US_FORMAT_PERF,
+    US_FORMAT_FLAME_PAGE,
+    US_FORMAT_FLAME_SVG,
+    US_FORMAT_COUNT
+};
+
+struct us_export_options {
+    enum us_format format;
+    const char *path; /* "-" is standard output */
+    struct us_jsonl_options jsonl;
+    /* Called with the totals of a format that shows one event. May be null. */
+    void (*tallied)(const void *context, const struct us_tally *tally);
+    const void *context;
+};
+
+bool us_export(struct us_profile *profile, const struct us_export_options *options,
+               struct us_error *error);
+
+#endif

@@ -1,0 +1,328 @@
+#include "process/machine.h"
+
+#include "perfdata/format.h"
+#include "process/binaries.h"
+
+#include <pthread.h>
+#include <time.h>
+
+/* EXIT changes nothing, since samples can follow it. A task is replaced when its id is reused. */
+struct task {
+    const char *comm;
+    uint32_t pid, life;
+    /* Only in the task whose tid is the pid: */
+    struct us_maps *maps;
+    struct us_mapping *program;
+    uint64_t highest_address;
+};
+
+struct us_machine {
+    struct us_binaries binaries;
+    struct us_maps_pool pool;
+    struct us_map task_numbers;
+    US_VEC(struct task *) tasks;
+    uint32_t lives;
+    struct us_maps *kernel;
+    bool kernel_mapped, clock_told;
+    struct us_mapping guest_kernel;
+    const struct us_arch *arch;
+    pthread_mutex_t resolving;
+};
+
+struct us_machine *us_machine_create(const struct us_recording *recording, struct us_store *store)
+{
+    struct us_machine *machine = calloc(1, sizeof *machine);
+    if (!machine)
+        return NULL;
+    machine->binaries = (struct us_binaries){.store = store, .recording = recording};
+    machine->guest_kernel.name = "[guest.kernel.kallsyms]";
+    machine->guest_kernel.region.end = UINT64_MAX;
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    machine->pool.seed = us_hash_pair((uintptr_t)machine, (uint64_t)now.tv_nsec);
+    pthread_mutex_init(&machine->resolving, NULL);
+    return machine;
+}
+
+void us_machine_destroy(struct us_machine *machine)
+{
+    if (!machine)
+        return;
+    pthread_mutex_destroy(&machine->resolving);
+    us_binaries_free(&machine->binaries);
+    us_arena_free(&machine->pool.arena);
+    us_map_free(&machine->task_numbers);
+    us_vec_free(&machine->tasks);
+    free(machine);
+}
+
+static struct task *find_task(struct us_machine *machine, uint32_t pid, uint32_t tid)
+{
+    uint32_t *number = us_map_at(&machine->task_numbers, tid, 0);
+    if (!number)
+        return NULL;
+    if (*number == US_NONE) {
+        struct task *task = us_arena_alloc(&machine->pool.arena, sizeof *task);
+        if (!task || !us_vec_push(&machine->tasks, task))
+            return NULL;
+        *task = (struct task){.comm = tid ? NULL : "swapper", .pid = pid, .life = machine->lives++};
+        *number = (uint32_t)(machine->tasks.count - 1);
+    }
+    return machine->tasks.items[*number];
+}
+
+static void clear_address_space(struct us_machine *machine, struct task *process)
+{
+    us_maps_release(&machine->pool, process->maps);
+    process->maps = NULL;
+    process->program = NULL;
+    process->highest_address = 0;
+}
+
+static bool apply_fork(struct us_machine *machine, const struct us_task_fields *fork)
+{
+    struct task *parent = find_task(machine, fork->parent_pid, fork->parent_tid);
+    struct task *parent_process = find_task(machine, fork->parent_pid, fork->parent_pid);
+    struct task *child = find_task(machine, fork->pid, fork->tid);
+    if (!parent || !parent_process || !child)
+        return false;
+    if (child == parent || child == parent_process)
+        return true;
+    if (!fork->synthesized || !child->comm)
+        child->comm = parent->comm;
+    child->pid = fork->pid;
+    child->life = machine->lives++;
+    if (fork->synthesized)
+        return true;
+    clear_address_space(machine, child);
+    if (fork->pid == fork->tid) {
+        child->maps = us_maps_retain(parent_process->maps);
+        child->program = parent_process->program;
+        child->highest_address = parent_process->highest_address;
+    }
+    return true;
+}
+
+static bool apply_comm(struct us_machine *machine, const struct us_comm_fields *comm)
+{
+    struct task *thread = find_task(machine, comm->pid, comm->tid);
+    struct task *process = find_task(machine, comm->pid, comm->pid);
+    const char *name = us_strings_intern(&machine->binaries.names, comm->name);
+    if (!thread || !process || !name)
+        return false;
+    thread->comm = name;
+    if (comm->exec) {
+        thread->life = machine->lives++;
+        clear_address_space(machine, process);
+    }
+    return true;
+}
+
+static const struct us_arch *recorded_arch(const struct us_recording *recording)
+{
+    if (recording->arch)
+        return us_arch_by_name(recording->arch, recording->big_endian);
+    const struct us_arch *arch = NULL;
+    if (recording->events.count) {
+        const struct us_attr *attr = &recording->events.items[0]->attr;
+        arch = us_arch_by_register_mask(attr->user_regs_mask | attr->intr_regs_mask,
+                                        recording->big_endian);
+    }
+    return arch;
+}
+
+const struct us_arch *us_machine_arch(const struct us_machine *machine)
+{
+    return machine->arch ? machine->arch : recorded_arch(machine->binaries.recording);
+}
+
+/* A recorder that was killed never wrote the architecture. */
+static void learn_arch(struct us_machine *machine, struct us_object *object)
+{
+    const struct us_recording *recording = machine->binaries.recording;
+    if (machine->arch || recording->arch || !object ||
+        us_object_key(object)->kind != US_OBJECT_FILE)
+        return;
+    const struct us_module *module = us_object_module(object);
+    if (module && module->arch->big_endian == recording->big_endian)
+        machine->arch = module->arch;
+}
+
+static bool map_kernel(struct us_machine *machine, struct us_mmap_fields mmap, const char *name)
+{
+    bool is_image = strncmp(mmap.path, US_KERNEL_NAME, strlen(US_KERNEL_NAME)) == 0;
+    /* A recorder that may not see kernel addresses writes zeros. */
+    if (is_image && !mmap.length)
+        mmap.length = UINT64_MAX;
+    else if (!is_image && !mmap.start)
+        return true;
+    struct us_mapping *mapping = us_arena_alloc(&machine->pool.arena, sizeof *mapping);
+    if (!mapping || !us_describe_kernel_mapping(&machine->binaries, &mmap, mapping))
+        return false;
+    if (name)
+        mapping->name = name;
+    machine->kernel_mapped = true;
+    return us_maps_replace(&machine->pool, &machine->kernel, mapping->region.start,
+                           mapping->region.end, mapping);
+}
+
+static bool map_user(struct us_machine *machine, const struct us_mmap_fields *mmap)
+{
+    struct task *process = find_task(machine, mmap->pid, mmap->pid);
+    if (!process)
+        return false;
+    uint64_t end =
+        mmap->length > UINT64_MAX - mmap->start ? UINT64_MAX : mmap->start + mmap->length;
+    if (end > mmap->start && end - 1 > process->highest_address)
+        process->highest_address = end - 1;
+    struct us_mapping *mapping = NULL;
+    if (mmap->executable) {
+        machine->arch = us_machine_arch(machine);
+        mapping = us_arena_alloc(&machine->pool.arena, sizeof *mapping);
+        if (!mapping || !us_describe_user_mapping(&machine->binaries, machine->arch, mmap, mapping))
+            return false;
+        learn_arch(machine, mapping->object);
+        if (!process->program && mapping->object &&
+            us_object_key(mapping->object)->kind == US_OBJECT_FILE)
+            process->program = mapping;
+    }
+    return us_maps_replace(&machine->pool, &process->maps, mmap->start, end, mapping);
+}
+
+static bool apply_mmap(struct us_machine *machine, const struct us_record *record,
+                       const struct us_mmap_fields *mmap)
+{
+    unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
+        return true;
+    const struct us_attr *attr = &record->event->attr;
+    if (!machine->clock_told && (attr->flags & US_ATTR_USE_CLOCK_ID) &&
+        attr->clock_id == CLOCK_MONOTONIC) {
+        us_store_use_monotonic_clock(machine->binaries.store);
+        machine->clock_told = true;
+    }
+    return mode == PERF_RECORD_MISC_KERNEL || mmap->pid == US_NO_TASK
+               ? map_kernel(machine, *mmap, NULL)
+               : map_user(machine, mmap);
+}
+
+static bool apply_ksymbol(struct us_machine *machine, const struct us_ksymbol_fields *symbol,
+                          uint64_t time)
+{
+    if (symbol->removed || !symbol->length)
+        return true;
+    const char *name = us_strings_intern(&machine->binaries.names, symbol->name);
+    const struct us_mapping *around = us_maps_find(machine->kernel, symbol->address);
+    struct us_mmap_fields mmap = {
+        .start = symbol->address, .length = symbol->length, .path = US_KERNEL_NAME};
+    return name &&
+           us_store_add_kernel_symbol_at(machine->binaries.store, symbol->address, symbol->length,
+                                         name, time) &&
+           (around || map_kernel(machine, mmap, name));
+}
+
+enum us_applied us_machine_apply(struct us_machine *machine, const struct us_record *record)
+{
+    union {
+        struct us_mmap_fields mmap;
+        struct us_comm_fields comm;
+        struct us_task_fields task;
+        struct us_ksymbol_fields ksymbol;
+    } fields;
+    bool parsed = true;
+    bool applied = true;
+    switch (record->type) {
+    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2:
+        parsed = us_parse_mmap(record, &fields.mmap);
+        applied = parsed && apply_mmap(machine, record, &fields.mmap);
+        break;
+    case PERF_RECORD_COMM:
+        parsed = us_parse_comm(record, &fields.comm);
+        applied = parsed && apply_comm(machine, &fields.comm);
+        break;
+    case PERF_RECORD_FORK:
+        parsed = us_parse_task(record, &fields.task);
+        applied = parsed && apply_fork(machine, &fields.task);
+        break;
+    case PERF_RECORD_KSYMBOL:
+        parsed = us_parse_ksymbol(record, &fields.ksymbol);
+        applied = parsed && apply_ksymbol(machine, &fields.ksymbol, record->time);
+        break;
+    default:
+        break;
+    }
+    return applied ? US_APPLIED : parsed ? US_APPLIED_NO_MEMORY : US_APPLIED_MALFORMED;
+}
+
+bool us_machine_view(struct us_machine *machine, const struct us_record *sample,
+                     struct us_task_view *view)
+{
+    if (!machine->kernel_mapped &&
+        !map_kernel(machine, (struct us_mmap_fields){.path = US_KERNEL_NAME}, NULL))
+        return false;
+    struct task *thread = find_task(machine, sample->pid, sample->tid);
+    if (!thread)
+        return false;
+    uint32_t pid = sample->pid == US_NO_TASK ? thread->pid : sample->pid;
+    const struct task *process = pid == sample->tid ? thread : find_task(machine, pid, pid);
+    if (!process)
+        return false;
+    machine->arch = us_machine_arch(machine);
+    *view = (struct us_task_view){.machine = machine,
+                                  .kernel_arch = machine->arch,
+                                  .comm = thread->comm,
+                                  .user = process->maps,
+                                  .kernel = machine->kernel,
+                                  .program = process->program,
+                                  .highest_address = process->highest_address,
+                                  .life = thread->life};
+    return true;
+}
+
+void us_view_hold(const struct us_task_view *view)
+{
+    us_maps_retain(view->user);
+    us_maps_retain(view->kernel);
+}
+
+void us_view_release(const struct us_task_view *view)
+{
+    us_maps_release(&view->machine->pool, view->user);
+    us_maps_release(&view->machine->pool, view->kernel);
+}
+
+const struct us_region *us_view_region(const struct us_task_view *view, struct us_mapping *mapping)
+{
+    if (!mapping)
+        return NULL;
+    if (atomic_load_explicit(&mapping->resolved, memory_order_acquire))
+        return &mapping->region;
+    struct us_resolution found = us_resolve_mapping(mapping, view->kernel_arch);
+    pthread_mutex_lock(&view->machine->resolving);
+    if (!atomic_load_explicit(&mapping->resolved, memory_order_relaxed)) {
+        mapping->region.kind = found.kind;
+        mapping->region.module = found.module;
+        mapping->region.bias = found.bias;
+        mapping->has_names = found.has_names;
+        atomic_store_explicit(&mapping->resolved, true, memory_order_release);
+    }
+    pthread_mutex_unlock(&view->machine->resolving);
+    return &mapping->region;
+}
+
+const struct us_region *us_view_find_user(void *view, uint64_t address)
+{
+    const struct us_task_view *task = view;
+    return us_view_region(task, us_maps_find(task->user, address));
+}
+
+const struct us_region *us_view_find_kernel(const struct us_task_view *view, uint64_t address)
+{
+    return us_view_region(view, us_maps_find(view->kernel, address));
+}
+
+const struct us_region *us_view_guest_kernel(const struct us_task_view *view)
+{
+    return us_view_region(view, &view->machine->guest_kernel);
+}

@@ -1,0 +1,22 @@
+#include "profile/open.h"
+
+#include "perfdata/reader.h"
+
+struct us_profile *us_profile_open(const char *path, const struct us_bundle *bundle, bool map_file,
+                                   const struct us_profile_options *options, struct us_error *error)
+{
+    struct us_profile_options settings = *options;
+    struct us_reader_options reading = {
+        .path = path, .map_file = map_file, .warnings = options->store.warnings};
+    if (bundle) {
+        reading.path = us_bundle_recording(bundle);
+        reading.name = path;
+        us_bundle_store_options(bundle, &settings.store);
+    }
+    struct us_source *source = us_reader_open(&reading, error);
+    if (source)
+        return us_profile_create(source, &settings, error);
+    if (options->cleanup)
+        options->cleanup(options->cleanup_context);
+    return NULL;
+}
