@@ -11,7 +11,8 @@
 
 #include "arch/arch.h"
 
-/* A scratch register for use within one instruction: a popped PC, an indexed address. */
+/* A scratch register for use within one instruction: a popped PC, an indexed address. It starts
+ * out unknown. */
 enum { US_REG_TEMP = US_REG_COUNT };
 
 /* As a source, US_REG_NONE reads as zero; as the `reg` of a store, as an unknown value. Results
@@ -26,6 +27,8 @@ enum us_op {
     US_OP_LOAD_SIGNED, /* the same, sign-extended */
     US_OP_STORE,       /* the `size` bytes at base + value = reg */
     US_OP_SIGN,        /* adds or removes the pointer-authentication code of reg */
+    US_OP_INDEX,       /* reg = base + value + the offset of some entry of a table */
+    US_OP_LIMIT,       /* a range check: if a table jump follows, it has base + value entries */
 };
 
 struct us_effect {
@@ -98,16 +101,28 @@ struct us_decoder {
 
     /* Null unless there are two instruction sets: whether the bytes around look like Thumb. */
     bool (*looks_compact)(const struct us_code *code);
+    uint8_t compact_fp; /* Thumb's frame pointer */
+
+    /* Null if every aligned position starts an instruction, or (alignment 1) if none can tell. */
+    bool (*starts_instruction)(const struct us_code *code);
+
+    /* Null unless compilers put constants among the code: whether some begin here. */
+    bool (*starts_data)(const struct us_code *code);
 };
 
 extern const struct us_decoder us_x86_64_decoder, us_i386_decoder, us_aarch64_decoder,
     us_arm_decoder, us_powerpc_decoder, us_riscv_decoder, us_s390_decoder;
 
-static inline bool us_decode(const struct us_code *code, struct us_insn *insn)
+static inline void us_insn_reset(struct us_insn *insn, const struct us_arch *arch)
 {
     memset(insn, 0, offsetof(struct us_insn, effects));
     insn->target_reg = US_REG_NONE;
-    insn->link = code->arch->lr;
+    insn->link = arch->lr;
+}
+
+static inline bool us_decode(const struct us_code *code, struct us_insn *insn)
+{
+    us_insn_reset(insn, code->arch);
     return code->arch->decoder->decode(code, insn);
 }
 
@@ -149,6 +164,12 @@ static inline void us_emit_store(struct us_insn *insn, unsigned reg, unsigned ba
                                  unsigned size)
 {
     us_emit(insn, US_OP_STORE, reg, base, size, offset);
+}
+
+/* Holds whether or not the instruction's condition does. */
+static inline void us_emit_limit(struct us_insn *insn, unsigned base, int64_t value)
+{
+    us_emit(insn, US_OP_LIMIT, US_REG_TEMP, base, 0, value);
 }
 
 static inline void us_emit_clobber(struct us_insn *insn, unsigned reg)

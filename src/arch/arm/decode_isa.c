@@ -1,0 +1,100 @@
+/* Tells Thumb from ARM by the bytes alone, since a sample holds no status register.
+ *
+ * Nearly every ARM instruction starts with the condition "always", and few Thumb instructions look
+ * like that. Each word around the PC votes. A side's total is capped, which limits what another
+ * function or a literal pool further off can contribute. */
+#include "arch/arm/decode.h"
+
+enum { WINDOW = 24, CAP_BEFORE = 5, CAP_AFTER = 8, CERTAIN = 20 };
+
+static bool is_near_branch(uint32_t word)
+{
+    uint32_t far = us_bits(word, 23, 16);
+    return us_bits(word, 27, 25) == 5 && (far <= 0x03 || far >= 0xfc);
+}
+
+static int vote_of_unconditional(uint32_t word)
+{
+    unsigned group = us_bits(word, 27, 24);
+    if (group == 5) /* preloads and barriers */
+        return us_bits(word, 15, 12) == 0xf ? 3 : -3;
+    if (group == 2 || group == 3 || group == 4 || group == 0xe || is_near_branch(word))
+        return 0;
+    return word >> 20 == 0xfff ? 0 : -3;
+}
+
+static int vote_of_always(uint32_t word)
+{
+    unsigned group = us_bits(word, 27, 24);
+    if (group <= 5)
+        return 3;
+    if (group <= 7) /* also Thumb's backward branch */
+        return 1;
+    if (group == 0xa || group == 0xb)
+        return !is_near_branch(word) ? -2 : us_bits(word, 23, 16) >= 0xfc ? 4 : 1;
+    if (group == 0xf)
+        return word == 0xef000000 ? 4 : -2;
+    return 0; /* the two sets encode these alike */
+}
+
+static int vote_of_conditional(uint32_t word)
+{
+    uint32_t operation = us_bits(word, 27, 16);
+    if (word >> 20 == 0) /* a constant */
+        return 0;
+    if (operation == 0x1a0 || operation == 0x3a0 || operation == 0x8bd || operation == 0xaff ||
+        operation == 0xa00)
+        return 3;
+    return word >> 24 == 0x46 || word >> 24 == 0x44 || word >> 29 == 3 ? -3 : -1;
+}
+
+/* Returns, calls, pushes and moves. */
+static bool is_typical_of_thumb(uint32_t half)
+{
+    return half == 0x4770 || half >> 8 == 0xbd || half >> 8 == 0xb5 || half >> 8 == 0x46 ||
+           half >> 4 == 0xf7f || half == 0xe92d || half == 0xe8bd;
+}
+
+/* BX or BLX with a register, and the addition to the PC that starts a PLT entry. */
+static bool is_surely_arm(uint32_t word)
+{
+    return (word & 0x0fffffd0) == 0x012fff10 || (word & 0xfffff000) == 0xe28fc000 ||
+           (word & 0xfffff000) == 0xe5bcf000;
+}
+
+/* Positive for ARM. */
+static int vote(uint32_t word)
+{
+    if (is_surely_arm(word))
+        return CERTAIN;
+    unsigned condition = word >> 28;
+    int score = condition == 0xf             ? vote_of_unconditional(word)
+                : condition == US_ARM_ALWAYS ? vote_of_always(word)
+                                             : vote_of_conditional(word);
+    return is_typical_of_thumb(word & 0xffff) && !is_near_branch(word) ? score - 3 : score;
+}
+
+static int votes_of_side(const struct us_code *code, ptrdiff_t step, int cap)
+{
+    int total = 0;
+    for (ptrdiff_t distance = WINDOW * step; distance != 0; distance -= step) {
+        total += vote(us_arm_word_at(code, distance));
+        total = total > cap ? cap : total < -cap ? -cap : total;
+    }
+    return total;
+}
+
+/* A return, or a branch backwards: what follows may be anything. */
+static bool may_end_arm_function(uint32_t word)
+{
+    return (word & 0xffff8000) == 0xe8bd8000 || word == 0xe49df004 || word >> 18 == 0xeafc >> 2;
+}
+
+bool us_arm_looks_like_thumb(const struct us_code *code)
+{
+    uint32_t word = us_arm_word_at(code, 0);
+    if (code->address % 4 != 0 || word == 0x46c04778 || word == 0xe7fd4778) /* a veneer's "bx pc" */
+        return true;
+    int after = may_end_arm_function(word) ? 0 : votes_of_side(code, 4, CAP_AFTER);
+    return vote(word) + votes_of_side(code, -4, CAP_BEFORE) + after <= 0;
+}

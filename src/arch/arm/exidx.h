@@ -1,0 +1,13 @@
+/* The unwinding instructions of ARM's exception-handling ABI. */
+#ifndef US_ARCH_ARM_EXIDX_H
+#define US_ARCH_ARM_EXIDX_H
+
+#include "arch/arch.h"
+
+enum us_exidx_result { US_EXIDX_RULE, US_EXIDX_REFUSED, US_EXIDX_MALFORMED };
+
+/* `entry` stands at the second word of an index entry if `is_inline`, else at a table entry. */
+enum us_exidx_result us_arm_exidx_rule(const struct us_arch *arch, struct us_cursor entry,
+                                       bool is_inline, struct us_rule *rule);
+
+#endif

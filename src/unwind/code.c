@@ -1,0 +1,77 @@
+#include "unwind/code.h"
+
+#include <stdlib.h>
+
+static bool is_compact(const struct us_reading *reading, struct us_site site)
+{
+    const struct us_decoder *decoder = reading->module->arch->decoder;
+    if (!decoder->looks_compact)
+        return false;
+    if (site.isa != US_ISA_UNKNOWN)
+        return site.isa == US_ISA_COMPACT;
+    if (us_reading_function_end(reading) && reading->function.isa != US_ISA_UNKNOWN)
+        return reading->function.isa == US_ISA_COMPACT;
+    struct us_code code;
+    return us_code_at(reading->module, (struct us_position){site.address, false}, &code) &&
+           decoder->looks_compact(&code);
+}
+
+static bool read_rule(const struct us_reading *reading, struct us_rule *rule)
+{
+    enum us_exit by_exit = us_read_to_exit(reading, rule);
+    if (by_exit == US_EXIT_FOUND)
+        return true;
+
+    bool before_prologue = reading->search->notes.prologue_ahead;
+    struct us_rule from_entry;
+    switch (us_read_from_entry(reading, before_prologue, &from_entry)) {
+    case US_ENTRY_FOUND:
+        *rule = from_entry;
+        return true;
+    case US_ENTRY_DOUBTFUL:
+        if (by_exit == US_EXIT_NONE)
+            *rule = from_entry;
+        return true;
+    case US_ENTRY_DISPATCHES:
+        if (!before_prologue)
+            return false;
+        break;
+    case US_ENTRY_NONE:
+        break;
+    }
+    if (by_exit == US_EXIT_NONE && before_prologue)
+        us_code_entry_rule(reading->module->arch, rule);
+    return by_exit == US_EXIT_DOUBTFUL || before_prologue;
+}
+
+enum us_found us_code_rule(struct us_module *module, struct us_site site, struct us_rule *rule)
+{
+    const struct us_segment *segment = us_module_segment(module, site.address - !site.exact);
+    if (!segment || !segment->executable)
+        return US_NOT_COVERED;
+    struct us_reading reading = {.module = module, .exact = site.exact};
+    reading.has_function =
+        module->function_at &&
+        module->function_at(module->owner, site.address - !site.exact, &reading.function);
+    reading.site = (struct us_position){site.address, is_compact(&reading, site)};
+    reading.search = malloc(sizeof *reading.search);
+    bool found = reading.search && read_rule(&reading, rule);
+    free(reading.search);
+    return found ? US_FOUND : US_NOT_COVERED;
+}
+
+bool us_follows_call(struct us_module *module, struct us_site site)
+{
+    /* The call may be the last instruction of its segment. */
+    const struct us_decoder *decoder = module->arch->decoder;
+    struct us_position before = {site.address - decoder->alignment, site.isa == US_ISA_COMPACT};
+    struct us_code code;
+    if (!us_code_at(module, before, &code) || code.bytes.size - code.offset < decoder->alignment)
+        return false;
+    code.offset += decoder->alignment;
+    code.address = site.address;
+    if (decoder->follows_call(&code))
+        return true;
+    code.compact = true;
+    return decoder->looks_compact && site.isa == US_ISA_UNKNOWN && decoder->follows_call(&code);
+}

@@ -1,0 +1,52 @@
+/* The two ways to read a rule from code: on to the function's return, and in from its entry. */
+#ifndef US_UNWIND_CODE_H
+#define US_UNWIND_CODE_H
+
+#include "unwind/code_search.h"
+#include "unwind/sources.h"
+
+struct us_reading {
+    const struct us_module *module;
+    struct us_position site;
+    bool exact;
+    bool has_function;
+    struct us_function function;
+    struct us_search *search;
+};
+
+enum us_exit {
+    US_EXIT_NONE,
+    US_EXIT_DOUBTFUL, /* the rule holds if an indirect jump is a tail call */
+    US_EXIT_FOUND,
+};
+
+/* Leaves its notes in the search. */
+enum us_exit us_read_to_exit(const struct us_reading *reading, struct us_rule *rule);
+
+enum us_entry {
+    US_ENTRY_NONE,
+    US_ENTRY_DISPATCHES, /* not reached, but the code before the site jumps from inside a frame */
+    US_ENTRY_DOUBTFUL,   /* reached from a guessed entry, by way of calls */
+    US_ENTRY_FOUND,
+};
+
+/* With `before_prologue`, the site is known to come before the saving of the return address. */
+enum us_entry us_read_from_entry(const struct us_reading *reading, bool before_prologue,
+                                 struct us_rule *rule);
+
+/* The rule at a function's first instruction. */
+void us_code_entry_rule(const struct us_arch *arch, struct us_rule *rule);
+
+static inline uint64_t us_reading_function_end(const struct us_reading *reading)
+{
+    const struct us_function *function = &reading->function;
+    return reading->has_function && function->size ? function->start + function->size : 0;
+}
+
+static inline bool us_code_is_preserved(const struct us_arch *arch, unsigned reg)
+{
+    return reg < US_REG_COUNT && reg != arch->sp && reg != arch->lr &&
+           arch->callee_saved >> reg & 1;
+}
+
+#endif

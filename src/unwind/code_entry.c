@@ -1,0 +1,254 @@
+/* Follows a function from its entry to the site, for sites from which no return can be reached.
+ * Where the entry's registers have got to by then is the rule. */
+#include "unwind/code.h"
+
+enum {
+    ENTRY_STEPS = 16000,
+    MAX_FUNCTION = 32768, /* bytes searched for an entry that no symbol gives */
+    MAX_GUESSES = 6,
+    MAX_PROLOGUE = 256, /* bytes between two instructions that build one frame */
+    PROLOGUE_STEPS = 200,
+};
+
+/* The CFA above the stack pointer at the entry. */
+static int32_t entry_cfa(const struct us_arch *arch)
+{
+    return arch->lr == US_REG_NONE ? arch->word_size : 0;
+}
+
+void us_code_entry_rule(const struct us_arch *arch, struct us_rule *rule)
+{
+    *rule = (struct us_rule){
+        .via = US_VIA_CODE,
+        .cfa = {.kind = US_PLACE_REG, .reg = arch->sp, .offset = entry_cfa(arch)},
+        .pc = {.kind = US_PLACE_REG, .reg = arch->lr},
+    };
+    if (arch->lr == US_REG_NONE)
+        rule->pc = (struct us_place){.kind = US_PLACE_AT_CFA, .offset = -arch->word_size};
+    for (unsigned reg = 0; reg < US_REG_COUNT; reg++)
+        if (reg != arch->sp && !us_code_is_preserved(arch, reg))
+            rule->regs[reg].kind = US_PLACE_UNKNOWN;
+}
+
+/* Where the value that `reg` had at the entry is now. A saved copy comes first, since other paths
+ * to the site may have changed the register. */
+static struct us_place find_initial(const struct us_arch *arch, const struct us_machine *machine,
+                                    unsigned reg, bool in_call)
+{
+    struct us_value sp = machine->regs[arch->sp];
+    for (unsigned i = 0; i < machine->slot_count; i++) {
+        const struct us_slot *slot = &machine->slots[i];
+        if (slot->base == arch->sp && us_value_is_initial(slot->value, reg) &&
+            (!us_value_is_from(sp, arch->sp) || slot->offset >= sp.offset) &&
+            slot->offset > INT32_MIN / 2)
+            return (struct us_place){.kind = US_PLACE_AT_CFA,
+                                     .offset = slot->offset - entry_cfa(arch)};
+    }
+    for (unsigned i = 0; i < US_REG_COUNT; i++) {
+        unsigned holder = (reg + i) % US_REG_COUNT;
+        if (us_value_is_initial(machine->regs[holder], reg) &&
+            (!in_call || us_code_is_preserved(arch, holder)))
+            return (struct us_place){.kind = US_PLACE_REG, .reg = (uint8_t)holder};
+    }
+    return (struct us_place){.kind = US_PLACE_UNKNOWN};
+}
+
+static struct us_place cfa_by(const struct us_arch *arch, const struct us_machine *machine,
+                              unsigned reg)
+{
+    struct us_value value = machine->regs[reg];
+    if (!us_value_is_from(value, arch->sp) || value.offset > 0 || value.offset < INT32_MIN / 2)
+        return (struct us_place){.kind = US_PLACE_UNKNOWN};
+    return (struct us_place){.kind = US_PLACE_REG,
+                             .reg = (uint8_t)reg,
+                             .offset = entry_cfa(arch) - (int32_t)value.offset};
+}
+
+/* The rule at the end of one path from the entry. */
+struct arrival {
+    bool found;
+    bool passed_calls;
+    struct us_rule rule;
+    struct us_place cfa_by_frame_pointer;
+};
+
+static void arrive(const struct us_arch *arch, const struct us_path *path, bool in_call,
+                   struct arrival *arrival)
+{
+    const struct us_machine *machine = &path->machine;
+    struct us_rule *rule = &arrival->rule;
+    us_code_entry_rule(arch, rule);
+    rule->signed_return = machine->signs_return;
+    arrival->cfa_by_frame_pointer =
+        cfa_by(arch, machine, us_code_frame_pointer(arch, path->at.compact));
+    rule->cfa = cfa_by(arch, machine, arch->sp);
+    if (machine->moved_stacks > 0 && rule->cfa.kind == US_PLACE_UNKNOWN)
+        rule->cfa = arrival->cfa_by_frame_pointer;
+    if (arch->lr != US_REG_NONE)
+        rule->pc = find_initial(arch, machine, arch->lr, in_call);
+    for (unsigned reg = 0; reg < US_REG_COUNT; reg++) {
+        if (!us_code_is_preserved(arch, reg))
+            continue;
+        struct us_place place = find_initial(arch, machine, reg, in_call);
+        if (place.kind != US_PLACE_REG || place.reg != reg)
+            rule->regs[reg] = place;
+    }
+    arrival->passed_calls = path->calls > 0;
+    arrival->found = rule->cfa.kind != US_PLACE_UNKNOWN && rule->pc.kind != US_PLACE_UNKNOWN;
+}
+
+/* Other paths than the one that arrived may have called alloca. */
+static void prefer_frame_pointer(const struct us_search *search, struct arrival *arrival)
+{
+    const struct us_arch *arch = search->module->arch;
+    struct us_value noted = search->notes.frame_pointer;
+    struct us_place cfa = arrival->cfa_by_frame_pointer;
+    if (cfa.kind == US_PLACE_REG && us_value_is_from(noted, arch->sp) &&
+        noted.offset == entry_cfa(arch) - cfa.offset)
+        arrival->rule.cfa = cfa;
+}
+
+static enum us_entry read_from(const struct us_reading *reading, uint64_t entry, bool is_certain,
+                               bool avoid_calls, struct us_rule *rule)
+{
+    const struct us_arch *arch = reading->module->arch;
+    uint64_t site = reading->site.address;
+    uint64_t end = us_reading_function_end(reading);
+    struct us_search_plan plan = {.start = {entry, reading->site.compact},
+                                  .steps = ENTRY_STEPS,
+                                  .avoid_calls = avoid_calls,
+                                  .function_end = end,
+                                  .has_goal = true,
+                                  .goal_is_return_address = !reading->exact,
+                                  .goal = site,
+                                  .low = entry,
+                                  .high = end ? end : site + MAX_FUNCTION};
+    us_search_start(reading->search, reading->module, &plan);
+
+    struct arrival at_site = {0};
+    struct arrival at_dispatch = {0};
+    bool reached = false;
+    struct us_stop stop;
+    while (us_search_next(reading->search, &stop)) {
+        if (stop.kind == US_STOP_GOAL && !reached) {
+            reached = true;
+            arrive(arch, stop.path, !reading->exact, &at_site);
+            if (at_site.cfa_by_frame_pointer.kind == US_PLACE_UNKNOWN)
+                break;
+        } else if (stop.kind == US_STOP_INDIRECT && !at_dispatch.found &&
+                   !us_value_is_initial(stop.path->machine.regs[arch->sp], arch->sp)) {
+            arrive(arch, stop.path, !reading->exact, &at_dispatch);
+        }
+    }
+
+    /* What only a computed jump can reach has the frame that the jump had. */
+    struct arrival *arrival = reached ? &at_site : &at_dispatch;
+    if (!arrival->found)
+        return US_ENTRY_NONE;
+    if (!reached && !(is_certain && end))
+        return US_ENTRY_DISPATCHES;
+    prefer_frame_pointer(reading->search, arrival);
+    *rule = arrival->rule;
+    return is_certain || !arrival->passed_calls ? US_ENTRY_FOUND : US_ENTRY_DOUBTFUL;
+}
+
+/* Whether the instruction could be the first to build a frame: it lowers the stack pointer, or
+ * copies the link register or stores it in the caller's frame. */
+static bool opens_frame(const struct us_module *module, struct us_position at)
+{
+    const struct us_arch *arch = module->arch;
+    struct us_code code;
+    struct us_insn insn;
+    if (!us_code_at(module, at, &code) || !us_decode(&code, &insn) || insn.flow != US_FLOW_NEXT ||
+        insn.condition != US_ALWAYS)
+        return false;
+    bool opens = false;
+    for (unsigned i = 0; i < insn.effect_count; i++) {
+        const struct us_effect *effect = &insn.effects[i];
+        if (effect->op == US_OP_ADD)
+            opens |= effect->reg == arch->sp ? effect->base == arch->sp && effect->value < 0
+                                             : effect->base == arch->lr && arch->lr >= 32;
+        else if (effect->op == US_OP_STORE && us_code_is_preserved(arch, effect->reg))
+            opens |= effect->base == arch->sp && effect->value < 0;
+    }
+    return opens &&
+           (!arch->decoder->starts_instruction || arch->decoder->starts_instruction(&code));
+}
+
+/* Steps `at` back to the nearest such instruction, but not below `low`. */
+static bool find_opening(const struct us_module *module, struct us_position *at, uint64_t low)
+{
+    unsigned step = module->arch->decoder->alignment;
+    while (at->address >= step && at->address - step >= low) {
+        at->address -= step;
+        if (opens_frame(module, *at))
+            return true;
+    }
+    return false;
+}
+
+static uint64_t back_by(uint64_t address, uint64_t distance)
+{
+    return address > distance ? address - distance : 0;
+}
+
+static bool leads_to(const struct us_reading *reading, struct us_position from, uint64_t goal)
+{
+    struct us_search_plan plan = {.start = from,
+                                  .steps = PROLOGUE_STEPS,
+                                  .avoid_calls = true,
+                                  .has_goal = true,
+                                  .goal = goal,
+                                  .low = from.address,
+                                  .high = goal + MAX_PROLOGUE};
+    us_search_start(reading->search, reading->module, &plan);
+    struct us_stop stop;
+    while (us_search_next(reading->search, &stop))
+        if (stop.kind == US_STOP_GOAL)
+            return true;
+    return false;
+}
+
+/* A frame may be built in several steps: spilled arguments, saved registers, locals. */
+static struct us_position first_opening(const struct us_reading *reading, struct us_position at)
+{
+    struct us_position earlier = at;
+    for (unsigned i = 0; i < US_REG_COUNT; i++, at = earlier)
+        if (!find_opening(reading->module, &earlier, back_by(at.address, MAX_PROLOGUE)) ||
+            !leads_to(reading, earlier, at.address))
+            break;
+    return at;
+}
+
+static enum us_entry read_from_guesses(const struct us_reading *reading, bool before_prologue,
+                                       struct us_rule *rule)
+{
+    struct us_position at = reading->site;
+    uint64_t low = back_by(at.address, before_prologue ? MAX_PROLOGUE : MAX_FUNCTION);
+    for (unsigned i = 0; i < MAX_GUESSES && find_opening(reading->module, &at, low); i++) {
+        at = first_opening(reading, at);
+        enum us_entry found = read_from(reading, at.address, false, before_prologue, rule);
+        if (found != US_ENTRY_NONE)
+            return found;
+    }
+    return US_ENTRY_NONE;
+}
+
+/* GCC's name for the part of a function that it moved away, which starts inside the frame. */
+static bool is_fragment(const struct us_function *function)
+{
+    return function->name && strstr(function->name, ".cold");
+}
+
+enum us_entry us_read_from_entry(const struct us_reading *reading, bool before_prologue,
+                                 struct us_rule *rule)
+{
+    if (us_reading_function_end(reading))
+        return is_fragment(&reading->function)
+                   ? US_ENTRY_NONE
+                   : read_from(reading, reading->function.start, true, false, rule);
+    /* Instructions that can start at any byte cannot be read backwards. */
+    if (reading->module->arch->decoder->alignment == 1)
+        return US_ENTRY_NONE;
+    return read_from_guesses(reading, before_prologue, rule);
+}

@@ -1,0 +1,139 @@
+/* Follows a function from the site to a return. What the registers hold there, told in terms of the
+ * site's, is the rule. */
+#include "unwind/code.h"
+
+enum { EXIT_STEPS = 8000 };
+
+static bool fits(int64_t offset)
+{
+    return offset >= INT32_MIN && offset <= INT32_MAX;
+}
+
+static struct us_place place(enum us_place_kind kind, unsigned reg, int64_t offset, int64_t addend)
+{
+    if (!fits(offset) || !fits(addend))
+        return (struct us_place){.kind = US_PLACE_UNKNOWN};
+    return (struct us_place){.kind = (uint8_t)kind,
+                             .reg = (uint8_t)reg,
+                             .offset = (int32_t)offset,
+                             .addend = (int32_t)addend};
+}
+
+static struct us_place place_of(struct us_value value)
+{
+    if (value.reg < US_REG_COUNT && value.kind == US_VALUE_REG)
+        return place(US_PLACE_REG, value.reg, value.offset, 0);
+    if (value.reg < US_REG_COUNT && value.kind == US_VALUE_LOADED)
+        return place(US_PLACE_AT_REG, value.reg, value.slot, value.offset);
+    if (value.reg < US_REG_COUNT && value.kind == US_VALUE_LOADED_TWICE)
+        return place(US_PLACE_AT_POINTER, value.reg, value.slot, value.offset);
+    return (struct us_place){.kind = US_PLACE_UNKNOWN};
+}
+
+/* Says it by way of the CFA where it can, as CFI would. */
+static struct us_place saved_place(struct us_value value, struct us_place cfa)
+{
+    struct us_place at = place_of(value);
+    if (at.reg != cfa.reg)
+        return at;
+    if (cfa.kind == US_PLACE_REG && at.kind == US_PLACE_AT_REG && at.addend == 0)
+        return place(US_PLACE_AT_CFA, 0, (int64_t)at.offset - cfa.offset, 0);
+    if (cfa.kind == US_PLACE_AT_REG && at.kind == US_PLACE_AT_POINTER && at.offset == cfa.offset)
+        return place(US_PLACE_AT_CFA, 0, (int64_t)at.addend - cfa.addend, 0);
+    return at;
+}
+
+/* A function that calls has a frame, and keeps it aligned. A path that says otherwise has run on
+ * from a call that never returns. */
+static bool frame_suits_calls(const struct us_arch *arch, const struct us_path *path,
+                              struct us_value cfa)
+{
+    if (path->calls == 0 || cfa.kind != US_VALUE_REG || !us_value_is_from(path->call_sp, cfa.reg))
+        return true;
+    int64_t size = (int64_t)((uint64_t)cfa.offset - (uint64_t)path->call_sp.offset);
+    return size > (arch->lr == US_REG_NONE ? arch->word_size : 0) &&
+           size % arch->decoder->stack_alignment == 0;
+}
+
+static bool is_plausible(const struct us_arch *arch, const struct us_rule *rule)
+{
+    struct us_place cfa = rule->cfa;
+    struct us_place pc = rule->pc;
+    if (cfa.kind == US_PLACE_REG) {
+        if (cfa.reg == arch->sp && cfa.offset < 0)
+            return false;
+    } else if (cfa.kind != US_PLACE_AT_REG) {
+        return false;
+    }
+    if (pc.kind == US_PLACE_REG)
+        return pc.offset == 0 && pc.reg != arch->sp;
+    if (pc.kind == US_PLACE_AT_CFA)
+        return cfa.kind != US_PLACE_REG || cfa.reg != arch->sp ||
+               (int64_t)cfa.offset + pc.offset >= 0;
+    return pc.kind == US_PLACE_AT_REG && pc.addend == 0;
+}
+
+static bool make_rule(const struct us_arch *arch, const struct us_path *path, struct us_value cfa,
+                      struct us_value return_address, struct us_rule *rule)
+{
+    *rule = (struct us_rule){.via = US_VIA_CODE, .signed_return = path->machine.signs_return};
+    rule->cfa = place_of(cfa);
+    rule->pc = saved_place(return_address, rule->cfa);
+    for (unsigned reg = 0; reg < US_REG_COUNT; reg++) {
+        struct us_value value = path->machine.regs[reg];
+        if (!us_code_is_preserved(arch, reg))
+            rule->regs[reg].kind = reg == arch->sp ? US_PLACE_SAME : US_PLACE_UNKNOWN;
+        else if (!us_value_is_initial(value, reg))
+            rule->regs[reg] = saved_place(value, rule->cfa);
+    }
+    return is_plausible(arch, rule) && frame_suits_calls(arch, path, cfa);
+}
+
+/* An indirect jump is surely a tail call if the frame was taken down on the way to it. */
+static enum us_exit read_indirect_jump(const struct us_module *module, const struct us_stop *stop,
+                                       struct us_rule *rule)
+{
+    const struct us_arch *arch = module->arch;
+    const struct us_path *path = stop->path;
+    struct us_value sp = path->machine.regs[arch->sp];
+    if (arch->lr == US_REG_NONE) {
+        struct us_value pushed = us_machine_load_word(&path->machine, module, sp);
+        return make_rule(arch, path, us_value_add(arch, sp, arch->word_size), pushed, rule)
+                   ? US_EXIT_DOUBTFUL
+                   : US_EXIT_NONE;
+    }
+    struct us_value link = path->machine.regs[arch->lr];
+    bool raised = us_value_is_from(sp, arch->sp) ? sp.offset > 0 : link.kind != US_VALUE_REG;
+    if (link.kind == US_VALUE_STALE && raised && stop->target.kind == US_VALUE_LOADED)
+        link = stop->target; /* a return through a register other than the link register */
+    if (!make_rule(arch, path, sp, link, rule))
+        return US_EXIT_NONE;
+    return raised || path->calls > 0 ? US_EXIT_FOUND : US_EXIT_DOUBTFUL;
+}
+
+enum us_exit us_read_to_exit(const struct us_reading *reading, struct us_rule *rule)
+{
+    const struct us_arch *arch = reading->module->arch;
+    struct us_search_plan plan = {.start = reading->site,
+                                  .start_is_return_address = !reading->exact,
+                                  .steps = EXIT_STEPS,
+                                  .function_end = us_reading_function_end(reading)};
+    us_search_start(reading->search, reading->module, &plan);
+
+    enum us_exit best = US_EXIT_NONE;
+    struct us_stop stop;
+    while (best != US_EXIT_FOUND && us_search_next(reading->search, &stop)) {
+        struct us_rule candidate;
+        enum us_exit found = US_EXIT_NONE;
+        if (stop.kind == US_STOP_INDIRECT)
+            found = read_indirect_jump(reading->module, &stop, &candidate);
+        else if (make_rule(arch, stop.path, stop.path->machine.regs[arch->sp], stop.target,
+                           &candidate))
+            found = US_EXIT_FOUND;
+        if (found > best) {
+            best = found;
+            *rule = candidate;
+        }
+    }
+    return best;
+}
