@@ -101,7 +101,7 @@ struct us_decoder {
 
     /* Null unless there are two instruction sets: whether the bytes around look like Thumb. */
     bool (*looks_compact)(const struct us_code *code);
-    uint8_t compact_fp; /* Thumb's frame pointer */
+    uint8_t primary_fp; /* there, the frame pointer of code that is not Thumb */
 
     /* Null if every aligned position starts an instruction, or (alignment 1) if none can tell. */
     bool (*starts_instruction)(const struct us_code *code);

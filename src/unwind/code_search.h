@@ -75,7 +75,7 @@ bool us_code_at(const struct us_module *module, struct us_position at, struct us
 
 static inline unsigned us_code_frame_pointer(const struct us_arch *arch, bool compact)
 {
-    return compact ? arch->decoder->compact_fp : arch->fp;
+    return arch->decoder->looks_compact && !compact ? arch->decoder->primary_fp : arch->fp;
 }
 
 void us_search_start(struct us_search *search, const struct us_module *module,

@@ -172,7 +172,7 @@ const struct us_decoder us_arm_decoder = {
     .follows_call = follows_call,
     .state_at = state_at,
     .looks_compact = us_arm_looks_like_thumb,
-    .compact_fp = 7,
+    .primary_fp = 11,
     .starts_instruction = starts_instruction,
     .starts_data = starts_data,
 };
