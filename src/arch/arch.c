@@ -1,6 +1,7 @@
 /* Finds descriptors. */
 #include "arch/arch.h"
 
+#include "arch/host.h"
 #include "base/error.h"
 
 static const struct us_arch *const all[] = {&us_x86_64, &us_i386,    &us_aarch64,
@@ -62,22 +63,8 @@ const struct us_arch *us_arch_by_register_mask(uint64_t mask, bool big_endian)
 
 const struct us_arch *us_arch_host(void)
 {
-#if defined(__x86_64__) && defined(__LP64__)
-    return &us_x86_64;
-#elif defined(__i386__)
-    return &us_i386;
-#elif defined(__AARCH64EL__) && defined(__LP64__)
-    return &us_aarch64;
-#elif defined(__ARMEL__)
-    return &us_arm;
-#elif defined(__powerpc64__)
-    return US_HOST_BIG_ENDIAN ? &us_ppc64 : &us_ppc64le;
-#elif defined(__powerpc__) && US_HOST_BIG_ENDIAN
-    return &us_ppc;
-#elif defined(__riscv) && __riscv_xlen == 64
-    return &us_riscv64;
-#elif defined(__s390x__)
-    return &us_s390x;
+#ifdef US_HOST_ARCH
+    return &US_HOST_ARCH;
 #else
     return NULL;
 #endif

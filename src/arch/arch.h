@@ -43,12 +43,20 @@ struct us_sampling {
     bool doubles_user_marker;
 };
 
-/* What the kernel puts after the PC when it walks a task's frame pointers. */
-enum us_chain_style {
-    US_CHAIN_RECORDS,       /* the return address in each frame record */
-    US_CHAIN_LR_THEN_SLOTS, /* the live link register, then the save slot of each calling frame */
-    US_CHAIN_LR_FOR_FIRST,  /* as RECORDS, but the live link register may replace the first */
-    US_CHAIN_APCS,          /* as RECORDS, in a layout that few compilers still emit */
+/* How the kernel walks a task's frame pointers, and so what its chain holds after the PC. */
+struct us_chain_format {
+    /* It follows `fp` from record to record. Where that is US_REG_NONE it follows the back chain
+     * from SP, and reads the slot that each frame keeps for its callee's return address. */
+    uint8_t fp;
+    int8_t next_offset, return_offset; /* of a record's two words, from `fp` */
+    enum {
+        US_LR_ABSENT,
+        US_LR_ADDED,   /* the live link register comes second */
+        US_LR_REPLACES /* it comes second, in place of the first saved return address */
+    } lr;
+    bool may_lack_pc;  /* old kernels left the PC out */
+    bool rarely_kept;  /* few compilers emit these records: expect garbage */
+    bool ends_in_zero; /* the outermost frame's slot is read too */
 };
 
 struct us_arch {
@@ -63,7 +71,8 @@ struct us_arch {
     bool caller_save_area; /* functions save registers in the caller's frame, above the CFA */
     uint8_t cfa_bias;      /* tables put the CFA this far above the caller's SP */
     bool signs_returns;    /* pointer authentication; CFA opcodes 0x2c and 0x2d toggle its state */
-    uint8_t sframe_abi;    /* zero where SFrame has none */
+    bool returns_through_lr; /* so a call leaves LR pointing into the function that made it */
+    uint8_t sframe_abi;      /* zero where SFrame has none */
 
     /* The slot of a DWARF register in us_regs, or US_REG_NONE for one that is not tracked. The
      * PC has no slot; `dwarf_pc` is its number, or US_REG_NONE. */
@@ -101,8 +110,8 @@ struct us_arch {
     /* As a kernel. */
     const struct us_layout *layout;
     struct us_sampling sampling;
-    enum us_chain_style chain_style; /* for tasks of this architecture */
-    const struct us_arch *compat;    /* its 32-bit tasks; null where they have no descriptor */
+    struct us_chain_format chain; /* for tasks of this architecture */
+    const struct us_arch *compat; /* its 32-bit tasks; null where they have no descriptor */
 };
 
 extern const struct us_arch us_x86_64, us_i386, us_aarch64, us_arm, us_ppc64le, us_ppc64, us_ppc,

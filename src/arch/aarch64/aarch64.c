@@ -90,6 +90,7 @@ const struct us_arch us_aarch64 = {
     .callee_saved = US_BIT_RANGE(19, FP) | US_BIT(VG_SLOT),
     .code_mask = UINT64_MAX,
     .signs_returns = true,
+    .returns_through_lr = true,
     .sframe_abi = 2,
     .dwarf_register = dwarf_register,
     .dwarf_pc = PC,
@@ -104,6 +105,6 @@ const struct us_arch us_aarch64 = {
                  .optional_mask = US_BIT(VG),
                  .leaf_mask = US_BIT(COMPAT_R7) | US_BIT(COMPAT_FP) | US_BIT_RANGE(FP, PC),
                  .leaf_stack_bytes = 256},
-    .chain_style = US_CHAIN_RECORDS,
+    .chain = {.fp = FP, .return_offset = 8, .may_lack_pc = true},
     .compat = &us_arm,
 };

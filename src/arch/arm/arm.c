@@ -129,5 +129,10 @@ const struct us_arch us_arm = {
     .sampling = {.user_mask = US_BIT_RANGE(0, PC),
                  .leaf_mask = US_BIT(R7) | US_BIT(FP) | US_BIT_RANGE(SP, PC),
                  .leaf_stack_bytes = 256},
-    .chain_style = US_CHAIN_APCS,
+    /* The records of the old APCS, which only -mapcs-frame asks for. */
+    .chain = {.fp = FP,
+              .next_offset = -12,
+              .return_offset = -4,
+              .may_lack_pc = true,
+              .rarely_kept = true},
 };

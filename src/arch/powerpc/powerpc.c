@@ -134,7 +134,8 @@ static const struct us_rule back_chain_32 = BACK_CHAIN(4);
                  .optional_mask = US_BIT_RANGE(PERF_DSISR + 1, PERF_MMCRA),                        \
                  .extended_mask = US_BIT_RANGE(PERF_MMCRA + 1, PERF_SIAR),                         \
                  .doubles_user_marker = true},                                                     \
-    .chain_style = US_CHAIN_LR_THEN_SLOTS
+    .returns_through_lr = true,                                                                    \
+    .chain = {.fp = US_REG_NONE, .lr = US_LR_ADDED, .ends_in_zero = true}
 
 #define POWERPC_64                                                                                 \
     POWERPC, .elf_machine = EM_PPC64, .word_size = 8, .code_mask = UINT64_MAX, .red_zone = 288,    \

@@ -64,6 +64,7 @@ const struct us_arch us_riscv64 = {
     .lr = RA,
     .callee_saved = US_BIT_RANGE(S0, S1) | US_BIT_RANGE(S2, S11),
     .code_mask = UINT64_MAX,
+    .returns_through_lr = true,
     .dwarf_register = dwarf_register,
     .dwarf_pc = US_REG_NONE,
     .signal_rule = signal_rule,
@@ -77,5 +78,5 @@ const struct us_arch us_riscv64 = {
     .sampling = {.user_mask = US_BIT_RANGE(0, REGISTERS - 1),
                  .leaf_mask = US_BIT_RANGE(PC, SP) | US_BIT(S0),
                  .leaf_stack_bytes = 512},
-    .chain_style = US_CHAIN_LR_FOR_FIRST,
+    .chain = {.fp = S0, .next_offset = -16, .return_offset = -8, .lr = US_LR_REPLACES},
 };

@@ -86,6 +86,7 @@ const struct us_arch us_s390x = {
     .code_mask = UINT64_MAX,
     .caller_save_area = true,
     .cfa_bias = 160,
+    .returns_through_lr = true,
     .sframe_abi = 4,
     .dwarf_register = dwarf_register,
     .dwarf_pc = DWARF_PSW_ADDRESS,
@@ -94,8 +95,6 @@ const struct us_arch us_s390x = {
     .decoder = &us_s390_decoder,
     .got_register = US_REG_NONE,
     .layout = &layout,
-    .sampling = {.user_mask = US_BIT_RANGE(0, PERF_PC),
-                 .leaf_mask = US_BIT(FP) | US_BIT_RANGE(LR, SP) | US_BIT(PERF_PC),
-                 .leaf_stack_bytes = 512},
-    .chain_style = US_CHAIN_RECORDS,
+    .sampling = {.user_mask = US_BIT_RANGE(0, PERF_PC), .leaf_mask = US_BIT(LR)},
+    .chain = {.fp = US_REG_NONE},
 };

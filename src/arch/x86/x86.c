@@ -156,7 +156,7 @@ const struct us_arch us_x86_64 = {
                  .extended_mask = UINT64_MAX << PERF_XMM0,
                  .leaf_mask = LEAF_MASK,
                  .leaf_stack_bytes = 256},
-    .chain_style = US_CHAIN_RECORDS,
+    .chain = {.fp = RBP, .return_offset = 8},
     .compat = &us_i386,
 };
 
@@ -179,5 +179,5 @@ const struct us_arch us_i386 = {
     .layout = &layout,
     /* Without the data segment registers, so that a 64-bit kernel accepts it too. */
     .sampling = {.user_mask = US_BIT_RANGE(0, 11), .leaf_mask = LEAF_MASK, .leaf_stack_bytes = 256},
-    .chain_style = US_CHAIN_RECORDS,
+    .chain = {.fp = EBP, .return_offset = 4},
 };

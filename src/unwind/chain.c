@@ -1,0 +1,389 @@
+/* The order is fixed: put back a missing PC, strip signatures, settle who called the function at
+ * the PC, then copy the rest. */
+#include "unwind/chain.h"
+
+#include "unwind/chain_site.h"
+
+#define FIRST_MARKER ((uint64_t)-4095)
+
+struct repair {
+    struct us_unwinder *unwinder;
+    const struct us_snapshot *snapshot;
+    const struct us_arch *arch;
+    struct us_stack *stack;
+    struct us_words entries;
+    uint32_t next;                /* the first entry that has not been used */
+    const struct us_region *near; /* of the last address: most callers are in the same binary */
+    struct us_chain_site last;    /* of the last frame */
+    bool full;                    /* a frame did not fit */
+};
+
+struct candidate {
+    struct us_frame frame;
+    struct us_chain_site site;
+};
+
+static struct candidate consider(struct repair *repair, uint64_t raw, bool exact, enum us_via via)
+{
+    const struct us_arch *arch = repair->arch;
+    if (arch->signs_returns && !exact) {
+        /* Bits above the mappings in an address that leads nowhere are no signature. */
+        const struct us_space *space = repair->snapshot->space;
+        uint64_t stripped = us_strip_signature(repair->snapshot, raw);
+        if (stripped != raw && space->find(space->context, stripped))
+            raw = stripped;
+    }
+    uint64_t ip = raw & arch->code_mask;
+    const struct us_region *region = repair->near;
+    if (!region || ip <= region->start || ip >= region->end) {
+        const struct us_space *space = repair->snapshot->space;
+        /* A call can be the last instruction of a mapping, and a trampoline the first. */
+        region = space->find(space->context, ip);
+        if (!region && !exact)
+            region = space->find(space->context, ip - 1);
+        repair->near = region;
+    }
+    struct candidate candidate = {
+        .frame = {.ip = ip, .region = region, .via = (uint8_t)via, .exact = exact}};
+    candidate.site = us_chain_site(repair->unwinder, &candidate.frame,
+                                   exact ? US_ISA_UNKNOWN : us_return_isa(arch, raw));
+    candidate.frame.trampoline = candidate.site.trampoline && !exact;
+    return candidate;
+}
+
+static void push(struct repair *repair, const struct candidate *candidate)
+{
+    struct us_stack *stack = repair->stack;
+    repair->full = stack->count == stack->capacity;
+    if (!repair->full) {
+        stack->frames[stack->count++] = candidate->frame;
+        repair->last = candidate->site;
+    }
+}
+
+/* Whether an address comes next, before any marker. */
+static bool has_entry(const struct repair *repair)
+{
+    return repair->next < repair->entries.count &&
+           us_word(repair->entries, repair->next) < FIRST_MARKER;
+}
+
+static uint64_t peek(const struct repair *repair)
+{
+    return us_word(repair->entries, repair->next);
+}
+
+static bool next_is(const struct repair *repair, uint64_t ip)
+{
+    return has_entry(repair) && (peek(repair) & repair->arch->code_mask) == ip;
+}
+
+static void drop_entry(struct repair *repair)
+{
+    repair->next += has_entry(repair);
+}
+
+static void drop_the_rest(struct repair *repair)
+{
+    repair->next = repair->entries.count;
+    repair->stack->caller_missing = true;
+}
+
+static bool in_binary(const struct us_frame *frame)
+{
+    return frame->region && frame->region->kind == US_REGION_MODULE;
+}
+
+/* Without its binary, an executable address has the benefit of the doubt. */
+static bool could_be_return(const struct candidate *candidate)
+{
+    return in_binary(&candidate->frame) ? candidate->site.after_call || candidate->site.trampoline
+                                        : candidate->frame.region != NULL;
+}
+
+/* The compiler's parts of one function, such as f and f.cold, share a stem. */
+static bool same_stem(const char *left, const char *right)
+{
+    size_t length = strcspn(left + (*left == '.'), ".") + (*left == '.');
+    return strncmp(left, right, length) == 0 && (!right[length] || right[length] == '.');
+}
+
+/* True only on evidence: another binary, or another symbol. */
+static bool in_different_functions(const struct us_frame *left, const struct us_frame *right)
+{
+    if (!left->region || !right->region)
+        return false;
+    if (!in_binary(left) || !in_binary(right))
+        return left->region != right->region;
+    const struct us_module *module = left->region->module;
+    if (module != right->region->module)
+        return true;
+    if (!module->function_at)
+        return false;
+    struct us_function first, second;
+    bool has_first =
+        module->function_at(module->owner, us_frame_site(left) - left->region->bias, &first);
+    bool has_second =
+        module->function_at(module->owner, us_frame_site(right) - right->region->bias, &second);
+    if (has_first && has_second)
+        return first.start != second.start && !same_stem(first.name, second.name);
+    /* A stripped binary names a function but not its cold part. */
+    return false;
+}
+
+/* Returns false when nothing holds the PC. */
+static bool lead_with_pc(struct repair *repair, const struct us_chain *chain)
+{
+    const struct us_regs *regs = repair->snapshot->regs;
+    uint64_t mask = repair->arch->code_mask;
+    while (repair->next < repair->entries.count && !has_entry(repair))
+        repair->next++;
+
+    bool known = chain->user_ip || chain->has_pc;
+    if (!known && !has_entry(repair))
+        return false;
+    uint64_t pc = chain->user_ip ? chain->user_ip : chain->has_pc ? regs->pc : peek(repair);
+    struct candidate first = consider(repair, pc, true, known ? US_VIA_SAMPLE : US_VIA_CHAIN);
+    push(repair, &first);
+
+    if (next_is(repair, pc & mask) || (chain->has_pc && next_is(repair, regs->pc & mask))) {
+        drop_entry(repair);
+    } else if (has_entry(repair) && !repair->arch->chain.may_lack_pc) {
+        /* Precise sampling: the chain starts where the interrupt came, a little after the IP. That
+         * is a caller only if the function has returned in between. */
+        struct candidate later = consider(repair, peek(repair), false, US_VIA_CHAIN);
+        if (!in_different_functions(&first.frame, &later.frame) || !could_be_return(&later))
+            drop_entry(repair);
+        /* Skid into a callee: the chain goes on with the function that we have already. */
+        if (has_entry(repair) && in_different_functions(&first.frame, &later.frame) &&
+            !could_be_return(&later))
+            drop_entry(repair);
+    }
+    return true;
+}
+
+/* Adds the link register as the caller of the last frame, an exact PC, if it is that. Where the
+ * rule cannot tell, it is live if it points outside the function, which a stale one never does. */
+static bool push_link_register(struct repair *repair, uint64_t lr, enum us_via via)
+{
+    const struct us_frame *pc = &repair->stack->frames[repair->stack->count - 1];
+    struct candidate caller = consider(repair, lr, false, via);
+    bool live = repair->last.lr_is_live ||
+                (repair->arch->returns_through_lr && in_different_functions(pc, &caller.frame));
+    if (!live || !could_be_return(&caller))
+        return false;
+    push(repair, &caller);
+    return true;
+}
+
+static bool sampled_lr(const struct repair *repair, uint64_t *lr)
+{
+    const struct us_regs *regs = repair->snapshot->regs;
+    if (!us_regs_has(regs, repair->arch->lr))
+        return false;
+    *lr = regs->value[repair->arch->lr];
+    return true;
+}
+
+/* The link register from the chain, where the kernel put it there, else from the registers. */
+static bool take_lr(struct repair *repair, uint64_t *lr, enum us_via *via)
+{
+    *via = US_VIA_LR;
+    if (repair->arch->chain.lr == US_LR_ABSENT || !has_entry(repair))
+        return repair->stack->count == 1 && sampled_lr(repair, lr);
+    *via = US_VIA_CHAIN;
+    *lr = peek(repair);
+    repair->next++;
+    return true;
+}
+
+/* Nothing describes the PC, so only what is plainly wrong goes. */
+static void settle_undescribed(struct repair *repair, uint64_t lr, enum us_via via)
+{
+    struct candidate caller = consider(repair, lr, false, via);
+    if (next_is(repair, caller.frame.ip))
+        return;
+    if (via == US_VIA_LR) {
+        if (caller.site.after_call)
+            (void)push_link_register(repair, lr, via);
+        return;
+    }
+    push(repair, &caller);
+    if (repair->arch->chain.fp == US_REG_NONE && has_entry(repair) &&
+        !consider(repair, peek(repair), false, via).frame.region)
+        drop_entry(repair);
+}
+
+/* The last frame is an exact PC. Decides what comes between it and the rest of the chain. */
+static void settle_caller(struct repair *repair)
+{
+    const struct us_chain_format *format = &repair->arch->chain;
+    struct us_chain_site site = repair->last;
+    uint64_t lr = 0;
+    enum us_via via;
+    bool has_lr = take_lr(repair, &lr, &via);
+    if (site.root)
+        return;
+    if (site.trampoline) {
+        repair->stack->caller_missing |= has_entry(repair) || format->fp != US_REG_NONE;
+        return;
+    }
+    if (site.linkage == US_LINKAGE_UNKNOWN) {
+        if (has_lr)
+            settle_undescribed(repair, lr, via);
+        return;
+    }
+
+    bool in_chain = site.linkage == US_LINKAGE_LINKED && format->lr != US_LR_REPLACES;
+    if (in_chain && has_entry(repair))
+        return;
+    if (site.linkage == US_LINKAGE_UNFILLED && format->fp == US_REG_NONE)
+        drop_entry(repair);
+    if (!has_lr || !push_link_register(repair, lr, via))
+        repair->stack->caller_missing |= !in_chain;
+    if (site.linkage == US_LINKAGE_UNFILLED && format->fp != US_REG_NONE)
+        drop_the_rest(repair);
+    /* The address that the link register displaced was then the caller's own. */
+    if (site.linkage == US_LINKAGE_SKIPPED && format->lr == US_LR_REPLACES)
+        repair->stack->caller_missing = true;
+}
+
+/* Gives a frame of the walk its place in a recorded chain. */
+static void adopt_walk(struct repair *repair, size_t count, struct us_frame first)
+{
+    struct us_stack *stack = repair->stack;
+    if (count > 1 && repair->last.lr_is_live)
+        stack->frames[1].via = US_VIA_LR;
+    stack->frames[0] = first;
+    stack->count = count;
+    for (size_t i = 0; i < count; i++)
+        stack->frames[i].stack_offset = 0;
+    repair->last = (struct us_chain_site){0};
+}
+
+/* With a few words of stack, unwinds up to the frame that holds the record where the kernel began.
+ * That frame is found by address, so recursion and tables that omit the frame pointer do no harm.
+ * Returns false when the dump adds nothing. */
+static bool splice_dump(struct repair *repair)
+{
+    const struct us_snapshot *snapshot = repair->snapshot;
+    const struct us_chain_format *format = &repair->arch->chain;
+    const struct us_regs *regs = snapshot->regs;
+    struct us_stack *stack = repair->stack;
+    struct us_frame first = stack->frames[0];
+    bool replaced = format->lr == US_LR_REPLACES;
+    if (!snapshot->stack.bytes.size || !us_regs_has(regs, format->fp) ||
+        !us_regs_has(regs, repair->arch->sp) || (regs->pc & repair->arch->code_mask) != first.ip ||
+        (repair->last.linkage == US_LINKAGE_LINKED && !replaced))
+        return false;
+
+    struct us_stack walk = {.frames = stack->frames, .capacity = stack->capacity};
+    us_unwind(repair->unwinder, snapshot, &walk);
+    if (walk.count < 2) {
+        stack->frames[0] = first;
+        return false;
+    }
+
+    uint64_t record = regs->value[format->fp] + (uint64_t)format->next_offset;
+    size_t owner = 0;
+    while (owner + 1 < walk.count &&
+           snapshot->stack.address + walk.frames[owner + 1].stack_offset <= record)
+        owner++;
+    bool passed = owner + 1 < walk.count;
+    bool agrees = record >= snapshot->stack.address - repair->arch->red_zone &&
+                  (passed ? walk.frames[owner].trampoline ||
+                                (replaced ? owner > 0 || repair->last.linkage != US_LINKAGE_UNFILLED
+                                          : next_is(repair, walk.frames[owner + 1].ip))
+                          : walk.end != US_END_ROOT);
+    if (!agrees) {
+        /* The register was no frame pointer, so the dump is all that there is. */
+        adopt_walk(repair, walk.count, first);
+        drop_the_rest(repair);
+        repair->last.root = walk.end == US_END_ROOT;
+        stack->caller_missing = !repair->last.root;
+        return true;
+    }
+    if (replaced) {
+        drop_entry(repair);
+        stack->caller_missing = !passed;
+        owner += passed;
+    }
+    adopt_walk(repair, owner + 1, first);
+    if (!passed) {
+        const struct us_frame *last = &stack->frames[owner];
+        repair->last = us_chain_site(repair->unwinder, last, US_ISA_UNKNOWN);
+    }
+    return true;
+}
+
+/* Whether the kernel's walk loses a frame just above this caller. */
+static bool hides_its_caller(const struct repair *repair)
+{
+    const struct us_stack *stack = repair->stack;
+    if (repair->arch->chain.fp == US_REG_NONE || repair->last.root)
+        return false;
+    const struct us_frame *frame = &stack->frames[stack->count - 1];
+    return frame->trampoline || (stack->count > 1 && repair->last.linkage > US_LINKAGE_LINKED);
+}
+
+/* Copies callers up to the next marker. */
+static void copy_callers(struct repair *repair)
+{
+    const struct us_chain_format *format = &repair->arch->chain;
+    for (; has_entry(repair) && !repair->full; repair->next++) {
+        uint64_t raw = peek(repair);
+        if (!raw && (format->ends_in_zero || repair->last.root))
+            continue;
+        repair->stack->caller_missing |= hides_its_caller(repair);
+        /* A signal frame's record holds the interrupted LR, which the next record may repeat. */
+        if (repair->last.trampoline && repair->arch->lr != US_REG_NONE &&
+            raw == us_word(repair->entries, repair->next + 1))
+            continue;
+        struct candidate caller = consider(repair, raw, false, US_VIA_CHAIN);
+        if (format->rarely_kept && !could_be_return(&caller)) {
+            drop_the_rest(repair);
+            return;
+        }
+        push(repair, &caller);
+    }
+}
+
+/* A marker within the chain is followed by the PC that a signal interrupted. */
+static bool resume_after_signal(struct repair *repair)
+{
+    while (repair->next < repair->entries.count && !has_entry(repair))
+        repair->next++;
+    if (!has_entry(repair) || repair->full)
+        return false;
+    struct candidate interrupted = consider(repair, peek(repair), true, US_VIA_CHAIN);
+    repair->next++;
+    push(repair, &interrupted);
+    return !repair->full;
+}
+
+void us_repair_chain(struct us_unwinder *unwinder, const struct us_snapshot *snapshot,
+                     const struct us_chain *chain, struct us_stack *stack)
+{
+    struct repair repair = {unwinder, snapshot, snapshot->arch, stack, chain->entries, .next = 0};
+    stack->count = 0;
+    stack->dump_needed = 0;
+    stack->caller_missing = false;
+    stack->end = US_END_NO_STACK;
+    if (!lead_with_pc(&repair, chain) || !chain->entries.count)
+        return;
+
+    if (!splice_dump(&repair))
+        settle_caller(&repair);
+    copy_callers(&repair);
+    while (resume_after_signal(&repair)) {
+        settle_caller(&repair);
+        copy_callers(&repair);
+    }
+
+    if (repair.last.root && !repair.full)
+        stack->end = US_END_ROOT;
+    else if (repair.full || chain->at_depth_limit)
+        stack->end = US_END_DEPTH_LIMIT;
+    else
+        stack->end = US_END_CHAIN_END;
+}
