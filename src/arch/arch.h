@@ -22,6 +22,7 @@ struct us_arch;
 struct us_layout {
     const char *const *names; /* by bit of the mask; null where perf has none */
     uint8_t name_count;
+    bool upper_case; /* as `perf script` prints them */
     uint8_t pc_bit;
     /* The slot in us_regs that a bit fills for `task`, or US_REG_NONE. */
     uint8_t (*slot)(const struct us_arch *task, unsigned bit);

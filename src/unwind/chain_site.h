@@ -20,8 +20,6 @@ struct us_chain_site {
     bool root;
 };
 
-struct us_chain_cache **us_unwinder_chain_cache(struct us_unwinder *unwinder);
-
 /* Cached in the unwinder. All false and unknown outside any binary. */
 struct us_chain_site us_chain_site(struct us_unwinder *unwinder, const struct us_frame *frame,
                                    enum us_isa isa);

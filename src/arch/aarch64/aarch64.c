@@ -35,7 +35,11 @@ static void find_compat_pc(const struct us_arch *task, const struct us_perf_regs
         task->layout->mend(task, recorded, user_ip, regs);
 }
 
-static const struct us_layout layout = {names, US_COUNT_OF(names), PC, perf_slot, find_compat_pc};
+static const struct us_layout layout = {.names = names,
+                                        .name_count = US_COUNT_OF(names),
+                                        .pc_bit = PC,
+                                        .slot = perf_slot,
+                                        .mend = find_compat_pc};
 
 static bool signal_rule(const struct us_arch *arch, struct us_bytes code, size_t offset,
                         struct us_rule *rule)

@@ -30,7 +30,11 @@ static void find_pc(const struct us_arch *task, const struct us_perf_regs *recor
 }
 
 /* No bit can be taken for the PC on trust. */
-static const struct us_layout layout = {names, US_COUNT_OF(names), US_REG_NONE, perf_slot, find_pc};
+static const struct us_layout layout = {.names = names,
+                                        .name_count = US_COUNT_OF(names),
+                                        .pc_bit = US_REG_NONE,
+                                        .slot = perf_slot,
+                                        .mend = find_pc};
 
 /* A real-time frame has a siginfo before the ucontext. */
 enum { SIGINFO_SIZE = 128, R0_IN_UCONTEXT = 32 };

@@ -48,7 +48,8 @@ static uint8_t perf_slot(const struct us_arch *task, unsigned bit)
     return bit < PERF_NIP ? (uint8_t)bit : US_REG_NONE;
 }
 
-static const struct us_layout layout = {names, US_COUNT_OF(names), PERF_NIP, perf_slot, NULL};
+static const struct us_layout layout = {
+    .names = names, .name_count = US_COUNT_OF(names), .pc_bit = PERF_NIP, .slot = perf_slot};
 
 /* .eh_frame has the first of each pair of numbers; GCC's 32-bit .debug_frame the second. */
 static uint8_t dwarf_register(uint64_t number)

@@ -20,7 +20,8 @@ static uint8_t perf_slot(const struct us_arch *task, unsigned bit)
     return bit == PC ? US_REG_NONE : dwarf_register(bit);
 }
 
-static const struct us_layout layout = {names, US_COUNT_OF(names), PC, perf_slot, NULL};
+static const struct us_layout layout = {
+    .names = names, .name_count = US_COUNT_OF(names), .pc_bit = PC, .slot = perf_slot};
 
 static bool signal_rule(const struct us_arch *arch, struct us_bytes code, size_t offset,
                         struct us_rule *rule)

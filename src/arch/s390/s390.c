@@ -37,7 +37,11 @@ static uint8_t perf_slot(const struct us_arch *task, unsigned bit)
     return bit < REGISTERS ? floats[bit - FIRST_FLOAT] : US_REG_NONE;
 }
 
-static const struct us_layout layout = {names, US_COUNT_OF(names), PERF_PC, perf_slot, NULL};
+static const struct us_layout layout = {.names = names,
+                                        .name_count = US_COUNT_OF(names),
+                                        .upper_case = true,
+                                        .pc_bit = PERF_PC,
+                                        .slot = perf_slot};
 
 static bool signal_rule(const struct us_arch *arch, struct us_bytes code, size_t offset,
                         struct us_rule *rule)

@@ -45,8 +45,12 @@ static void forget_unsaved(const struct us_arch *task, const struct us_perf_regs
     }
 }
 
-static const struct us_layout layout = {names, US_COUNT_OF(names), PERF_IP, perf_slot,
-                                        forget_unsaved};
+static const struct us_layout layout = {.names = names,
+                                        .name_count = US_COUNT_OF(names),
+                                        .upper_case = true,
+                                        .pc_bit = PERF_IP,
+                                        .slot = perf_slot,
+                                        .mend = forget_unsaved};
 
 static uint8_t dwarf_register_64(uint64_t number)
 {
