@@ -1,0 +1,212 @@
+#include "api/record_binaries.h"
+
+#include "perfdata/format.h"
+#include "process/binaries.h"
+#include "record/drain.h"
+
+enum standing { MAPPED, KEPT };
+
+struct objects {
+    struct us_object **items;
+    size_t count, capacity;
+};
+
+struct us_keeper {
+    struct us_profile *profile;
+    struct us_writer *writer;
+    struct us_binaries binaries;
+    struct us_map standings; /* by object */
+    struct objects mapped;   /* since all were last kept */
+    struct objects generated;
+    struct us_encoder encoder;
+
+    bool copies;
+    pthread_t copier;
+    pthread_mutex_t lock; /* for the rest */
+    pthread_cond_t changed;
+    struct objects to_copy;
+    bool closing;
+};
+
+static struct us_object *next_to_copy(struct us_keeper *keeper)
+{
+    pthread_mutex_lock(&keeper->lock);
+    while (!keeper->to_copy.count && !keeper->closing)
+        pthread_cond_wait(&keeper->changed, &keeper->lock);
+    struct us_object *object = NULL;
+    if (keeper->to_copy.count)
+        object = keeper->to_copy.items[--keeper->to_copy.count];
+    else if (keeper->generated.count) /* complete only now, and no longer added to */
+        object = keeper->generated.items[--keeper->generated.count];
+    pthread_mutex_unlock(&keeper->lock);
+    return object;
+}
+
+static void *copy_binaries(void *context)
+{
+    struct us_keeper *keeper = context;
+    bool warned = false;
+    for (struct us_object *object; (object = next_to_copy(keeper));) {
+        struct us_error error;
+        if (!us_object_save(object, &error) && !warned) {
+            us_warn(&us_profile_options(keeper->profile)->store.warnings,
+                    "%s; names will be lost if the binaries change", error.message);
+            warned = true;
+        }
+    }
+    return NULL;
+}
+
+struct us_keeper *us_keeper_create(struct us_profile *profile, struct us_writer *writer,
+                                   bool copies, struct us_error *error)
+{
+    struct us_keeper *keeper = malloc(sizeof *keeper);
+    if (!keeper) {
+        us_fail_memory(error);
+        return NULL;
+    }
+    *keeper = (struct us_keeper){
+        .profile = profile,
+        .writer = writer,
+        .binaries = {.store = us_profile_store(profile),
+                     .recording = us_profile_recording(profile)},
+        .encoder.big_endian = US_HOST_BIG_ENDIAN,
+        .copies = copies,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .changed = PTHREAD_COND_INITIALIZER,
+    };
+    if (!copies || us_start_thread(&keeper->copier, copy_binaries, keeper, error))
+        return keeper;
+    free(keeper);
+    return NULL;
+}
+
+void us_keeper_destroy(struct us_keeper *keeper)
+{
+    if (!keeper)
+        return;
+    pthread_mutex_lock(&keeper->lock);
+    keeper->closing = true;
+    pthread_cond_signal(&keeper->changed);
+    pthread_mutex_unlock(&keeper->lock);
+    if (keeper->copies)
+        pthread_join(keeper->copier, NULL);
+    pthread_cond_destroy(&keeper->changed);
+    pthread_mutex_destroy(&keeper->lock);
+    us_vec_free(&keeper->to_copy);
+    us_vec_free(&keeper->generated);
+    us_vec_free(&keeper->mapped);
+    us_encoder_free(&keeper->encoder);
+    us_map_free(&keeper->standings);
+    us_binaries_free(&keeper->binaries);
+    free(keeper);
+}
+
+static bool queue_copy(struct us_keeper *keeper, struct us_object *object)
+{
+    pthread_mutex_lock(&keeper->lock);
+    bool generated = us_object_key(object)->kind == US_OBJECT_JIT;
+    bool ok = us_vec_push(generated ? &keeper->generated : &keeper->to_copy, object);
+    pthread_cond_signal(&keeper->changed);
+    pthread_mutex_unlock(&keeper->lock);
+    return ok;
+}
+
+static bool list_build_id(struct us_keeper *keeper, struct us_object *object,
+                          struct us_error *error)
+{
+    const struct us_object_key *key = us_object_key(object);
+    bool in_kernel = key->kind == US_OBJECT_KERNEL || key->kind == US_OBJECT_KERNEL_MODULE;
+    bool compat_vdso = key->kind == US_OBJECT_VDSO && key->arch &&
+                       key->arch != us_profile_kernel_arch(keeper->profile);
+    struct us_recorded_binary binary = {
+        .path = compat_vdso ? "[vdso32]" : key->path,
+        .build_id = us_object_build_id(object),
+        .pid = -1, /* the host, as opposed to a guest */
+        .cpu_mode = in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
+    };
+    return !binary.build_id.size || us_writer_binary(keeper->writer, &binary, error);
+}
+
+static bool keep(struct us_keeper *keeper, struct us_object *object, struct us_error *error)
+{
+    uint32_t *standing = us_map_at(&keeper->standings, (uintptr_t)object, 0);
+    if (!standing)
+        return us_fail_memory(error);
+    if (*standing == KEPT)
+        return true;
+    *standing = KEPT;
+    return list_build_id(keeper, object, error) &&
+           (!keeper->copies || queue_copy(keeper, object) || us_fail_memory(error));
+}
+
+bool us_keeper_keep_frames(struct us_keeper *keeper, const struct us_sample *sample,
+                           struct us_error *error)
+{
+    const struct us_mapping *last = NULL;
+    for (uint32_t i = 0; i < sample->frame_count; i++) {
+        const struct us_mapping *mapping = us_frame_mapping(&sample->frames[i]);
+        if (mapping && mapping != last && mapping->object && !keep(keeper, mapping->object, error))
+            return false;
+        last = mapping;
+    }
+    return true;
+}
+
+bool us_keeper_keep_all(struct us_keeper *keeper, struct us_error *error)
+{
+    while (keeper->mapped.count)
+        if (!keep(keeper, keeper->mapped.items[--keeper->mapped.count], error))
+            return false;
+    return true;
+}
+
+static bool note_mapped(struct us_keeper *keeper, struct us_object *object)
+{
+    uint32_t *standing = us_map_at(&keeper->standings, (uintptr_t)object, 0);
+    if (!standing || *standing != US_NONE)
+        return standing != NULL;
+    *standing = MAPPED;
+    return us_vec_push(&keeper->mapped, object);
+}
+
+/* The id takes the place of the device and inode numbers. */
+static bool write_with_build_id(struct us_keeper *keeper, const struct us_record *record,
+                                const struct us_build_id *id, struct us_error *error)
+{
+    enum { MISC_AT = 4, ID_SIZE_AT = 40, ID_AT = 44, MISC_HAS_BUILD_ID = 1 << 14 };
+    keeper->encoder.bytes.count = 0;
+    us_encode_bytes(&keeper->encoder, record->bytes.data, record->bytes.size);
+    if (keeper->encoder.failed)
+        return us_fail_memory(error);
+    struct us_record changed = *record;
+    uint8_t *bytes = keeper->encoder.bytes.items;
+    changed.bytes.data = bytes;
+    changed.misc |= MISC_HAS_BUILD_ID;
+    memcpy(bytes + MISC_AT, &changed.misc, sizeof changed.misc);
+    memcpy(bytes + ID_SIZE_AT, (const uint8_t[4]){id->size}, 4);
+    memcpy(bytes + ID_AT, id->bytes, sizeof id->bytes);
+    return us_writer_record(keeper->writer, &changed, error);
+}
+
+bool us_keeper_write_mapping(struct us_keeper *keeper, const struct us_record *record,
+                             struct us_error *error)
+{
+    struct us_mmap_fields mmap;
+    struct us_mapping mapping = {0};
+    if (!us_parse_mmap(record, &mmap) || !mmap.executable)
+        return us_writer_record(keeper->writer, record, error);
+    const struct us_arch *kernel = us_profile_kernel_arch(keeper->profile);
+    if (!(mmap.pid == US_NO_TASK
+              ? us_describe_kernel_mapping(&keeper->binaries, &mmap, &mapping)
+              : us_describe_user_mapping(&keeper->binaries, kernel, &mmap, &mapping)) ||
+        (mapping.object && !note_mapped(keeper, mapping.object)))
+        return us_fail_memory(error);
+    /* The header lists ids by path, which two containers or two builds may share. */
+    if (mapping.object && !mmap.build_id.size) {
+        struct us_build_id id = us_object_build_id(mapping.object);
+        if (id.size)
+            return write_with_build_id(keeper, record, &id, error);
+    }
+    return us_writer_record(keeper->writer, record, error);
+}

@@ -1,0 +1,147 @@
+#include "cli/record/flags.h"
+
+#include "record/ring_sizes.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { MAX_ZSTD_LEVEL = 22, MAX_SECONDS = 1000000000 };
+
+const struct cli_option cli_record_options[] = {
+    {"output", 'o', "FILE", "where to write (default perf.data; - is standard output)"},
+    {"event", 'e', "LIST", "what to sample (default cycles, or cpu-clock without a PMU)"},
+    {"freq", 'F', "HZ", "samples a second (default 999), or max"},
+    {"count", 'c', "N", "take a sample every N events instead"},
+    {"pid", 'p', "LIST", "sample these running processes"},
+    {"tid", 't', "LIST", "sample these running threads"},
+    {"all-cpus", 'a', NULL, "sample the whole machine"},
+    {"cpu", 'C', "LIST", "sample all that runs on these CPUs, such as 0,2-3"},
+    {"cgroup", 'G', "LIST", "sample this cgroup, or one cgroup for each event"},
+    {"duration", 0, "SECONDS", "stop after this long"},
+    {"off-cpu", 0, NULL, "also record the time that threads spend blocked"},
+    {"frame-pointers", 'g', NULL, "cheaper: follow frame pointers instead of unwinding"},
+    {"call-graph", 0, "MODE", "fp (as -g), dwarf (the default) or dwarf,BYTES"},
+    {"no-unwind", 0, NULL, "keep the raw stack dumps, to unwind when the file is read"},
+    {"user-regs", 0, "[=LIST]", "keep user registers in the samples"},
+    {"intr-regs", 'I', "[=LIST]", "keep the registers at the interrupt"},
+    {"mmap-pages", 'm', "SIZE", "the ring buffer of each CPU, in pages or with K, M or G"},
+    {"compression-level", 'z', "[=LEVEL]", "compress with zstd (default level 1)"},
+    {"buildid-dir", 0, "DIR", "where sampled binaries are copied to (default ~/.debug)"},
+    {"no-buildid-cache", 'N', NULL, "copy no binaries"},
+    {"quiet", 'q', NULL, "no status line, no warnings and no summary"},
+    {0},
+};
+
+/* Joins every value of a flag with commas. False when memory runs out. */
+static bool join_values(const struct cli_call *call, const char *name, struct us_arena *lists,
+                        const char **joined)
+{
+    for (size_t i = 0; i < call->flag_count; i++) {
+        const char *value = call->flags[i].value;
+        if (strcmp(call->flags[i].name, name) != 0)
+            continue;
+        size_t size = (*joined ? strlen(*joined) : 0) + strlen(value) + 2;
+        char *longer = us_arena_alloc(lists, size);
+        if (!longer)
+            return false;
+        snprintf(longer, size, "%s%s%s", *joined ? *joined : "", *joined ? "," : "", value);
+        *joined = longer;
+    }
+    return true;
+}
+
+static int read_call_graph(const struct cli_call *call, struct us_live_options *live)
+{
+    const char *mode = cli_flag(call, "call-graph");
+    live->frame_pointers = mode ? !strcmp(mode, "fp") : cli_flag(call, "frame-pointers") != NULL;
+    if (!mode || live->frame_pointers || !strcmp(mode, "dwarf"))
+        return CLI_DONE;
+    uint64_t size;
+    if (strncmp(mode, "dwarf,", 6) != 0 || !us_parse_number(mode + 6, &size) || !size ||
+        size > US_MAX_DUMP_SIZE)
+        return cli_usage_error(call,
+                               "--call-graph takes fp, dwarf or dwarf,BYTES up to %d, not '%s'",
+                               US_MAX_DUMP_SIZE, mode);
+    live->dump_size = (uint32_t)size;
+    return CLI_DONE;
+}
+
+static int read_ring_size(const struct cli_call *call, struct us_live_options *live)
+{
+    static const char units[] = "BKMG";
+    const char *text = cli_flag(call, "mmap-pages");
+    if (!text)
+        return CLI_DONE;
+    char *end;
+    uint64_t count = strtoull(text, &end, 10);
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    uint64_t scale = unit ? UINT64_C(1) << 10 * (unit - units) : (uint64_t)sysconf(_SC_PAGESIZE);
+    if (!isdigit((unsigned char)*text) || end[unit != NULL] || !count ||
+        count > US_MAX_RING_SIZE / scale)
+        return cli_usage_error(call, "-m takes a number of pages, or a size up to 1G, not '%s'",
+                               text);
+    live->ring_size = (size_t)(count * scale);
+    return CLI_DONE;
+}
+
+static int read_duration(const struct cli_call *call, struct us_live_options *live)
+{
+    const char *text = cli_flag(call, "duration");
+    if (!text)
+        return CLI_DONE;
+    char *end;
+    double seconds = strtod(text, &end);
+    if (*end || !(seconds >= 0.001 && seconds <= MAX_SECONDS))
+        return cli_usage_error(call, "--duration takes seconds, such as 10 or 0.5, not '%s'", text);
+    live->duration = (uint64_t)(seconds * (double)US_SECOND);
+    return CLI_DONE;
+}
+
+static bool read_numbers(const struct cli_call *call, struct us_record_options *options)
+{
+    const char *frequency = cli_flag(call, "freq");
+    const char *compression = cli_flag(call, "compression-level");
+    uint64_t level = compression != NULL;
+    if (frequency && !strcmp(frequency, "max"))
+        options->live.frequency = US_HIGHEST_FREQUENCY;
+    else if (!cli_flag_number(call, "freq", 1, INT32_MAX, &options->live.frequency))
+        return false;
+    if (compression && *compression &&
+        !cli_flag_number(call, "compression-level", 0, MAX_ZSTD_LEVEL, &level))
+        return false;
+    options->zstd_level = (int)level;
+    return cli_flag_number(call, "count", 1, INT64_MAX, &options->live.period);
+}
+
+int cli_read_record_flags(const struct cli_call *call, struct us_arena *lists,
+                          struct us_record_options *options)
+{
+    const char *output = cli_flag(call, "output");
+    *options = (struct us_record_options){
+        .live = {.all_cpus = cli_flag(call, "all-cpus"),
+                 .off_cpu = cli_flag(call, "off-cpu"),
+                 .dumps_only = cli_flag(call, "no-unwind"),
+                 .user_regs = cli_flag(call, "user-regs"),
+                 .intr_regs = cli_flag(call, "intr-regs")},
+        .command = (const char *const *)call->operands,
+        .output = output ? output : "perf.data",
+        .buildid_dir = cli_flag(call, "buildid-dir"),
+        .no_copies = cli_flag(call, "no-buildid-cache"),
+        .raise_file_limit = true,
+    };
+    struct us_live_options *live = &options->live;
+    if (!join_values(call, "event", lists, &live->events) ||
+        !join_values(call, "pid", lists, &live->pids) ||
+        !join_values(call, "tid", lists, &live->tids) ||
+        !join_values(call, "cpu", lists, &live->cpus) ||
+        !join_values(call, "cgroup", lists, &live->cgroups)) {
+        cli_note("out of memory");
+        return CLI_FAILED;
+    }
+    if (!strcmp(options->output, "-") && isatty(STDOUT_FILENO))
+        return cli_usage_error(call, "a recording is binary: give -o FILE, or pipe it on");
+    if (!read_numbers(call, options) || read_call_graph(call, live) || read_ring_size(call, live))
+        return CLI_USAGE;
+    return read_duration(call, live);
+}

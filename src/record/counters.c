@@ -1,0 +1,283 @@
+#include "record/counters.h"
+
+#include "record/negotiate.h"
+#include "record/pmu.h"
+#include "record/refusal.h"
+#include "record/ring_sizes.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+struct opening {
+    struct us_counters *counters;
+    struct us_plan *plan;
+    const struct us_target *target;
+    struct us_core_pmus cores;
+    struct us_rights rights;
+    struct us_error *error;
+};
+
+struct place {
+    const struct us_target_task *task;
+    unsigned cpu;
+    int cgroup;
+};
+
+static int call_kernel(struct perf_event_attr *attr, struct place place)
+{
+    bool confined = place.cgroup >= 0;
+    return (int)syscall(SYS_perf_event_open, attr, confined ? place.cgroup : (int)place.task->tid,
+                        (int)place.cpu, -1,
+                        PERF_FLAG_FD_CLOEXEC | (confined ? PERF_FLAG_PID_CGROUP : 0));
+}
+
+static int open_at(const struct opening *opening, struct perf_event_attr attr, struct place place)
+{
+    attr.inherit = place.task->inherit;
+    attr.enable_on_exec = opening->target->starts_at_exec;
+    struct perf_event_attr aimed = attr;
+    if (us_aim_at_core(&opening->cores, place.cpu, &aimed)) {
+        int descriptor = call_kernel(&aimed, place);
+        if (descriptor >= 0)
+            return descriptor;
+        /* Older ARM kernels cannot be told the PMU, but find it by the CPU. */
+    }
+    return call_kernel(&attr, place);
+}
+
+static bool refuse(const struct opening *opening, int cause, const char *name,
+                   const struct perf_event_attr *attr, struct place place)
+{
+    const struct us_target *target = opening->target;
+    struct us_refusal refusal = {
+        .cause = cause,
+        .event = name,
+        .attr = attr,
+        .system_wide = target->system_wide,
+        .attached = target->running.count ? place.task->tid : 0,
+    };
+    return us_explain_refusal(&refusal, &opening->rights, opening->error);
+}
+
+static bool samples_on(const struct opening *opening, const struct us_event_spec *spec,
+                       unsigned cpu)
+{
+    return us_cpu_set_has(&opening->target->sampled_cpus, cpu) &&
+           (!spec->cpus_limited || us_cpu_set_has(&spec->cpus, cpu));
+}
+
+struct trial {
+    const struct opening *opening;
+    struct place place;
+};
+
+static int attempt(void *context, const struct perf_event_attr *attr)
+{
+    struct trial *trial = context;
+    const struct us_target *target = trial->opening->target;
+    int cause = ESRCH;
+    for (size_t i = 0; cause == ESRCH && i < target->tasks.count; i++) {
+        trial->place.task = &target->tasks.items[i];
+        int descriptor = open_at(trial->opening, *attr, trial->place);
+        cause = descriptor < 0 ? errno : 0;
+        if (descriptor >= 0)
+            close(descriptor);
+    }
+    return cause;
+}
+
+static bool negotiate(const struct opening *opening)
+{
+    const struct us_target *target = opening->target;
+    struct us_event_specs *events = &opening->plan->events;
+    struct trial trial = {opening, {.task = target->tasks.items, .cgroup = -1}};
+    struct us_attr_trial kernel = {attempt, &trial};
+    for (size_t i = 0; i < events->count; i++) {
+        struct us_event_spec *spec = &events->items[i];
+        trial.place.cpu = 0;
+        while (trial.place.cpu < US_MAX_CPUS && !samples_on(opening, spec, trial.place.cpu))
+            trial.place.cpu++;
+        if (trial.place.cpu == US_MAX_CPUS)
+            return us_fail(opening->error, US_ERROR_USAGE, "%s exists on none of the chosen CPUs",
+                           spec->name);
+        int cause = us_negotiate_event(opening->plan, spec, kernel);
+        if (cause)
+            return refuse(opening, cause, spec->name, &spec->attr, trial.place);
+    }
+    struct perf_event_attr *tracker = &opening->counters->tracker;
+    int cause = us_negotiate_tracker(&events->items[0].attr, tracker, kernel);
+    return !cause || refuse(opening, cause, "mappings", tracker, trial.place);
+}
+
+static bool add_counter(const struct opening *opening, struct us_channel *channel, const char *name,
+                        size_t event, const struct perf_event_attr *attr, struct place place)
+{
+    struct us_counter counter = {open_at(opening, *attr, place), (uint32_t)event, 0};
+    if (counter.descriptor < 0) /* a thread may have exited since it was listed */
+        return errno == ESRCH || refuse(opening, errno, name, attr, place);
+    if (!ioctl(counter.descriptor, PERF_EVENT_IOC_ID, &counter.id) &&
+        us_vec_push(&channel->counters, counter))
+        return true;
+    us_fail_errno(opening->error, "cannot record %s", name);
+    close(counter.descriptor);
+    return false;
+}
+
+static bool add_samplers(const struct opening *opening, struct us_channel *channel, unsigned cpu)
+{
+    const struct us_target *target = opening->target;
+    for (size_t event = 0; event < opening->plan->events.count; event++) {
+        const struct us_event_spec *spec = &opening->plan->events.items[event];
+        for (size_t i = 0; samples_on(opening, spec, cpu) && i < target->tasks.count; i++) {
+            struct place place = {&target->tasks.items[i], cpu, us_target_cgroup(target, event)};
+            if (place.task->sampled &&
+                !add_counter(opening, channel, spec->name, event, &spec->attr, place))
+                return false;
+        }
+    }
+    channel->has_samples = channel->counters.count != 0;
+    return true;
+}
+
+static bool add_trackers(const struct opening *opening, struct us_channel *channel, unsigned cpu)
+{
+    struct perf_event_attr attr = opening->counters->tracker;
+    /* Wake for every record, so that a binary is opened while its process still runs. */
+    attr.watermark = true;
+    attr.wakeup_watermark = 1;
+    for (size_t i = 0; i < opening->target->tasks.count; i++) {
+        struct place place = {&opening->target->tasks.items[i], cpu, -1};
+        if (!add_counter(opening, channel, "mappings", 0, &attr, place))
+            return false;
+    }
+    return true;
+}
+
+/* The last channel if it is still empty, else a new one. */
+static struct us_channel *fresh_channel(const struct opening *opening)
+{
+    struct us_counters *counters = opening->counters;
+    size_t count = counters->channels.count;
+    if ((!count || counters->channels.items[count - 1].counters.count) &&
+        !us_vec_push(&counters->channels, (struct us_channel){0})) {
+        us_fail_memory(opening->error);
+        return NULL;
+    }
+    return &counters->channels.items[counters->channels.count - 1];
+}
+
+static bool open_channels(const struct opening *opening, struct us_ring_sizes sizes)
+{
+    for (size_t i = 0; i < opening->plan->events.count; i++)
+        us_fit_to_ring(&opening->plan->events.items[i].attr, sizes.samples);
+    struct us_channel *channel = NULL;
+    for (size_t i = 0; i < opening->target->cpus.count; i++) {
+        unsigned cpu = opening->target->cpus.items[i];
+        if (!(channel = fresh_channel(opening)) || !add_samplers(opening, channel, cpu))
+            return false;
+        if (sizes.tracking && !(channel = fresh_channel(opening)))
+            return false;
+        if (!add_trackers(opening, channel, cpu))
+            return false;
+    }
+    if (channel && !channel->counters.count)
+        opening->counters->channels.count--;
+    return true;
+}
+
+/* Returns errno. */
+static int map_channels(struct us_counters *counters, struct us_ring_sizes sizes)
+{
+    int cause = ESRCH;
+    for (size_t i = 0; i < counters->channels.count; i++) {
+        struct us_channel *channel = &counters->channels.items[i];
+        int owner = channel->counters.items[0].descriptor;
+        bool small = sizes.tracking && !channel->has_samples;
+        if (!us_ring_map(&channel->ring, owner, small ? sizes.tracking : sizes.samples))
+            return errno;
+        for (size_t k = 1; k < channel->counters.count; k++)
+            if (ioctl(channel->counters.items[k].descriptor, PERF_EVENT_IOC_SET_OUTPUT, owner))
+                return errno;
+        if (channel->has_samples)
+            cause = 0;
+    }
+    return cause;
+}
+
+bool us_counters_open(struct us_counters *counters, struct us_plan *plan,
+                      const struct us_target *target, size_t ring_size, struct us_error *error)
+{
+    struct opening opening = {counters, plan, target, .rights = us_current_rights(),
+                              .error = error};
+    us_find_core_pmus(US_PMU_FOLDER, &opening.cores);
+    if (!negotiate(&opening))
+        return false;
+    struct us_ring_sizes sizes = us_first_ring_sizes(
+        plan, ring_size, target->cpus.count,
+        opening.rights.locks_memory ? UINT64_MAX : us_lockable_memory(target->cpus.count));
+    /* The watermarks depend on the sizes, so another try means opening everything again. */
+    for (;;) {
+        if (!open_channels(&opening, sizes))
+            return false;
+        counters->ring_size = sizes.samples;
+        int cause = map_channels(counters, sizes);
+        if (!cause)
+            return true;
+        us_counters_close(counters);
+        errno = cause;
+        if (cause != EPERM && cause != ENOMEM)
+            return us_fail_errno(error, "cannot set up the kernel's ring buffers");
+        if (!us_shrink_ring_sizes(&sizes))
+            return us_explain_ring_refusal(sizes, target->cpus.count, cause, error);
+    }
+}
+
+void us_counters_close(struct us_counters *counters)
+{
+    for (size_t i = 0; i < counters->channels.count; i++) {
+        struct us_channel *channel = &counters->channels.items[i];
+        us_ring_unmap(&channel->ring);
+        for (size_t k = 0; k < channel->counters.count; k++)
+            close(channel->counters.items[k].descriptor);
+        us_vec_free(&channel->counters);
+    }
+    us_vec_free(&counters->channels);
+}
+
+static bool switch_channels(const struct us_counters *counters, bool samples, bool on)
+{
+    bool ok = true;
+    for (size_t i = 0; i < counters->channels.count; i++) {
+        const struct us_channel *channel = &counters->channels.items[i];
+        for (size_t k = 0; channel->has_samples == samples && k < channel->counters.count; k++)
+            ok &= !ioctl(channel->counters.items[k].descriptor,
+                         on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    }
+    return ok;
+}
+
+bool us_counters_enable(const struct us_counters *counters, struct us_error *error)
+{
+    return (switch_channels(counters, false, true) && switch_channels(counters, true, true)) ||
+           us_fail_errno(error, "cannot start the events");
+}
+
+void us_counters_disable(const struct us_counters *counters)
+{
+    switch_channels(counters, true, false);
+    switch_channels(counters, false, false);
+}
+
+uint64_t us_channel_lost(const struct us_channel *channel)
+{
+    uint64_t lost = 0;
+    for (size_t i = 0; i < channel->counters.count; i++) {
+        uint64_t value_and_lost[2];
+        if (read(channel->counters.items[i].descriptor, value_and_lost, sizeof value_and_lost) ==
+            sizeof value_and_lost)
+            lost += value_and_lost[1];
+    }
+    return lost;
+}

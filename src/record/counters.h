@@ -1,0 +1,41 @@
+/* The open events and their rings. Each CPU has a ring for samples and, where locked memory allows,
+ * one for tasks and mappings, which a flood of samples then cannot crowd out. */
+#ifndef US_RECORD_COUNTERS_H
+#define US_RECORD_COUNTERS_H
+
+#include "record/plan.h"
+#include "record/ring.h"
+#include "record/target.h"
+
+/* One event on one CPU for one task. */
+struct us_counter {
+    int descriptor;
+    uint32_t event; /* its place in the plan; the tracker counts as the first */
+    uint64_t id;
+};
+
+/* A ring and the counters that write to it; the first of them owns it. */
+struct us_channel {
+    struct us_ring ring;
+    US_VEC(struct us_counter) counters;
+    bool has_samples;
+};
+
+struct us_counters {
+    US_VEC(struct us_channel) channels;
+    struct perf_event_attr tracker;
+    size_t ring_size;
+};
+
+/* Changes the plan into what the kernel agreed to. Nothing counts yet. Fills a zeroed `counters`,
+ * which must be closed even after a failure. */
+bool us_counters_open(struct us_counters *counters, struct us_plan *plan,
+                      const struct us_target *target, size_t ring_size, struct us_error *error);
+void us_counters_close(struct us_counters *counters);
+
+bool us_counters_enable(const struct us_counters *counters, struct us_error *error);
+void us_counters_disable(const struct us_counters *counters);
+/* Records that found the ring full; zero where the kernel does not count them. */
+uint64_t us_channel_lost(const struct us_channel *channel);
+
+#endif

@@ -1,0 +1,212 @@
+#include "record/drain.h"
+
+#include "perfdata/records.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+enum {
+    ROUND_MILLISECONDS = 100,
+    /* A record is released one round after it was seen, and a new mapping should not wait. */
+    HURRIED_MILLISECONDS = 2,
+};
+
+struct watch {
+    size_t counter; /* the one that is polled; those before it have hung up */
+    uint64_t lost;
+};
+
+struct work {
+    struct us_drain *drain;
+    struct us_channel *channels;
+    size_t count;
+    struct watch *watches;
+    struct pollfd *polled; /* one for each channel, then the stop signal */
+    uint8_t *scratch;
+    bool hurried;
+};
+
+/* A dump fills its whole room in the ring, however shallow the stack. Copy only what is valid. */
+static bool copy_sample(struct us_backlog *backlog, struct us_bytes bytes,
+                        const struct us_sample_fields *sample)
+{
+    struct us_words regs = sample->user_regs.values;
+    size_t dump_at = (size_t)(regs.data - bytes.data) + 8 * (size_t)regs.count + 8;
+    size_t rest_at = dump_at + sample->stack_room;
+    /* An empty dump keeps some room, or the field that says so would have to go too. */
+    uint64_t room = sample->stack.size / 8 * 8 + 8;
+    uint16_t size = (uint16_t)(dump_at + room + bytes.size - rest_at);
+    uint8_t *copy = us_backlog_append(backlog, size);
+    if (!copy)
+        return false;
+    memset(copy + dump_at + room - 8, 0, 8);
+    memcpy(copy, bytes.data, dump_at + sample->stack.size);
+    memcpy(copy + dump_at + room, bytes.data + rest_at, bytes.size - rest_at);
+    memcpy(copy + offsetof(struct perf_event_header, size), &size, sizeof size);
+    memcpy(copy + dump_at - 8, &room, sizeof room);
+    return true;
+}
+
+static bool copy_record(struct work *work, struct watch *watch, struct us_bytes bytes)
+{
+    struct us_record record;
+    struct us_sample_fields sample;
+    if (!us_record_decode(work->drain->recording, bytes, &record) || !record.event)
+        return true;
+    if (record.type == PERF_RECORD_LOST)
+        watch->lost += us_record_lost(&record);
+    if (record.type == PERF_RECORD_SAMPLE && us_parse_sample(&record, &sample) &&
+        sample.user_regs.values.count && sample.stack.size < sample.stack_room)
+        return copy_sample(work->drain->backlog, bytes, &sample);
+    uint8_t *copy = us_backlog_append(work->drain->backlog, bytes.size);
+    if (copy)
+        memcpy(copy, bytes.data, bytes.size);
+    return copy != NULL;
+}
+
+static bool drain_round(struct work *work, bool with_samples)
+{
+    work->hurried = false;
+    for (size_t i = 0; i < work->count; i++) {
+        struct us_channel *channel = &work->channels[i];
+        if (channel->has_samples && !with_samples)
+            continue;
+        us_ring_refresh(&channel->ring);
+        for (struct us_bytes bytes; (bytes = us_ring_peek(&channel->ring, work->scratch)).size;) {
+            if (!copy_record(work, &work->watches[i], bytes))
+                return false;
+            us_ring_consume(&channel->ring, bytes.size);
+            work->hurried |= !channel->has_samples;
+        }
+    }
+    return us_backlog_end_round(work->drain->backlog);
+}
+
+static int milliseconds_to_wait(const struct work *work)
+{
+    uint64_t wait = work->hurried ? HURRIED_MILLISECONDS : ROUND_MILLISECONDS;
+    if (work->drain->deadline) {
+        uint64_t now = us_now();
+        uint64_t left = now < work->drain->deadline ? work->drain->deadline - now : 0;
+        if (left / US_MILLISECOND < wait)
+            wait = left / US_MILLISECOND + 1;
+    }
+    return (int)wait;
+}
+
+/* Any counter of a channel tells when its ring fills, so one will do until its task has exited.
+ * False once it is time to stop. */
+static bool await_round(struct work *work)
+{
+    for (size_t i = 0; i < work->count; i++) {
+        const struct us_channel *channel = &work->channels[i];
+        size_t counter = work->watches[i].counter;
+        bool wanted = counter < channel->counters.count && (channel->has_samples || !work->hurried);
+        work->polled[i] = (struct pollfd){
+            .fd = wanted ? channel->counters.items[counter].descriptor : -1, .events = POLLIN};
+    }
+    work->polled[work->count] = (struct pollfd){.fd = work->drain->stop_signal, .events = POLLIN};
+    if (poll(work->polled, work->count + 1, milliseconds_to_wait(work)) < 0 && errno != EINTR) {
+        work->drain->failure = errno;
+        return false;
+    }
+    bool alive = false;
+    for (size_t i = 0; i < work->count; i++) {
+        const struct us_channel *channel = &work->channels[i];
+        work->watches[i].counter += (work->polled[i].revents & (POLLHUP | POLLERR)) != 0;
+        alive |= channel->has_samples && work->watches[i].counter < channel->counters.count;
+    }
+    return alive && !work->polled[work->count].revents &&
+           (!work->drain->deadline || us_now() < work->drain->deadline);
+}
+
+static void count_losses(struct work *work)
+{
+    for (size_t i = 0; i < work->count; i++) {
+        uint64_t reported = work->watches[i].lost;
+        uint64_t counted = us_channel_lost(&work->channels[i]);
+        uint64_t unreported = counted > reported ? counted - reported : 0;
+        work->drain->unreported_loss += unreported;
+        if (!work->channels[i].has_samples)
+            work->drain->tracking_loss += reported + unreported;
+    }
+}
+
+static bool drain_until_stopped(struct work *work)
+{
+    struct us_drain *drain = work->drain;
+    while (await_round(work))
+        if (!drain_round(work, us_backlog_size(drain->backlog) < US_MAX_BACKLOG))
+            return false;
+    us_counters_disable(drain->counters);
+    drain->end_time = us_now();
+    if (!drain_round(work, true))
+        return false;
+    count_losses(work);
+    return true;
+}
+
+static void *run(void *context)
+{
+    struct us_drain *drain = context;
+    size_t count = drain->counters->channels.count;
+    struct work work = {
+        .drain = drain,
+        .channels = drain->counters->channels.items,
+        .count = count,
+        .watches = calloc(count, sizeof *work.watches),
+        .polled = calloc(count + 1, sizeof *work.polled),
+        .scratch = malloc(US_RECORD_MAX),
+    };
+    if (!work.watches || !work.polled || !work.scratch || !drain_until_stopped(&work))
+        drain->failure = ENOMEM;
+    free(work.scratch);
+    free(work.polled);
+    free(work.watches);
+    us_backlog_close(drain->backlog);
+    return NULL;
+}
+
+bool us_start_thread(pthread_t *thread, void *(*function)(void *), void *context,
+                     struct us_error *error)
+{
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    sigdelset(&all, SIGBUS); /* a mapped file may shrink, and the host may be ready for that */
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int cause = pthread_create(thread, NULL, function, context);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    errno = cause;
+    return !cause || us_fail_errno(error, "cannot start a thread");
+}
+
+bool us_drain_start(struct us_drain *drain, struct us_error *error)
+{
+    drain->stop_signal = eventfd(0, EFD_CLOEXEC);
+    if (drain->stop_signal < 0)
+        return us_fail_errno(error, "cannot start recording");
+    drain->started = us_start_thread(&drain->thread, run, drain, error);
+    if (!drain->started)
+        close(drain->stop_signal);
+    return drain->started;
+}
+
+void us_drain_stop(struct us_drain *drain)
+{
+    if (drain->started)
+        eventfd_write(drain->stop_signal, 1);
+}
+
+void us_drain_join(struct us_drain *drain)
+{
+    if (!drain->started)
+        return;
+    us_drain_stop(drain);
+    pthread_join(drain->thread, NULL);
+    close(drain->stop_signal);
+    drain->started = false;
+}

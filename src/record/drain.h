@@ -1,0 +1,43 @@
+/* The thread that empties the rings into a backlog. It does nothing else, so that no binary to load
+ * and no slow disk can keep it from them. */
+#ifndef US_RECORD_DRAIN_H
+#define US_RECORD_DRAIN_H
+
+#include "record/backlog.h"
+#include "record/counters.h"
+
+#include <pthread.h>
+
+/* Past this, samples stay in the kernel, which counts those that it then loses. */
+#define US_MAX_BACKLOG ((size_t)256 << 20)
+
+struct us_drain {
+    /* Set by the caller. */
+    struct us_counters *counters;
+    const struct us_recording *recording;
+    struct us_backlog *backlog;
+    uint64_t deadline; /* zero for none */
+
+    /* Meaningful once the backlog is closed. */
+    int failure; /* errno */
+    uint64_t end_time;
+    uint64_t unreported_loss; /* the kernel reports a loss only with the next record that fits */
+    uint64_t tracking_loss;   /* of tasks and mappings */
+
+    pthread_t thread;
+    bool started;
+    int stop_signal;
+};
+
+/* The thread runs until the deadline, a stop, or the exit of all that it samples. It then disables
+ * the counters, drains once more and closes the backlog. */
+bool us_drain_start(struct us_drain *drain, struct us_error *error);
+void us_drain_stop(struct us_drain *drain);
+/* Stops it and waits. Harmless if it never started. */
+void us_drain_join(struct us_drain *drain);
+
+/* pthread_create() with every signal blocked, so that the host's handlers run on its threads. */
+bool us_start_thread(pthread_t *thread, void *(*function)(void *), void *context,
+                     struct us_error *error);
+
+#endif

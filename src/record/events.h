@@ -1,0 +1,39 @@
+/* Event names, as perf spells them, turned into what perf_event_open takes. */
+#ifndef US_RECORD_EVENTS_H
+#define US_RECORD_EVENTS_H
+
+#include "record/system.h"
+
+#include <linux/perf_event.h>
+
+enum { US_MAX_EVENTS = 256 };
+
+struct us_event_spec {
+    char name[256];
+    /* What to count: the type, the configs, the modifiers, and a rate if the name gave one. */
+    struct perf_event_attr attr;
+    bool modes_chosen; /* by :u, :k or :h, so that there is no falling back on user mode */
+    bool most_precise; /* :P */
+    bool cpus_limited; /* its PMU serves only `cpus` */
+    struct us_cpu_set cpus;
+    char tracepoint[256]; /* "SYSTEM/NAME", or empty */
+};
+
+struct us_event_specs {
+    struct us_event_spec *items;
+    size_t count, capacity;
+};
+
+/* Where the kernel describes its events. */
+struct us_event_folders {
+    const char *pmus;    /* US_PMU_FOLDER */
+    const char *tracing; /* tracefs; null when it is not mounted */
+};
+
+#define US_PMU_FOLDER "/sys/bus/event_source/devices"
+
+/* Appends the events of a comma-separated list. */
+bool us_parse_events(const char *list, const struct us_event_folders *folders,
+                     struct us_event_specs *specs, struct us_error *error);
+
+#endif

@@ -1,0 +1,22 @@
+/* The file that a recording goes to. It is written in place, so that it survives the recorder. */
+#ifndef US_RECORD_FILE_H
+#define US_RECORD_FILE_H
+
+#include "base/error.h"
+
+/* A zeroed one is not open. */
+struct us_record_file {
+    const char *name; /* for messages */
+    int descriptor;
+    bool open;
+    char *path;     /* null for a stream, which cannot seek */
+    char *old_path; /* where an earlier file went, if there was one */
+};
+
+/* "-" is standard output. An existing file is kept as PATH.old; the new one is private. */
+bool us_record_file_create(struct us_record_file *file, const char *path, struct us_error *error);
+bool us_record_file_close(struct us_record_file *file, struct us_error *error);
+/* Closes and removes it, and brings the earlier file back. */
+void us_record_file_undo(struct us_record_file *file);
+
+#endif

@@ -1,0 +1,301 @@
+#include "record/live.h"
+
+#include "perfdata/order.h"
+#include "record/drain.h"
+#include "record/header.h"
+#include "record/off_cpu.h"
+#include "record/synthesize.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+
+struct live {
+    struct us_source source; /* first, so that it leads back here */
+    struct us_live_options options;
+    struct us_recording recording;
+    struct us_target target;
+    struct us_plan plan;
+    struct us_counters counters;
+    struct us_drain drain;
+    struct us_order *order;
+    struct us_off_cpu off_cpu;
+    struct us_span made; /* records of our own making, still to be handed out */
+    bool said_idle, drained;
+};
+
+static struct us_bytes take_record(struct us_bytes *records)
+{
+    size_t size =
+        us_load16(records->data + offsetof(struct perf_event_header, size), US_HOST_BIG_ENDIAN);
+    struct us_bytes first = {records->data, size};
+    *records = (struct us_bytes){records->data + size, records->size - size};
+    return first;
+}
+
+static bool decode(struct live *live, struct us_span *span, struct us_record *record,
+                   struct us_error *error)
+{
+    if (!us_record_decode(&live->recording, take_record(&span->bytes), record))
+        return us_fail(error, US_ERROR_FORMAT, "the kernel gave a malformed record");
+    record->chunk = span->chunk;
+    record->offset = live->recording.bytes_read;
+    live->recording.bytes_read += record->bytes.size;
+    return true;
+}
+
+/* Frees the encoder. */
+static bool keep_made(struct live *live, struct us_encoder *encoder, struct us_error *error)
+{
+    if (live->made.chunk)
+        us_chunk_release(live->made.chunk);
+    struct us_bytes made = us_encoded(encoder);
+    uint8_t *copy;
+    live->made =
+        (struct us_span){encoder->failed ? NULL : us_chunk_create(made.size, &copy), {0}, 0};
+    if (live->made.chunk && made.size)
+        live->made.bytes = (struct us_bytes){memcpy(copy, made.data, made.size), made.size};
+    us_encoder_free(encoder);
+    return live->made.chunk || us_fail_memory(error);
+}
+
+static bool samples_kernel(const struct live *live)
+{
+    for (size_t i = 0; i < live->plan.events.count; i++)
+        if (!live->plan.events.items[i].attr.exclude_kernel)
+            return true;
+    return false;
+}
+
+/* These records have no time, so that they come before all others. */
+static bool describe_the_past(struct live *live, struct us_error *error)
+{
+    struct us_encoder out = {.big_endian = US_HOST_BIG_ENDIAN};
+    struct us_stamp stamp = {.event = live->recording.events.items[0]};
+    if (samples_kernel(live) && !us_synthesize_kernel(&out, &stamp))
+        us_warn(&live->options.warnings,
+                "kernel frames will have no names, as /proc/kallsyms hides its addresses; run "
+                "`sudo sysctl kernel.kptr_restrict=0`");
+    struct us_task_ids *running = &live->target.running;
+    if (live->target.system_wide)
+        out.failed |= !us_list_processes(running);
+    for (size_t i = 0; i < running->count; i++)
+        us_synthesize_process(&out, &stamp, running->items[i]);
+    return keep_made(live, &out, error);
+}
+
+static bool finish_draining(struct live *live, struct us_error *error)
+{
+    live->drained = true;
+    us_order_flush(live->order);
+    errno = live->drain.failure;
+    if (errno)
+        return us_fail_errno(error, "cannot read the kernel's ring buffers");
+    if (live->drain.tracking_loss)
+        us_warn(&live->options.warnings,
+                "the kernel lost %" PRIu64 " records of tasks and mappings, so some stacks may be "
+                "cut short or misnamed",
+                live->drain.tracking_loss);
+    return true;
+}
+
+static bool take_span(struct live *live, struct us_error *error)
+{
+    struct us_span span;
+    if (!us_backlog_take(live->drain.backlog, &span))
+        return finish_draining(live, error);
+    bool ok = true;
+    for (struct us_record record; ok && span.bytes.size;)
+        ok = decode(live, &span, &record, error) && us_order_push(live->order, &record, error);
+    if (span.chunk)
+        us_chunk_release(span.chunk);
+    if (span.ends_round)
+        us_order_end_round(live->order);
+    return ok;
+}
+
+static enum us_next next_made(struct live *live, struct us_record *record, struct us_error *error)
+{
+    return decode(live, &live->made, record, error) ? US_NEXT_ITEM : US_NEXT_FAILED;
+}
+
+static enum us_next next_at_end(struct live *live, struct us_record *record, struct us_error *error)
+{
+    if (us_off_cpu_flush(&live->off_cpu, live->drain.end_time, record))
+        return US_NEXT_ITEM;
+    if (!live->drain.unreported_loss)
+        return US_NEXT_DONE;
+    struct us_encoder out = {.big_endian = US_HOST_BIG_ENDIAN};
+    struct us_stamp stamp = {.event = live->recording.events.items[0],
+                             .time = live->drain.end_time};
+    us_encode_lost(&out, &stamp, live->drain.unreported_loss);
+    live->drain.unreported_loss = 0;
+    return keep_made(live, &out, error) ? next_made(live, record, error) : US_NEXT_FAILED;
+}
+
+static enum us_next next_in_order(struct live *live, struct us_record *record,
+                                  struct us_error *error)
+{
+    enum us_next found;
+    while ((found = us_order_pop(live->order, record, error)) == US_NEXT_ITEM) {
+        found = live->off_cpu.event ? us_off_cpu_filter(&live->off_cpu, record, error) : found;
+        if (found != US_NEXT_DONE)
+            break;
+    }
+    return found;
+}
+
+static enum us_next find_next(struct live *live, struct us_record *record, struct us_error *error)
+{
+    if (live->made.bytes.size)
+        return next_made(live, record, error);
+    for (;;) {
+        enum us_next found = next_in_order(live, record, error);
+        if (found != US_NEXT_DONE)
+            return found;
+        if (live->drained)
+            return next_at_end(live, record, error);
+        live->said_idle = !live->said_idle && us_backlog_would_block(live->drain.backlog);
+        if (live->said_idle) {
+            *record = (struct us_record){.type = US_RECORD_IDLE};
+            return US_NEXT_ITEM;
+        }
+        if (!take_span(live, error))
+            return US_NEXT_FAILED;
+    }
+}
+
+static enum us_next next(struct us_source *source, struct us_record *record, struct us_error *error)
+{
+    struct live *live = (struct live *)source;
+    enum us_next found = find_next(live, record, error);
+    if (found == US_NEXT_ITEM) {
+        live->recording.lost += us_record_lost(record);
+        live->recording.throttles += record->type == PERF_RECORD_THROTTLE;
+    }
+    return found;
+}
+
+static void close_live(struct us_source *source)
+{
+    struct live *live = (struct live *)source;
+    us_drain_join(&live->drain);
+    us_counters_close(&live->counters);
+    us_off_cpu_free(&live->off_cpu);
+    if (live->order)
+        us_order_destroy(live->order);
+    if (live->made.chunk)
+        us_chunk_release(live->made.chunk);
+    us_backlog_destroy(live->drain.backlog);
+    us_plan_free(&live->plan);
+    us_target_free(&live->target);
+    us_recording_free(&live->recording);
+    free(live);
+}
+
+static const char *find_tracing(char path[PATH_MAX])
+{
+    static const char within_debugfs[] = "/tracing";
+    if (us_find_mount("tracefs", NULL, path, PATH_MAX))
+        return path;
+    if (!us_find_mount("debugfs", NULL, path, PATH_MAX - sizeof within_debugfs))
+        return NULL;
+    memcpy(path + strlen(path), within_debugfs, sizeof within_debugfs);
+    return path;
+}
+
+static bool open_events(struct live *live, struct us_error *error)
+{
+    char tracing[PATH_MAX];
+    long long max_stack = us_kernel_setting("perf_event_max_stack", 0);
+    struct us_host host = {
+        .kernel = us_arch_by_name(live->recording.arch, US_HOST_BIG_ENDIAN),
+        .folders = {US_PMU_FOLDER, live->options.events ? find_tracing(tracing) : NULL},
+        .max_frequency = (uint64_t)us_kernel_setting("perf_event_max_sample_rate", 100000),
+        /* A longer chain would leave a sample no room for its dump. */
+        .max_stack = (uint16_t)(max_stack < 2048 ? max_stack : 2048),
+        .system_wide = live->target.system_wide,
+    };
+    if (!us_plan_make(&live->plan, &live->options, &host, error))
+        return false;
+    if (live->target.cgroups.count > live->plan.events.count)
+        return us_fail(error, US_ERROR_USAGE,
+                       "more cgroups than events: the first cgroup goes with the first event, and "
+                       "so on");
+    uint32_t dump_size = live->plan.events.items[0].attr.sample_stack_user;
+    if (!us_counters_open(&live->counters, &live->plan, &live->target, live->options.ring_size,
+                          error))
+        return false;
+    if (live->plan.events.items[0].attr.sample_stack_user < dump_size)
+        us_warn(&live->options.warnings,
+                "ring buffers of %zu KiB leave room for stack dumps of only %u bytes; see -m and "
+                "`ulimit -l`",
+                live->counters.ring_size / 1024, live->plan.events.items[0].attr.sample_stack_user);
+    return us_describe_events(&live->recording, &live->plan, &live->target, &live->counters,
+                              host.folders.tracing, error);
+}
+
+static bool prepare_queues(struct live *live, struct us_error *error)
+{
+    if (live->plan.off_cpu)
+        live->off_cpu.event = live->recording.events.items[live->recording.events.count - 1];
+    live->order = us_order_create(&live->recording);
+    live->drain = (struct us_drain){
+        .counters = &live->counters, .recording = &live->recording, .backlog = us_backlog_create()};
+    return (live->order && live->drain.backlog) || us_fail_memory(error);
+}
+
+struct us_source *us_live_open(const struct us_live_options *options, struct us_error *error)
+{
+    struct live *live = calloc(1, sizeof *live);
+    if (!live) {
+        us_fail_memory(error);
+        return NULL;
+    }
+    live->source =
+        (struct us_source){.recording = &live->recording, .next = next, .close = close_live};
+    live->options = *options;
+    live->recording = (struct us_recording){
+        .name = "the live recording", .big_endian = US_HOST_BIG_ENDIAN, .complete = true};
+    if (us_describe_machine(&live->recording, error) &&
+        us_target_find(&live->target, options, error) && open_events(live, error) &&
+        prepare_queues(live, error))
+        return &live->source;
+    close_live(&live->source);
+    return NULL;
+}
+
+bool us_live_start(struct us_source *source, struct us_error *error)
+{
+    struct live *live = (struct live *)source;
+    /* /proc is read once the kernel reports changes, so that no mapping falls between the two. */
+    bool at_exec = live->target.starts_at_exec;
+    if (at_exec && !describe_the_past(live, error))
+        return false;
+    if (live->options.duration)
+        live->drain.deadline = us_now() + live->options.duration;
+    return us_drain_start(&live->drain, error) &&
+           (at_exec ||
+            (us_counters_enable(&live->counters, error) && describe_the_past(live, error)));
+}
+
+void us_live_stop(struct us_source *source)
+{
+    us_drain_stop(&((struct live *)source)->drain);
+}
+
+size_t us_live_backlog(struct us_source *source)
+{
+    return us_backlog_size(((struct live *)source)->drain.backlog);
+}
+
+uint64_t us_live_peak_rate(const struct us_source *source)
+{
+    const struct live *live = (const struct live *)source;
+    return live->plan.samples_per_second * live->target.cpus.count;
+}
+
+size_t us_live_ring_size(const struct us_source *source)
+{
+    return ((const struct live *)source)->counters.ring_size;
+}

@@ -1,0 +1,23 @@
+/* The running kernel as a source of records. */
+#ifndef US_RECORD_LIVE_H
+#define US_RECORD_LIVE_H
+
+#include "perfdata/recording.h"
+#include "record/options.h"
+
+/* Opens the events; nothing is sampled yet. The functions below take only such a source, on the
+ * thread that reads it. It yields US_RECORD_IDLE at least ten times a second while it keeps up. */
+struct us_source *us_live_open(const struct us_live_options *options, struct us_error *error);
+/* Call before the first next(), and before the child is released. */
+bool us_live_start(struct us_source *source, struct us_error *error);
+/* The source ends once it has handed out what was sampled until now. */
+void us_live_stop(struct us_source *source);
+
+/* Bytes of records that wait to be read. */
+size_t us_live_backlog(struct us_source *source);
+/* Samples a second if every CPU is busy. */
+uint64_t us_live_peak_rate(const struct us_source *source);
+/* Bytes for each CPU. */
+size_t us_live_ring_size(const struct us_source *source);
+
+#endif

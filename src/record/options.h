@@ -1,0 +1,35 @@
+/* What to sample, and how. Zero is the default for every field. */
+#ifndef US_RECORD_OPTIONS_H
+#define US_RECORD_OPTIONS_H
+
+#include "base/error.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum { US_DEFAULT_FREQUENCY = 999, US_MAX_DUMP_SIZE = 65528 };
+
+#define US_HIGHEST_FREQUENCY UINT64_MAX /* whatever the kernel allows */
+
+/* Lists are comma-separated, as on the command line, and borrowed for the life of the source. */
+struct us_live_options {
+    /* Without any of these, the target is `child` and all that it starts. */
+    const char *pids, *tids, *cpus, *cgroups;
+    bool all_cpus;
+    uint32_t child; /* a process that is held before its exec */
+
+    const char *events;
+    uint64_t frequency, period; /* at most one */
+    bool off_cpu;
+
+    bool frame_pointers; /* the kernel's chain, and only enough besides to repair it */
+    bool dumps_only;     /* nobody will unwind now, so leave out the kernel's user chain */
+    uint32_t dump_size;
+    const char *user_regs, *intr_regs; /* names; "" is all of them */
+
+    size_t ring_size;  /* bytes for each CPU, rounded up to a power of two */
+    uint64_t duration; /* nanoseconds */
+    struct us_warnings warnings;
+};
+
+#endif
