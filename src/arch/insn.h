@@ -106,8 +106,9 @@ struct us_decoder {
     /* Null if every aligned position starts an instruction, or (alignment 1) if none can tell. */
     bool (*starts_instruction)(const struct us_code *code);
 
-    /* Null unless compilers put constants among the code: whether some begin here. */
-    bool (*starts_data)(const struct us_code *code);
+    /* Null unless compilers put constants among the code: whether the position is in one, or in
+     * the padding before it. */
+    bool (*is_data)(const struct us_code *code);
 };
 
 extern const struct us_decoder us_x86_64_decoder, us_i386_decoder, us_aarch64_decoder,

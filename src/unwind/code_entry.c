@@ -68,6 +68,7 @@ static struct us_place cfa_by(const struct us_arch *arch, const struct us_machin
 struct arrival {
     bool found;
     bool passed_calls;
+    struct us_position last_return;
     struct us_rule rule;
     struct us_place cfa_by_frame_pointer;
 };
@@ -94,6 +95,7 @@ static void arrive(const struct us_arch *arch, const struct us_path *path, bool 
             rule->regs[reg] = place;
     }
     arrival->passed_calls = path->calls > 0;
+    arrival->last_return = path->last_return;
     arrival->found = rule->cfa.kind != US_PLACE_UNKNOWN && rule->pc.kind != US_PLACE_UNKNOWN;
 }
 
@@ -106,6 +108,16 @@ static void prefer_frame_pointer(const struct us_search *search, struct arrival 
     if (cfa.kind == US_PLACE_REG && us_value_is_from(noted, arch->sp) &&
         noted.offset == entry_cfa(arch) - cfa.offset)
         arrival->rule.cfa = cfa;
+}
+
+/* Whether the code after a call goes on in the same frame, and is not the next function. */
+static bool returns_again(const struct us_reading *reading, struct us_position return_address)
+{
+    struct us_reading from_there = *reading;
+    from_there.site = return_address;
+    from_there.exact = false;
+    struct us_rule rule;
+    return us_read_to_exit(&from_there, &rule) == US_EXIT_FOUND;
 }
 
 static enum us_entry read_from(const struct us_reading *reading, uint64_t entry, bool is_certain,
@@ -149,7 +161,9 @@ static enum us_entry read_from(const struct us_reading *reading, uint64_t entry,
         return US_ENTRY_DISPATCHES;
     prefer_frame_pointer(reading->search, arrival);
     *rule = arrival->rule;
-    return is_certain || !arrival->passed_calls ? US_ENTRY_FOUND : US_ENTRY_DOUBTFUL;
+    return is_certain || !arrival->passed_calls || returns_again(reading, arrival->last_return)
+               ? US_ENTRY_FOUND
+               : US_ENTRY_DOUBTFUL;
 }
 
 /* Whether the instruction could be the first to build a frame: it lowers the stack pointer, or
@@ -171,8 +185,9 @@ static bool opens_frame(const struct us_module *module, struct us_position at)
         else if (effect->op == US_OP_STORE && us_code_is_preserved(arch, effect->reg))
             opens |= effect->base == arch->sp && effect->value < 0;
     }
-    return opens &&
-           (!arch->decoder->starts_instruction || arch->decoder->starts_instruction(&code));
+    const struct us_decoder *decoder = arch->decoder;
+    return opens && (!decoder->starts_instruction || decoder->starts_instruction(&code)) &&
+           !(decoder->is_data && decoder->is_data(&code));
 }
 
 /* Steps `at` back to the nearest such instruction, but not below `low`. */

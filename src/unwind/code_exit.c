@@ -62,8 +62,9 @@ static bool is_plausible(const struct us_arch *arch, const struct us_rule *rule)
     if (cfa.kind == US_PLACE_REG) {
         if (cfa.reg == arch->sp && cfa.offset < 0)
             return false;
-    } else if (cfa.kind != US_PLACE_AT_REG) {
-        return false;
+    } else if (cfa.kind != US_PLACE_AT_REG ||
+               (cfa.reg != arch->sp && !us_code_is_preserved(arch, cfa.reg))) {
+        return false; /* a stack pointer loaded from elsewhere is that of a longjmp */
     }
     if (pc.kind == US_PLACE_REG)
         return pc.offset == 0 && pc.reg != arch->sp;

@@ -87,6 +87,7 @@ static void note_call(struct us_path *path, const struct us_arch *arch)
     if (!us_value_is_from(path->call_sp, sp.reg) || sp.offset > path->call_sp.offset)
         path->call_sp = sp;
     path->calls++;
+    path->last_return = path->at;
     path->after_call = true;
     path->condition = US_ALWAYS;
     path->table_entries = 0;
@@ -155,16 +156,14 @@ static void branch_to(struct us_search *search, struct us_position to)
     path->state = state;
 }
 
-/* A table of addresses or offsets. Without a range check, one that lies among the code ends at its
- * first case, and of any other only the first entry is safe. */
+/* A table of addresses or offsets. Without a range check only its first entry is safe. */
 static bool branch_to_entries(struct us_search *search, struct us_value entry)
 {
     const struct us_arch *arch = search->module->arch;
     const struct us_path *path = &search->current;
     uint64_t table = us_value_address(arch, entry.slot);
     uint64_t size = (uint64_t)(entry.entry_size < 0 ? -entry.entry_size : entry.entry_size);
-    bool among_code = table - path->at.address <= 8;
-    uint64_t count = path->table_entries ? path->table_entries : among_code ? MAX_TABLE_ENTRIES : 1;
+    uint64_t count = path->table_entries ? path->table_entries : 1;
     uint64_t index = 0;
     for (; index < count && search->steps_left > 0; index++, search->steps_left--) {
         int64_t number;
@@ -175,8 +174,8 @@ static bool branch_to_entries(struct us_search *search, struct us_value entry)
             arch, (int64_t)(((uint64_t)number << entry.shift) + (uint64_t)entry.offset));
         if (number == 0 || !locate(search, to, &code))
             break;
-        if (among_code && to.address >= table && (to.address - table) / size < count)
-            count = (to.address - table) / size;
+        if (to.address >= table && (to.address - table) / size < count)
+            count = (to.address - table) / size; /* the cases follow the table */
         if (index < count)
             branch_to(search, to);
     }
@@ -452,7 +451,7 @@ static bool can_resume(struct us_search *search)
     struct us_position at = search->current.at;
     struct us_code code;
     return at.address != search->plan.function_end && locate(search, at, &code) &&
-           visit(search, at.address) && !(decoder->starts_data && decoder->starts_data(&code));
+           visit(search, at.address) && !(decoder->is_data && decoder->is_data(&code));
 }
 
 bool us_search_next(struct us_search *search, struct us_stop *stop)

@@ -12,12 +12,13 @@ struct us_position {
 
 struct us_path {
     struct us_position at;
-    uint8_t state;           /* of the decoder */
-    uint8_t condition;       /* one that is known to hold, or US_ALWAYS */
-    bool after_call;         /* stands at a return address */
-    uint16_t calls;          /* passed so far */
-    uint16_t table_entries;  /* from the last range check; zero if there was none */
-    struct us_value call_sp; /* the highest stack pointer at a call */
+    struct us_position last_return; /* from a call, if it has passed any */
+    uint8_t state;                  /* of the decoder */
+    uint8_t condition;              /* one that is known to hold, or US_ALWAYS */
+    bool after_call;                /* stands at a return address */
+    uint16_t calls;                 /* passed so far */
+    uint16_t table_entries;         /* from the last range check; zero if there was none */
+    struct us_value call_sp;        /* the highest stack pointer at a call */
     struct us_machine machine;
 };
 

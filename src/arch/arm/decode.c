@@ -3,7 +3,8 @@
 
 enum {
     MOV_LR_PC = 0x01a0e00f,
-    LITERAL_REACH = 4096,
+    LONG_REACH = 4104,     /* bytes from an instruction to its constant */
+    LONGEST_GAP = 8,       /* of padding before one */
     LONGEST_IT_BLOCK = 14, /* bytes from an IT to the last instruction that it governs */
 };
 
@@ -93,6 +94,61 @@ static bool starts_instruction(const struct us_code *code)
     return run % 2 == 0;
 }
 
+/* Whether the instruction `back` bytes earlier reads a constant that overlaps [start, end). */
+static bool reads_literal(const struct us_code *code, size_t back, uint64_t start, uint64_t end)
+{
+    struct us_code earlier = before(code, back);
+    struct us_insn insn;
+    struct us_arm_decoding to = {.insn = &insn};
+    us_insn_reset(&insn, code->arch);
+    return decode_to(&earlier, &to) && to.literal < end && to.literal + to.literal_size > start &&
+           starts_instruction(&earlier);
+}
+
+/* Every instruction that reads a constant has the PC as its base. That rules out nearly all
+ * without decoding them. */
+static bool is_read_by_arm(const struct us_code *code, uint64_t end)
+{
+    for (size_t back = 4; back <= LONG_REACH && back <= code->offset; back += 4) {
+        uint32_t word = us_load32(code->bytes.data + code->offset - back, false);
+        if (us_bits(word, 19, 16) == US_ARM_PC && us_bits(word, 27, 25) != 5 &&
+            reads_literal(code, back, code->address, end))
+            return true;
+    }
+    return false;
+}
+
+static bool is_read_by_thumb(const struct us_code *code, uint64_t end)
+{
+    for (size_t back = 2; back <= LONG_REACH && back <= code->offset; back += 2) {
+        uint32_t half = us_load16(code->bytes.data + code->offset - back, false);
+        bool is_long = (half & 0xe80f) == 0xe80f || (half & 0xfb5f) == 0xf20f;
+        bool is_short = (half >> 11 == 0x09 || half >> 11 == 0x14) &&
+                        4 * (half & 0xff) + 8 - back <= 2 * LONGEST_GAP;
+        if ((is_long || is_short) && reads_literal(code, back, code->address, end))
+            return true;
+    }
+    return false;
+}
+
+/* The length of the no-op at a distance, or zero. */
+static ptrdiff_t padding_at(const struct us_code *code, ptrdiff_t distance)
+{
+    uint32_t word = us_arm_word_at(code, distance);
+    uint32_t half = word & 0xffff;
+    if (!code->compact)
+        return word == 0xe320f000 || word == 0xe1a00000 ? 4 : 0;
+    return word == 0x8000f3af ? 4 : half == 0xbf00 || half == 0x46c0 || half == 0 ? 2 : 0;
+}
+
+static bool is_data(const struct us_code *code)
+{
+    ptrdiff_t gap = padding_at(code, 0);
+    gap += padding_at(code, gap);
+    uint64_t end = code->address + (uint64_t)gap + 1;
+    return code->compact ? is_read_by_thumb(code, end) : is_read_by_arm(code, end);
+}
+
 static uint8_t state_at(const struct us_code *code)
 {
     for (ptrdiff_t back = 2; code->compact && back <= LONGEST_IT_BLOCK; back += 2) {
@@ -106,63 +162,9 @@ static uint8_t state_at(const struct us_code *code)
         ptrdiff_t at = 2 - back;
         for (; at < 0; at += starts_pair(us_arm_half_at(code, at)) ? 4 : 2)
             state = advance_block(state);
-        return at == 0 ? state : 0;
+        return at == 0 && state && !is_data(&it) ? state : 0;
     }
     return 0;
-}
-
-/* A quick test before decoding: whether the instruction could have the PC as its base. */
-static bool may_read_literal(const struct us_code *code, ptrdiff_t distance)
-{
-    if (!code->compact)
-        return us_arm_half_at(code, distance + 2) % 16 == US_ARM_PC;
-    uint32_t half = us_arm_half_at(code, distance);
-    return half >> 11 == 0x09 || half >> 11 == 0x14 ||
-           (starts_pair(half) && half % 16 == US_ARM_PC);
-}
-
-/* Whether an instruction before the position reads a constant at most `gap` bytes after it. */
-static bool is_read_as_literal(const struct us_code *code, uint64_t gap)
-{
-    size_t step = code->compact ? 2 : 4;
-    for (size_t back = step; back <= LITERAL_REACH && back <= code->offset; back += step) {
-        if (!may_read_literal(code, -(ptrdiff_t)back))
-            continue;
-        struct us_code earlier = before(code, back);
-        struct us_insn insn;
-        struct us_arm_decoding to = {.insn = &insn};
-        us_insn_reset(&insn, code->arch);
-        if (!decode_to(&earlier, &to) || to.literal - code->address > gap ||
-            !starts_instruction(&earlier))
-            continue;
-        /* "adr lr" before a jump makes it a call. */
-        if (insn.effect_count != 1 || insn.effects[0].op != US_OP_ADD ||
-            insn.effects[0].reg != US_ARM_LR)
-            return true;
-    }
-    return false;
-}
-
-static bool is_padding(const struct us_code *code, ptrdiff_t distance)
-{
-    uint32_t word = us_arm_word_at(code, distance);
-    if (!code->compact)
-        return word == 0xe320f000 || word == 0xe1a00000;
-    return (uint16_t)word == 0xbf00 || (uint16_t)word == 0x46c0 || (uint16_t)word == 0;
-}
-
-/* A literal pool is aligned to a word, or to two. */
-static bool starts_data(const struct us_code *code)
-{
-    ptrdiff_t gap = 0;
-    if (code->address % 4 != 0) {
-        if (!is_padding(code, 0))
-            return false;
-        gap = 2;
-    }
-    if (is_padding(code, gap) || us_arm_word_at(code, gap) == 0x8000f3af /* nop.w */)
-        gap += 4;
-    return is_read_as_literal(code, (uint64_t)gap);
 }
 
 const struct us_decoder us_arm_decoder = {
@@ -174,5 +176,5 @@ const struct us_decoder us_arm_decoder = {
     .looks_compact = us_arm_looks_like_thumb,
     .primary_fp = 11,
     .starts_instruction = starts_instruction,
-    .starts_data = starts_data,
+    .is_data = is_data,
 };

@@ -9,8 +9,9 @@ enum { US_ARM_SP = 13, US_ARM_LR = 14, US_ARM_PC = 15, US_ARM_ALWAYS = 14 };
 
 struct us_arm_decoding {
     struct us_insn *insn;
-    uint64_t pc;      /* as the instruction reads it */
-    uint64_t literal; /* where it finds a constant among the code, or zero */
+    uint64_t pc;           /* as the instruction reads it */
+    uint64_t literal;      /* where it finds a constant among the code */
+    unsigned literal_size; /* zero if it reads none */
 };
 
 /* A load or store of one register, or of two if `second` is not US_REG_NONE. */

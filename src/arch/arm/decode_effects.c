@@ -14,8 +14,9 @@ static unsigned source(unsigned reg)
     return reg == US_ARM_PC ? US_REG_NONE : reg;
 }
 
-static uint64_t literal_at(struct us_arm_decoding *to, int64_t offset)
+static uint64_t literal_at(struct us_arm_decoding *to, int64_t offset, unsigned size)
 {
+    to->literal_size = size;
     to->literal = (uint32_t)((to->pc & ~UINT64_C(3)) + (uint64_t)offset);
     return to->literal;
 }
@@ -35,8 +36,10 @@ void us_arm_add(struct us_arm_decoding *to, unsigned reg, unsigned base, int64_t
 
 void us_arm_add_constant(struct us_arm_decoding *to, unsigned reg, unsigned base, int64_t value)
 {
+    /* An address in the link register is that of code, for a call made with a jump. */
     if (base == US_ARM_PC)
-        us_emit_constant(to->insn, destination(to, reg), literal_at(to, value));
+        us_emit_constant(to->insn, destination(to, reg),
+                         literal_at(to, value, reg == US_ARM_LR ? 0 : 4));
     else
         us_arm_add(to, reg, base, value);
 }
@@ -85,7 +88,8 @@ void us_arm_transfer(struct us_arm_decoding *to, struct us_arm_transfer transfer
     unsigned base = transfer.base;
     int64_t offset = transfer.before ? transfer.offset : 0;
     if (base == US_ARM_PC) {
-        offset = (int64_t)literal_at(to, offset);
+        offset =
+            (int64_t)literal_at(to, offset, transfer.second == US_REG_NONE ? transfer.size : 8);
         base = US_REG_NONE;
     } else if (transfer.load && transfer.second != US_REG_NONE) {
         base = safe_base(to, base);
@@ -158,7 +162,7 @@ static void transfer_floats(struct us_arm_decoding *to, uint32_t word)
     unsigned base = us_bits(word, 19, 16);
     int64_t offset = (us_bit(word, 23) ? 4 : -4) * (int64_t)us_bits(word, 7, 0);
     if (base == US_ARM_PC)
-        literal_at(to, offset);
+        literal_at(to, offset, us_bit(word, 8) ? 8 : 4);
     else if (us_bit(word, 21))
         us_emit_add(to->insn, base, base, offset);
 }

@@ -5,7 +5,7 @@
  * function or a literal pool further off can contribute. */
 #include "arch/arm/decode.h"
 
-enum { WINDOW = 24, CAP_BEFORE = 5, CAP_AFTER = 8, CERTAIN = 20 };
+enum { VOTERS = 16, FARTHEST = 512, CAP_BEFORE = 5, CAP_AFTER = 8, CERTAIN = 20 };
 
 static bool is_near_branch(uint32_t word)
 {
@@ -34,7 +34,9 @@ static int vote_of_always(uint32_t word)
         return !is_near_branch(word) ? -2 : us_bits(word, 23, 16) >= 0xfc ? 4 : 1;
     if (group == 0xf)
         return word == 0xef000000 ? 4 : -2;
-    return 0; /* the two sets encode these alike */
+    if (group >= 0xc && us_bits(word, 11, 9) != 5 && us_bits(word, 11, 8) != 0xf)
+        return -2; /* no such coprocessor */
+    return 0;      /* the two sets encode these alike */
 }
 
 static int vote_of_conditional(uint32_t word)
@@ -55,6 +57,13 @@ static bool is_typical_of_thumb(uint32_t half)
            half >> 4 == 0xf7f || half == 0xe92d || half == 0xe8bd;
 }
 
+static bool is_thumb_floating_point(uint32_t word)
+{
+    unsigned first = us_bits(word, 15, 8);
+    return first >= 0xec && first <= 0xee && us_bits(word, 27, 25) == 5 &&
+           us_bits(word, 23, 16) != 0xff;
+}
+
 /* BX or BLX with a register, and the addition to the PC that starts a PLT entry. */
 static bool is_surely_arm(uint32_t word)
 {
@@ -67,6 +76,8 @@ static int vote(uint32_t word)
 {
     if (is_surely_arm(word))
         return CERTAIN;
+    if (is_thumb_floating_point(word))
+        return -2;
     unsigned condition = word >> 28;
     int score = condition == 0xf             ? vote_of_unconditional(word)
                 : condition == US_ARM_ALWAYS ? vote_of_always(word)
@@ -74,11 +85,18 @@ static int vote(uint32_t word)
     return is_typical_of_thumb(word & 0xffff) && !is_near_branch(word) ? score - 3 : score;
 }
 
+/* Long runs of floating-point code read the same in both sets, and do not count. */
 static int votes_of_side(const struct us_code *code, ptrdiff_t step, int cap)
 {
+    int votes[VOTERS];
+    unsigned count = 0;
+    for (ptrdiff_t i = 1; i <= FARTHEST && count < VOTERS; i++) {
+        votes[count] = vote(us_arm_word_at(code, i * step));
+        count += votes[count] != 0;
+    }
     int total = 0;
-    for (ptrdiff_t distance = WINDOW * step; distance != 0; distance -= step) {
-        total += vote(us_arm_word_at(code, distance));
+    while (count > 0) {
+        total += votes[--count];
         total = total > cap ? cap : total < -cap ? -cap : total;
     }
     return total;
