@@ -112,6 +112,33 @@ static void find_eh_frame(struct us_module *module)
             (struct us_section){address, us_read_bytes(&frames, us_cursor_left(&frames))};
 }
 
+/* A version 1 CIE with augmentation data, and right after it an FDE that points back to it. */
+static bool starts_eh_frame(struct us_cursor cursor)
+{
+    size_t start = cursor.offset;
+    uint64_t length = us_read_u32(&cursor);
+    if (us_read_u32(&cursor) != 0 || us_read_u8(&cursor) != 1 || us_read_u8(&cursor) != 'z')
+        return false;
+    us_cursor_seek(&cursor, start + length + 8);
+    return us_read_u32(&cursor) == length + 8;
+}
+
+/* `gcc -static` leaves the index out, and section headers are not loaded. */
+static void search_for_eh_frame(struct us_module *module)
+{
+    for (size_t i = 0; i < module->segment_count; i++) {
+        const struct us_segment *segment = &module->segments[i];
+        struct us_cursor cursor = us_cursor_over(segment->bytes, module->arch->big_endian);
+        for (; !cursor.failed; us_cursor_skip(&cursor, 4)) {
+            if (starts_eh_frame(cursor)) {
+                module->eh_frame.address = segment->address + cursor.offset;
+                module->eh_frame.bytes = us_read_bytes(&cursor, us_cursor_left(&cursor));
+                return;
+            }
+        }
+    }
+}
+
 static bool add_segment(struct us_image *image, const struct program_header *header,
                         struct us_bytes bytes, struct us_error *error)
 {
@@ -211,7 +238,8 @@ bool us_image_from_loaded(struct us_image *image, const struct us_arch *arch,
     struct us_bytes start_of_file = {0};
     struct us_cursor cursor = us_cursor_over(headers, arch->big_endian);
     for (struct program_header header; next_program_header(&cursor, arch->word_size, &header);) {
-        if (!(header.flags & PF_R))
+        /* Data that the program may be changing is of no use, but for function descriptors. */
+        if (!(header.flags & PF_R) || ((header.flags & PF_W) && !arch->has_descriptors))
             continue;
         struct us_bytes bytes = {(const uint8_t *)(bias + (uintptr_t)header.address),
                                  (size_t)header.size};
@@ -221,6 +249,8 @@ bool us_image_from_loaded(struct us_image *image, const struct us_arch *arch,
             return false;
     }
     find_eh_frame(&image->module);
+    if (!image->module.eh_frame.bytes.size && !image->module.exidx.bytes.size)
+        search_for_eh_frame(&image->module);
     struct file_header elf;
     if (read_file_header(start_of_file, &elf))
         set_entry(&image->module, &elf, bias);
