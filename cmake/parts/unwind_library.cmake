@@ -22,3 +22,10 @@ install(TARGETS unspool-unwind unspool-unwind-static EXPORT unspool-targets)
 install(FILES include/unspool/common.h include/unspool/unwind.h
         DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/unspool)
 install(FILES ${PROJECT_BINARY_DIR}/unspool-unwind.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+# Built on request, by the benchmark.
+pkg_check_modules(PEER_LIBUNWIND QUIET IMPORTED_TARGET libunwind)
+if(PEER_LIBUNWIND_FOUND)
+  add_executable(bench_unwind_self EXCLUDE_FROM_ALL bench/unwind_self.c)
+  target_link_libraries(bench_unwind_self PRIVATE unspool-unwind PkgConfig::PEER_LIBUNWIND)
+endif()
