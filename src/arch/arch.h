@@ -18,14 +18,19 @@ struct us_perf_regs {
 
 struct us_arch;
 
+/* The registers that unwinding needs, and the slot in us_regs of each, by bit of the mask. */
+struct us_slots {
+    uint64_t bits;
+    uint8_t slot[64];
+};
+
 /* How a kernel numbers the registers in its samples. */
 struct us_layout {
     const char *const *names; /* by bit of the mask; null where perf has none */
     uint8_t name_count;
     bool upper_case; /* as `perf script` prints them */
     uint8_t pc_bit;
-    /* The slot in us_regs that a bit fills for `task`, or US_REG_NONE. */
-    uint8_t (*slot)(const struct us_arch *task, unsigned bit);
+    const struct us_slots *wide, *narrow; /* for 64-bit and for 32-bit tasks */
     /* Undoes what the kernel is known to get wrong, after the slots are filled. May be null. */
     void (*mend)(const struct us_arch *task, const struct us_perf_regs *recorded, uint64_t user_ip,
                  struct us_regs *regs);

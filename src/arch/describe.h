@@ -23,4 +23,9 @@
     stem "0", stem "1", stem "2", stem "3", stem "4", stem "5", stem "6", stem "7", stem "8",      \
         stem "9"
 
+/* For a table of slots in which perf's numbers are DWARF's. */
+#define US_0_TO_12 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12
+#define US_0_TO_31                                                                                 \
+    US_0_TO_12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31
+
 #endif

@@ -24,20 +24,24 @@ bool us_arch_import_regs(const struct us_arch *kernel, const struct us_arch *tas
     /* A 64-bit kernel leaves whatever it likes in the upper half of a 32-bit task's registers. */
     uint64_t width = task->word_size == 8 ? UINT64_MAX : UINT32_MAX;
     uint64_t left = recorded->abi == US_ABI_NONE ? 0 : recorded->mask;
+    const struct us_slots *slots = task->word_size == 8 ? layout->wide : layout->narrow;
+    const struct us_words values = recorded->values;
 
-    regs->pc = regs->known = 0;
+    uint64_t known = 0;
     bool has_pc = false;
-    for (uint32_t index = 0; left && index < recorded->values.count; index++, left &= left - 1) {
+    regs->pc = 0;
+    for (uint32_t index = 0; left && index < values.count; index++, left &= left - 1) {
         unsigned bit = (unsigned)__builtin_ctzll(left);
-        uint64_t value = us_word(recorded->values, index) & width;
-        uint8_t slot = layout->slot(task, bit);
-        if (slot != US_REG_NONE)
-            us_regs_set(regs, slot, value);
-        if (bit == layout->pc_bit) {
-            regs->pc = value;
+        if (slots->bits >> bit & 1) {
+            unsigned slot = slots->slot[bit];
+            regs->value[slot] = us_word(values, index) & width;
+            known |= UINT64_C(1) << slot;
+        } else if (bit == layout->pc_bit) {
+            regs->pc = us_word(values, index) & width;
             has_pc = true;
         }
     }
+    regs->known = known;
     if (layout->mend)
         layout->mend(task, recorded, user_ip, regs);
     if (!has_pc && !regs->pc)

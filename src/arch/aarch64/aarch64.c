@@ -4,7 +4,7 @@
 /* perf and DWARF agree on these numbers. */
 enum { FP = 29, LR, SP, PC, VG = 46 };
 enum { VG_SLOT = 32 };
-enum { COMPAT_R7 = 7, COMPAT_FP = 11, COMPAT_SP = 13, COMPAT_LR, COMPAT_PC };
+enum { COMPAT_R7 = 7, COMPAT_FP = 11, COMPAT_SP = 13, COMPAT_LR };
 
 static const char *const names[] = {
     US_TEN_NAMES("x"), US_TEN_NAMES("x1"), US_TEN_NAMES("x2"), "lr", "sp", "pc", [VG] = "vg"};
@@ -16,16 +16,13 @@ static uint8_t dwarf_register(uint64_t number)
     return number < PC ? (uint8_t)number : US_REG_NONE;
 }
 
-static uint8_t perf_slot(const struct us_arch *task, unsigned bit)
-{
-    if (task->word_size == 8)
-        return dwarf_register(bit);
-    if (bit == LR)
-        return COMPAT_LR;
-    if (bit == SP)
-        return COMPAT_SP;
-    return bit < COMPAT_PC ? (uint8_t)bit : US_REG_NONE;
-}
+static const struct us_slots slots = {US_BIT_RANGE(0, SP) | US_BIT(VG),
+                                      {US_0_TO_31, [VG] = VG_SLOT}};
+
+/* A 32-bit task's SP and LR appear twice, and a mask may ask for either place. */
+static const struct us_slots compat_slots = {
+    US_BIT_RANGE(0, COMPAT_LR) | US_BIT_RANGE(LR, SP),
+    {US_0_TO_12, COMPAT_SP, COMPAT_LR, [LR] = COMPAT_LR, [SP] = COMPAT_SP}};
 
 /* A mask chosen for 32-bit ARM lacks slot 32, and is read as a 32-bit kernel's would be. */
 static void find_compat_pc(const struct us_arch *task, const struct us_perf_regs *recorded,
@@ -38,7 +35,8 @@ static void find_compat_pc(const struct us_arch *task, const struct us_perf_regs
 static const struct us_layout layout = {.names = names,
                                         .name_count = US_COUNT_OF(names),
                                         .pc_bit = PC,
-                                        .slot = perf_slot,
+                                        .wide = &slots,
+                                        .narrow = &compat_slots,
                                         .mend = find_compat_pc};
 
 static bool signal_rule(const struct us_arch *arch, struct us_bytes code, size_t offset,

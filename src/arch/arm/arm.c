@@ -10,11 +10,7 @@ static uint8_t dwarf_register(uint64_t number)
     return number < PC ? (uint8_t)number : US_REG_NONE;
 }
 
-static uint8_t perf_slot(const struct us_arch *task, unsigned bit)
-{
-    (void)task;
-    return dwarf_register(bit);
-}
+static const struct us_slots slots = {US_BIT_RANGE(0, LR), {US_0_TO_12, SP, LR}};
 
 /* The recorder may have been a 32-bit program on an arm64 kernel, which before 5.8 left zero or
  * junk in slot 15. The sample's own IP is right on every kernel. */
@@ -33,7 +29,8 @@ static void find_pc(const struct us_arch *task, const struct us_perf_regs *recor
 static const struct us_layout layout = {.names = names,
                                         .name_count = US_COUNT_OF(names),
                                         .pc_bit = US_REG_NONE,
-                                        .slot = perf_slot,
+                                        .wide = &slots,
+                                        .narrow = &slots,
                                         .mend = find_pc};
 
 /* A real-time frame has a siginfo before the ucontext. */

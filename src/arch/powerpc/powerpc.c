@@ -38,18 +38,14 @@ static const char *const names[] = {US_TEN_NAMES("r"),
                                     "sdar",
                                     "siar"};
 
-static uint8_t perf_slot(const struct us_arch *task, unsigned bit)
-{
-    (void)task;
-    if (bit == PERF_LINK)
-        return LR_SLOT;
-    if (bit == PERF_CTR)
-        return CTR_SLOT;
-    return bit < PERF_NIP ? (uint8_t)bit : US_REG_NONE;
-}
+static const struct us_slots slots = {US_BIT_RANGE(0, 31) | US_BIT_RANGE(PERF_CTR, PERF_LINK),
+                                      {US_0_TO_31, [PERF_CTR] = CTR_SLOT, [PERF_LINK] = LR_SLOT}};
 
-static const struct us_layout layout = {
-    .names = names, .name_count = US_COUNT_OF(names), .pc_bit = PERF_NIP, .slot = perf_slot};
+static const struct us_layout layout = {.names = names,
+                                        .name_count = US_COUNT_OF(names),
+                                        .pc_bit = PERF_NIP,
+                                        .wide = &slots,
+                                        .narrow = &slots};
 
 /* .eh_frame has the first of each pair of numbers; GCC's 32-bit .debug_frame the second. */
 static uint8_t dwarf_register(uint64_t number)

@@ -14,14 +14,13 @@ static uint8_t dwarf_register(uint64_t number)
     return number < REGISTERS ? (uint8_t)number : US_REG_NONE;
 }
 
-static uint8_t perf_slot(const struct us_arch *task, unsigned bit)
-{
-    (void)task;
-    return bit == PC ? US_REG_NONE : dwarf_register(bit);
-}
+static const struct us_slots slots = {US_BIT_RANGE(RA, REGISTERS - 1), {US_0_TO_31}};
 
-static const struct us_layout layout = {
-    .names = names, .name_count = US_COUNT_OF(names), .pc_bit = PC, .slot = perf_slot};
+static const struct us_layout layout = {.names = names,
+                                        .name_count = US_COUNT_OF(names),
+                                        .pc_bit = PC,
+                                        .wide = &slots,
+                                        .narrow = &slots};
 
 static bool signal_rule(const struct us_arch *arch, struct us_bytes code, size_t offset,
                         struct us_rule *rule)

@@ -21,27 +21,22 @@ static const char *const names[] = {US_TEN_NAMES("r"),
                                     "mask",
                                     "pc"};
 
-/* The DWARF numbers of f0 to f15. */
-static const uint8_t floats[] = {16, 20, 17, 21, 18, 22, 19, 23, 24, 28, 25, 29, 26, 30, 27, 31};
-
 static uint8_t dwarf_register(uint64_t number)
 {
     return number < REGISTERS ? (uint8_t)number : US_REG_NONE;
 }
 
-static uint8_t perf_slot(const struct us_arch *task, unsigned bit)
-{
-    (void)task;
-    if (bit < FIRST_FLOAT)
-        return (uint8_t)bit;
-    return bit < REGISTERS ? floats[bit - FIRST_FLOAT] : US_REG_NONE;
-}
+/* DWARF numbers f0 to f15 in an order of its own. */
+static const struct us_slots slots = {
+    US_BIT_RANGE(0, REGISTERS - 1),
+    {US_0_TO_12, 13, LR, SP, 16, 20, 17, 21, 18, 22, 19, 23, 24, 28, 25, 29, 26, 30, 27, 31}};
 
 static const struct us_layout layout = {.names = names,
                                         .name_count = US_COUNT_OF(names),
                                         .upper_case = true,
                                         .pc_bit = PERF_PC,
-                                        .slot = perf_slot};
+                                        .wide = &slots,
+                                        .narrow = &slots};
 
 static bool signal_rule(const struct us_arch *arch, struct us_bytes code, size_t offset,
                         struct us_rule *rule)
@@ -61,7 +56,7 @@ static bool signal_rule(const struct us_arch *arch, struct us_bytes code, size_t
     us_signal_begin(rule, arch, context, SAVED_PC);
     for (unsigned i = 0; i < FIRST_FLOAT; i++) {
         us_signal_saved(rule, arch, context, i, SAVED_GENERAL + 8 * i);
-        us_signal_saved(rule, arch, context, floats[i], SAVED_FLOATS + 8 * i);
+        us_signal_saved(rule, arch, context, slots.slot[FIRST_FLOAT + i], SAVED_FLOATS + 8 * i);
     }
     return true;
 }

@@ -18,16 +18,11 @@ static const char *const names[] = {
     NULL,   NULL,   XMM(0),  XMM(1),  XMM(2),  XMM(3),  XMM(4),  XMM(5), XMM(6), XMM(7),
     XMM(8), XMM(9), XMM(10), XMM(11), XMM(12), XMM(13), XMM(14), XMM(15)};
 
-static uint8_t perf_slot(const struct us_arch *task, unsigned bit)
-{
-    static const uint8_t wide[] = {RAX, RBX, RCX, RDX, RSI, RDI, RBP, RSP};
-    static const uint8_t narrow[] = {EAX, EBX, ECX, EDX, ESI, EDI, EBP, ESP};
-    if (bit < PERF_IP)
-        return task->word_size == 8 ? wide[bit] : narrow[bit];
-    if (task->word_size == 8 && bit >= PERF_R8 && bit <= PERF_R15)
-        return (uint8_t)(R8 + bit - PERF_R8);
-    return US_REG_NONE;
-}
+static const struct us_slots slots_64 = {
+    US_BIT_RANGE(0, PERF_SP) | US_BIT_RANGE(PERF_R8, PERF_R15),
+    {RAX, RBX, RCX, RDX, RSI, RDI, RBP, RSP, [PERF_R8] = R8, R9, R10, R11, R12, R13, R14, R15}};
+static const struct us_slots slots_32 = {US_BIT_RANGE(0, PERF_SP),
+                                         {EAX, EBX, ECX, EDX, ESI, EDI, EBP, ESP}};
 
 /* An NMI in the kernel cannot tell whether system-call entry saved these, and reports all ones.
  * No frame address is all ones, so forgetting a true -1 costs nothing. */
@@ -49,7 +44,8 @@ static const struct us_layout layout = {.names = names,
                                         .name_count = US_COUNT_OF(names),
                                         .upper_case = true,
                                         .pc_bit = PERF_IP,
-                                        .slot = perf_slot,
+                                        .wide = &slots_64,
+                                        .narrow = &slots_32,
                                         .mend = forget_unsaved};
 
 static uint8_t dwarf_register_64(uint64_t number)
