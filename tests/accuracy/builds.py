@@ -1,0 +1,91 @@
+"""The ways in which the stepped program is built."""
+import itertools
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Iterator
+
+from accuracy.targets import TARGETS, Target
+
+PROGRAM = Path(__file__).resolve().parent / "program"
+COMPILERS = ("gcc", "clang")
+LEVELS = ("O0", "O2", "Os", "O3")
+NO_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
+CFI_SECTIONS = (".eh_frame", ".eh_frame_hdr", ".debug_frame")
+HARDENING = ("-fstack-protector-all", "-fstack-clash-protection", "-fno-omit-frame-pointer")
+
+
+@dataclass(frozen=True)
+class Build:
+    target: Target
+    compiler: str
+    level: str
+    static: bool = False
+    variant: str = "tables"
+    flags: tuple[str, ...] = ("-g1",)
+    # Sections that are removed, along with the symbols, before unspool sees the program.
+    hidden: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return "-".join([self.target.name, self.compiler, self.level,
+                         "static" if self.static else "dynamic", self.variant])
+
+    @property
+    def command(self) -> list[str]:
+        driver = [self.target.gcc]
+        if self.compiler == "clang":
+            driver = ["clang", f"--target={self.target.triplet}", "-Qunused-arguments",
+                      *["-fuse-ld=lld"] * self.target.lld]
+        return [*driver, f"-{self.level}", *self.target.flags, *self.flags]
+
+    def make(self, cache: Path) -> Path:
+        """Compiles and links, unless `cache` already has the result."""
+        sources = sorted(PROGRAM.glob("*.c"))
+        inputs = [*PROGRAM.iterdir(), Path(__file__), PROGRAM.parent / "targets.py"]
+        program = cache / self.name
+        if not program.exists() or any(p.stat().st_mtime > program.stat().st_mtime for p in inputs):
+            linking = ["-static", "-fno-pie"] if self.static else ["-fpie", "-pie", "-Wl,-z,lazy"]
+            subprocess.run([*self.command, "-D_GNU_SOURCE", "-w", *linking, *sources,
+                            "-o", program], check=True)
+        return program
+
+
+def variants(target: Target) -> Iterator[Build]:
+    def bare(compiler: str, level: str, name: str, *flags: str, static: bool = False) -> Build:
+        return Build(target, compiler, level, static, name, (*NO_TABLES, *flags),
+                     (*CFI_SECTIONS, ".ARM.exidx"))
+
+    for compiler, level in itertools.product(COMPILERS, ("O0", "O2", "Os")):
+        yield bare(compiler, level, "bare")
+    yield bare("gcc", "O2", "bare", static=True)
+    yield bare("gcc", "O2", "bare-hardened", *HARDENING)
+    if target.name in ("x86_64", "i386"):
+        yield bare("gcc", "O3", "bare-cet", "-fcf-protection", "-Wl,-z,ibtplt", "-mavx2")
+    if target.name in ("x86_64", "aarch64"):
+        for level in ("O0", "O2"):
+            yield Build(target, "gcc", level, False, "sframe", ("-Wa,--gsframe",), CFI_SECTIONS)
+    if target.name in ("arm", "thumb"):
+        for compiler, level in itertools.product(COMPILERS, ("O2", "Os")):
+            yield Build(target, compiler, level, False, "exidx", ("-funwind-tables",), CFI_SECTIONS)
+    if target.name == "aarch64":
+        for compiler in COMPILERS:
+            yield Build(target, compiler, "O2", False, "pac", ("-mbranch-protection=standard",))
+            yield Build(target, compiler, "Os", False, "pac",
+                        ("-mbranch-protection=pac-ret+leaf+b-key", "-march=armv8.3-a"))
+            yield bare(compiler, "O3", "bare-pac", "-mbranch-protection=standard",
+                       "-march=armv8.3-a+sve")
+    if target.name == "ppc64le":
+        yield bare("gcc", "O3", "bare-power10", "-mcpu=power10")
+    if target.name == "riscv64":
+        yield Build(target, "gcc", "Os", False, "millicode", ("-g1", "-msave-restore"))
+        yield bare("gcc", "Os", "bare-millicode", "-msave-restore")
+    if target.name == "s390x":
+        yield bare("gcc", "O3", "bare-z13", "-march=z13", "-mbackchain")
+
+
+def all_builds() -> Iterator[Build]:
+    for target in TARGETS.values():
+        for compiler, level, static in itertools.product(COMPILERS, LEVELS, (False, True)):
+            yield Build(target, compiler, level, static)
+        yield from variants(target)

@@ -1,0 +1,49 @@
+#include "shadow.h"
+
+#include <stdlib.h>
+
+void shadow_call(struct shadow *shadow, struct call call)
+{
+    if (shadow->depth == MAX_DEPTH || shadow->made_count == MAX_CALLS)
+        abort();
+    call.depth = shadow->depth;
+    shadow->open[shadow->depth++] = call;
+    for (size_t i = shadow->made_count; i-- && shadow->made[i].depth == call.depth;)
+        if (shadow->made[i].return_address == call.return_address && shadow->made[i].sp == call.sp)
+            return;
+    shadow->made[shadow->made_count++] = call;
+}
+
+static void return_to(struct shadow *shadow, size_t depth)
+{
+    shadow->depth = depth;
+    while (shadow->made_count && shadow->made[shadow->made_count - 1].depth > depth)
+        shadow->made_count--;
+}
+
+size_t shadow_advance(struct shadow *shadow, struct moment now, unsigned pushed, size_t samples)
+{
+    struct moment last = shadow->last;
+    uint64_t next = last.pc + last.size;
+    shadow->last = now;
+    if (now.pc == next || now.pc == last.pc)
+        return samples;
+    if (now.sp == last.sp - pushed && (now.link == next || now.spare_link == next)) {
+        shadow_call(shadow, (struct call){next, last.sp, 0, samples, now.link != next});
+        return samples;
+    }
+    if (shadow->depth == 0)
+        return samples;
+
+    struct call innermost = shadow->open[shadow->depth - 1];
+    if (now.pc == innermost.return_address && (now.sp >= innermost.sp || innermost.moves_sp)) {
+        return_to(shadow, innermost.depth);
+        return samples;
+    }
+    for (size_t i = 0; i < shadow->made_count && shadow->made[i].depth < shadow->depth; i++)
+        if (now.pc == shadow->made[i].return_address && now.sp == shadow->made[i].sp) {
+            return_to(shadow, shadow->made[i].depth);
+            return innermost.first_sample;
+        }
+    return samples;
+}

@@ -1,0 +1,119 @@
+"""Steps a program under qemu-user, and turns the result into a recording whose truth is known."""
+import dataclasses
+import shutil
+import struct
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Iterator, NamedTuple
+
+from accuracy.builds import Build
+from accuracy.targets import SKIP, Target
+from support import perfdata
+
+PID = 100
+PAGE = 4096
+SAMPLE_HEAD = struct.Struct("=2Q48Q")
+
+
+class Sample(NamedTuple):
+    logged: tuple[int, ...]
+    truth: tuple[int, ...]
+    dump: bytes
+
+
+@dataclass(frozen=True)
+class Mapping:
+    start: int
+    end: int
+    offset: int
+    path: str  # empty for qemu's page of signal trampolines
+
+    @property
+    def name(self) -> str:
+        return "/" + (Path(self.path).name or "trampolines.so")
+
+
+def step(target: Target, program: Path, plugin: Path, folder: Path) -> None:
+    options = (f"{plugin},sp={target.logged(target.sp)},link={target.logged(target.link)},"
+               f"spare_link={target.logged(target.spare_link)},word={target.word}")
+    subprocess.run([shutil.which(f"qemu-{target.qemu}") or f"qemu-{target.qemu}", "-seed", "1",
+                    "-singlestep", "-d", "cpu,nochain", "-plugin", options, *target.qemu_flags,
+                    "-L", target.libraries.parent, "-E", f"LD_LIBRARY_PATH={target.libraries}",
+                    program], cwd=folder, env={}, check=True, timeout=600)
+
+
+def read_samples(path: Path) -> Iterator[Sample]:
+    data, at = path.read_bytes(), 0
+    while at < len(data):
+        depth, size, *logged = SAMPLE_HEAD.unpack_from(data, at)
+        truth = struct.unpack_from(f"={depth}Q", data, at + SAMPLE_HEAD.size)
+        at += SAMPLE_HEAD.size + 8 * depth + size
+        yield Sample(tuple(logged), truth, data[at - size:at])
+
+
+def code_mappings(path: Path, samples: list[Sample]) -> Iterator[Mapping]:
+    """qemu maps no guest page as executable; those in which the program ran are."""
+    pages = {address // PAGE * PAGE for sample in samples for address in sample.truth}
+    for line in path.read_text().splitlines():
+        start, end, _, offset, _, _, *name = line.split(maxsplit=6)
+        mapping = Mapping(int(start, 16), int(end, 16), int(offset, 16), "".join(name))
+        used = [page for page in pages if mapping.start <= page < mapping.end]
+        if used:
+            yield mapping if name else Mapping(used[0], used[0] + PAGE, PAGE, "")
+
+
+def trampoline_library(program: bytes, page: bytes) -> bytes:
+    """qemu has no vDSO. This stands in for one without CFI: an ELF file of one page of code."""
+    order, wide = "<" if program[5] == 1 else ">", program[4] == 2
+    address, sizes = ("Q", (64, 56)) if wide else ("I", (52, 32))
+    header = program[:16] + struct.pack(order + "H", 3) + program[18:24] + struct.pack(
+        f"{order}3{address}I6H", 0, sizes[0], 0, 0, *sizes, 1, 0, 0, 0)
+    extent = (PAGE,) * 5
+    segment = (struct.pack(order + "2I6Q", 1, 5, *extent, PAGE) if wide
+               else struct.pack(order + "8I", 1, *extent, 5, PAGE))
+    return (header + segment).ljust(PAGE, b"\0") + page
+
+
+def write_symfs(build: Build, program: Path, mappings: list[Mapping], folder: Path) -> None:
+    (folder / "symfs").mkdir()
+    for mapping in mappings:
+        copy = folder / "symfs" / mapping.name[1:]
+        if not mapping.path:
+            copy.write_bytes(trampoline_library(program.read_bytes(),
+                                                (folder / "trampolines").read_bytes()))
+        elif build.hidden and program.samefile(mapping.path):
+            subprocess.run([f"{build.target.triplet}-objcopy", "--strip-all",
+                            *(f"--remove-section={name}" for name in build.hidden), program, copy],
+                           check=True, capture_output=True)
+        else:
+            shutil.copyfile(mapping.path, copy)
+
+
+def write_recording(target: Target, mappings: list[Mapping], samples: list[Sample],
+                    path: Path) -> None:
+    recording = perfdata.Recording(target.uname)
+    event = recording.event(fields=perfdata.IP | perfdata.TID | perfdata.TIME, stack=65528,
+                            user_regs=sum(1 << bit for bit in target.bits if bit != SKIP))
+    recording.comm(PID, "program", exec=True)
+    for mapping in mappings:
+        recording.mmap(PID, mapping.start, mapping.end - mapping.start, mapping.name,
+                       mapping.offset)
+    width = 2**(8 * target.word) - 1
+    for sample in samples:
+        trimmed = dataclasses.replace(event, stack=-(-len(sample.dump) // 8) * 8)
+        recording.sample(PID, sample.truth[0], stack=sample.dump, event=trimmed,
+                         regs={bit: value & width for bit, value in zip(target.bits, sample.logged)})
+    recording.write(path)
+
+
+def record(build: Build, program: Path, plugin: Path, folder: Path,
+           every: int) -> tuple[list[Sample], list[Mapping]]:
+    """Leaves perf.data and symfs in `folder`, with every Nth sample."""
+    step(build.target, program, plugin, folder)
+    samples = list(read_samples(folder / "samples"))
+    (folder / "samples").unlink()
+    mappings = list(code_mappings(folder / "maps", samples))
+    write_symfs(build, program, mappings, folder)
+    write_recording(build.target, mappings, samples[::every], folder / "perf.data")
+    return samples[::every], mappings
