@@ -392,6 +392,14 @@ static enum outcome execute(struct us_search *search, const struct us_insn *insn
     }
 }
 
+/* Thumb restores the stack pointer by way of another register. */
+static bool offsets_frame_pointer(const struct us_arch *arch, const struct us_path *path,
+                                  const struct us_insn *insn)
+{
+    return insn->effect_count == 1 && insn->effects[0].op == US_OP_ADD &&
+           insn->effects[0].base == us_code_frame_pointer(arch, path->at.compact);
+}
+
 static enum outcome execute_if(struct us_search *search, const struct us_insn *insn,
                                struct us_stop *stop)
 {
@@ -407,7 +415,8 @@ static enum outcome execute_if(struct us_search *search, const struct us_insn *i
     uint64_t writes = us_insn_writes(insn);
     if (insn->flow == US_FLOW_CALL || insn->flow == US_FLOW_TRAP)
         return GOES_ON;
-    if (insn->flow == US_FLOW_NEXT && !(writes >> arch->sp & 1)) {
+    if (insn->flow == US_FLOW_NEXT && !(writes >> arch->sp & 1) &&
+        !offsets_frame_pointer(arch, path, insn)) {
         us_machine_forget(&path->machine, arch, writes);
         if (insn->sets_flags)
             path->condition = US_ALWAYS;

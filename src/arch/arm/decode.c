@@ -3,7 +3,11 @@
 
 enum {
     MOV_LR_PC = 0x01a0e00f,
-    LONG_REACH = 4104,     /* bytes from an instruction to its constant */
+    BX_LR = 0x4770,
+    ADD_TO_LR = 0x4486,
+    LDR_INDEXED = 0xf85,
+    LONG_REACH = 4104, /* bytes from an instruction to its constant */
+    BLOCK = 64,
     LONGEST_GAP = 8,       /* of padding before one */
     LONGEST_IT_BLOCK = 14, /* bytes from an IT to the last instruction that it governs */
 };
@@ -31,7 +35,13 @@ static bool decode_thumb(const struct us_code *code, struct us_arm_decoding *to)
     if (starts_pair(half))
         return us_arm_decode_pair(to, half << 16 | us_arm_half_at(code, 2));
     /* Zero would be "movs r0, r0", but two of them are a gap or a constant. */
-    return us_arm_word_at(code, 0) != 0 && us_arm_decode_half(to, half, code->state != 0);
+    if (us_arm_word_at(code, 0) == 0 || !us_arm_decode_half(to, half, code->state != 0))
+        return false;
+    /* GCC may work out the address of a case in the link register. */
+    if (half == BX_LR && (us_arm_half_at(code, -2) & 0xff87) == ADD_TO_LR &&
+        us_arm_half_at(code, -6) >> 4 == LDR_INDEXED)
+        insn->flow = US_FLOW_JUMP;
+    return true;
 }
 
 static bool decode_arm(const struct us_code *code, struct us_arm_decoding *to)
@@ -83,7 +93,7 @@ static bool follows_call(const struct us_code *code)
 }
 
 /* A half that cannot begin a pair ends an instruction; after it, those that can come in twos. */
-static bool starts_instruction(const struct us_code *code)
+static bool seems_to_start(const struct us_code *code)
 {
     enum { MAX_RUN = 64 };
     if (!code->compact)
@@ -102,7 +112,7 @@ static bool reads_literal(const struct us_code *code, size_t back, uint64_t star
     struct us_arm_decoding to = {.insn = &insn};
     us_insn_reset(&insn, code->arch);
     return decode_to(&earlier, &to) && to.literal < end && to.literal + to.literal_size > start &&
-           starts_instruction(&earlier);
+           seems_to_start(&earlier);
 }
 
 /* Every instruction that reads a constant has the PC as its base. That rules out nearly all
@@ -118,15 +128,45 @@ static bool is_read_by_arm(const struct us_code *code, uint64_t end)
     return false;
 }
 
+/* Loads of one register, of two and of a floating-point one, and ADR. */
+static bool is_pc_based_pair(uint16_t half)
+{
+    return ((half & 0xfe9f) == 0xf89f) | (half == 0xe9df) | ((half & 0xffbf) == 0xed9f) |
+           ((half & 0xfbff) == 0xf20f);
+}
+
+/* The same among the 16-bit instructions, whose offset is in plain sight. */
+static bool is_pc_based_half(uint16_t half, uint16_t back)
+{
+    return ((half >> 11 == 0x09) | (half >> 11 == 0x14)) &
+           ((uint16_t)(4 * (half & 0xff) + 8 - back) <= 2 * LONGEST_GAP);
+}
+
+/* Written without branches, so that compilers use vectors. */
+static bool block_may_read(const uint8_t *block, uint16_t back)
+{
+    uint16_t found = 0;
+    for (size_t i = 0; i < BLOCK / 2; i++, back -= 2) {
+        uint16_t half = us_load16(block + 2 * i, false);
+        found |= (uint16_t)(is_pc_based_pair(half) | is_pc_based_half(half, back));
+    }
+    return found;
+}
+
 static bool is_read_by_thumb(const struct us_code *code, uint64_t end)
 {
-    for (size_t back = 2; back <= LONG_REACH && back <= code->offset; back += 2) {
-        uint32_t half = us_load16(code->bytes.data + code->offset - back, false);
-        bool is_long = (half & 0xe80f) == 0xe80f || (half & 0xfb5f) == 0xf20f;
-        bool is_short = (half >> 11 == 0x09 || half >> 11 == 0x14) &&
-                        4 * (half & 0xff) + 8 - back <= 2 * LONGEST_GAP;
-        if ((is_long || is_short) && reads_literal(code, back, code->address, end))
-            return true;
+    const uint8_t *here = code->bytes.data + code->offset;
+    size_t reach = code->offset < LONG_REACH ? code->offset : LONG_REACH;
+    for (size_t done = 0; done < reach; done += BLOCK) {
+        size_t limit = done + BLOCK < reach ? done + BLOCK : reach;
+        if (limit == done + BLOCK && !block_may_read(here - limit, (uint16_t)limit))
+            continue;
+        for (size_t back = done + 2; back <= limit; back += 2) {
+            uint16_t half = us_load16(here - back, false);
+            if ((is_pc_based_pair(half) || is_pc_based_half(half, (uint16_t)back)) &&
+                reads_literal(code, back, code->address, end))
+                return true;
+        }
     }
     return false;
 }
@@ -147,6 +187,17 @@ static bool is_data(const struct us_code *code)
     gap += padding_at(code, gap);
     uint64_t end = code->address + (uint64_t)gap + 1;
     return code->compact ? is_read_by_thumb(code, end) : is_read_by_arm(code, end);
+}
+
+/* The top half of a negative constant looks like the start of a pair. */
+static bool starts_instruction(const struct us_code *code)
+{
+    if (seems_to_start(code))
+        return true;
+    if (code->address % 4 != 0 || code->offset < 4)
+        return false;
+    struct us_code word_before = before(code, 4);
+    return is_data(&word_before);
 }
 
 static uint8_t state_at(const struct us_code *code)

@@ -74,6 +74,18 @@ static void decode_register_operation(uint32_t word, struct us_insn *insn)
         us_emit_clobber(insn, rd);
 }
 
+/* The routines that save registers count the frame in units of 16 bytes. Other shifts may scale an
+ * index, which had better stay unknown. */
+static void shift_left(struct us_insn *insn, unsigned reg, unsigned source, unsigned amount)
+{
+    if (amount != 4) {
+        us_emit_clobber(insn, reg);
+        return;
+    }
+    us_emit(insn, US_OP_SUB_REG, US_REG_TEMP, US_REG_NONE, source, amount);
+    us_emit(insn, US_OP_SUB_REG, reg, US_REG_NONE, US_REG_TEMP, 0);
+}
+
 /* Comparisons, conversions and moves are the floating-point operations with an integer result. */
 static bool writes_integer(uint32_t word)
 {
@@ -101,6 +113,8 @@ static bool decode_full(uint32_t word, uint64_t address, struct us_insn *insn)
     case 0x1b: /* addiw, which compilers apply to constants and never to addresses */
         if (kind == 0)
             us_emit_add(insn, slot(rd), slot(rs1), immediate);
+        else if (kind == 1)
+            shift_left(insn, slot(rd), slot(rs1), word >> 20);
         else
             us_emit_clobber(insn, slot(rd));
         insn->padding = word == 0x13;
@@ -231,7 +245,9 @@ static bool decode_quadrant_2(uint32_t half, struct us_insn *insn)
     unsigned rs2 = us_bits(half, 6, 2);
     bool high = us_bits(half, 12, 12);
     switch (half >> 13) {
-    case 0: /* c.slli */
+    case 0:
+        shift_left(insn, slot(rd), slot(rd), high ? 32 + rs2 : rs2);
+        return true;
     case 2: /* c.lwsp */
         us_emit_clobber(insn, slot(rd));
         return true;
