@@ -3,14 +3,6 @@
 
 enum { RD = 0, RN = 5, RM = 16, WIDE_BIT = 31, FLAGS_BIT = 29 };
 
-/* Instructions are little-endian whatever data is. Zero, which is undefined, outside the code. */
-static uint32_t word_before(const struct us_code *code, size_t instructions)
-{
-    struct us_cursor cursor = us_cursor_over(code->bytes, false);
-    us_cursor_seek(&cursor, (uint64_t)code->offset - instructions * 4);
-    return us_read_u32(&cursor);
-}
-
 static uint64_t width_mask(uint32_t word)
 {
     return a64_bit(word, WIDE_BIT) ? UINT64_MAX : UINT32_MAX;
@@ -81,7 +73,9 @@ static bool decode_immediate(uint32_t word, uint64_t address, struct us_insn *in
     }
     case 2: { /* add, sub */
         int64_t value = us_bits(word, 21, 10) << (a64_bit(word, 22) ? 12 : 0);
-        if (a64_bit(word, WIDE_BIT))
+        if ((word & 0x6000001f) == 0x6000001f) /* cmp */
+            us_emit_limit(insn, US_REG_NONE, value + 1);
+        else if (a64_bit(word, WIDE_BIT))
             us_emit_add(insn, arithmetic_destination(word), a64_reg_or_sp(word, RN),
                         a64_bit(word, 30) ? -value : value);
         else
@@ -106,35 +100,24 @@ static enum us_op add_or_subtract(uint32_t word)
     return a64_bit(word, 30) ? US_OP_SUB_REG : US_OP_ADD_REG;
 }
 
-static bool decode_extended_arithmetic(uint32_t word, struct us_insn *insn)
+static bool decode_extended_arithmetic(const struct us_code *code, uint32_t word,
+                                       struct us_insn *insn)
 {
-    unsigned reg = arithmetic_destination(word), base = a64_reg_or_sp(word, RN);
-    unsigned index = a64_reg(word, RM), shift = us_bits(word, 12, 10);
-    unsigned bits = 8U << us_bits(word, 14, 13);
-    bool is_signed = a64_bit(word, 15);
-    if (!a64_bit(word, WIDE_BIT) || (is_signed && bits < 64 && reg == base)) {
+    unsigned reg = arithmetic_destination(word), shift = us_bits(word, 12, 10);
+    bool whole = a64_bit(word, WIDE_BIT) && us_bits(word, 14, 13) == 3;
+    if (whole || a64_ends_table_jump(code, 0))
+        us_emit(insn, add_or_subtract(word), reg, a64_reg_or_sp(word, RN), a64_reg(word, RM),
+                shift);
+    else
         us_emit_clobber(insn, reg);
-        return shift <= 4;
-    }
-    if (bits < 64 && is_signed) { /* how GCC scales the entry of a jump table */
-        int64_t sign = INT64_C(1) << (bits - 1);
-        us_emit(insn, US_OP_AND, US_REG_TEMP, index, 0, sign);
-        us_emit(insn, US_OP_AND, reg, index, 0, sign - 1);
-        us_emit(insn, US_OP_SUB_REG, US_REG_TEMP, reg, US_REG_TEMP, 0);
-        index = US_REG_TEMP;
-    } else if (bits < 64) {
-        us_emit(insn, US_OP_AND, US_REG_TEMP, index, 0, (INT64_C(1) << bits) - 1);
-        index = US_REG_TEMP;
-    }
-    us_emit(insn, add_or_subtract(word), reg, base, index, shift);
     return shift <= 4;
 }
 
-static bool decode_register(uint32_t word, struct us_insn *insn)
+static bool decode_register(const struct us_code *code, uint32_t word, struct us_insn *insn)
 {
     unsigned reg = a64_reg(word, RD);
     if ((word & 0x1fe00000) == 0x0b200000)
-        return decode_extended_arithmetic(word, insn);
+        return decode_extended_arithmetic(code, word, insn);
     if ((word & 0x9fe00000) == 0x8b000000) /* add and sub, shifted left */
         us_emit(insn, add_or_subtract(word), reg, a64_reg(word, RN), a64_reg(word, RM),
                 us_bits(word, 15, 10));
@@ -209,7 +192,7 @@ static bool decode_system(uint32_t word, struct us_insn *insn)
 /* The head of a PLT pushes x16 and x30, finds the resolver in three steps, and jumps to it. */
 static bool enters_lazy_resolver(const struct us_code *code, uint32_t word)
 {
-    return word == 0xd61f0220 && word_before(code, 4) == 0xa9bf7bf0;
+    return word == 0xd61f0220 && a64_word(code, -4) == 0xa9bf7bf0;
 }
 
 static bool decode_branch_to_register(const struct us_code *code, uint32_t word,
@@ -257,8 +240,10 @@ static bool decode_branch(const struct us_code *code, uint32_t word, struct us_i
 
 static bool decode(const struct us_code *code, struct us_insn *insn)
 {
-    uint32_t word = word_before(code, 0);
+    uint32_t word = a64_word(code, 0);
     insn->length = 4;
+    insn->sets_flags = (word & 0x3f000000) == 0x31000000 || (word & 0x3f000000) == 0x2b000000 ||
+                       (word & 0x7f800000) == 0x72000000; /* cmp and tst, which end a range check */
     switch (us_bits(word, 28, 25)) {
     case 0: /* udf; SME, of which movt alone writes a general register */
         if ((word & 0xffff8fe0) == 0xc04c03e0)
@@ -277,18 +262,18 @@ static bool decode(const struct us_code *code, struct us_insn *insn)
         return decode_branch(code, word, insn);
     case 5:
     case 13:
-        return decode_register(word, insn);
+        return decode_register(code, word, insn);
     case 7:
     case 15:
         return decode_floating_point(word, insn);
     default:
-        return us_aarch64_decode_memory(word, code->address, insn);
+        return us_aarch64_decode_memory(code, word, insn);
     }
 }
 
 static bool follows_call(const struct us_code *code)
 {
-    uint32_t word = word_before(code, 1);
+    uint32_t word = a64_word(code, -1);
     return code->address % 4 == 0 && (word >> 26 == 0x25 || (word & 0xfefff000) == 0xd63f0000);
 }
 

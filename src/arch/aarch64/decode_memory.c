@@ -101,18 +101,22 @@ static bool decode_atomic(uint32_t word, struct us_insn *insn)
     return !a64_bit(word, VECTOR_BIT);
 }
 
-static bool decode_indexed(uint32_t word, struct us_insn *insn)
+static bool decode_indexed(const struct us_code *code, uint32_t word, struct us_insn *insn)
 {
-    /* Compilers index tables with numbers that no extension changes. */
-    if (!a64_bit(word, VECTOR_BIT)) {
-        us_emit(insn, US_OP_ADD_REG, US_REG_TEMP, a64_reg_or_sp(word, RN), a64_reg(word, RS),
-                a64_bit(word, 12) ? us_bits(word, 31, 30) : 0);
+    unsigned base = a64_reg_or_sp(word, RN), scale = us_bits(word, 31, 30);
+    if (scale == 0 || !a64_bit(word, 13)) /* a table of bytes, or an index of 32 bits */
+        us_emit(insn, US_OP_INDEX, US_REG_TEMP, base, 0, 0);
+    else
+        us_emit(insn, US_OP_ADD_REG, US_REG_TEMP, base, a64_reg(word, RS),
+                a64_bit(word, 12) ? scale : 0);
+    if ((word & 0x04c00000) == 0x00400000 && a64_ends_table_jump(code, 2))
+        us_emit(insn, US_OP_LOAD_SIGNED, a64_reg(word, RT), US_REG_TEMP, 1U << scale, 0);
+    else
         emit_transfer(word, insn, US_REG_TEMP, 0);
-    }
     return a64_bit(word, 14);
 }
 
-static bool decode_single(uint32_t word, struct us_insn *insn)
+static bool decode_single(const struct us_code *code, uint32_t word, struct us_insn *insn)
 {
     unsigned base = a64_reg_or_sp(word, RN), mode = us_bits(word, 11, 10);
     if (a64_bit(word, 24)) {
@@ -125,7 +129,7 @@ static bool decode_single(uint32_t word, struct us_insn *insn)
     } else if (mode == 0) {
         return decode_atomic(word, insn);
     } else if (mode == 2) {
-        return decode_indexed(word, insn);
+        return decode_indexed(code, word, insn);
     } else { /* ldraa, ldrab */
         us_emit_clobber(insn, a64_reg(word, RT));
         if (mode == 3)
@@ -134,7 +138,7 @@ static bool decode_single(uint32_t word, struct us_insn *insn)
     return true;
 }
 
-bool us_aarch64_decode_memory(uint32_t word, uint64_t address, struct us_insn *insn)
+bool us_aarch64_decode_memory(const struct us_code *code, uint32_t word, struct us_insn *insn)
 {
     switch (us_bits(word, 29, 28)) {
     case 0:
@@ -142,10 +146,10 @@ bool us_aarch64_decode_memory(uint32_t word, uint64_t address, struct us_insn *i
                                          : decode_exclusive(word, insn);
     case 1:
         return a64_bit(word, 24) ? decode_extensions(word, insn)
-                                 : decode_literal(word, address, insn);
+                                 : decode_literal(word, code->address, insn);
     case 2:
         return decode_pair(word, insn);
     default:
-        return decode_single(word, insn);
+        return decode_single(code, word, insn);
     }
 }

@@ -1,7 +1,7 @@
 /* Control flow in the Power ISA, for 32 and 64 bits and either byte order. */
 #include "arch/powerpc/decode.h"
 
-enum { NOP = 0x60000000, BLR = 0x4e800020, LINK = 1, ABSOLUTE = 2 };
+enum { NOP = 0x60000000, LINK = 1, ABSOLUTE = 2 };
 enum { BCLR = 16, BCCTR = 528, BCTAR = 560 };
 enum { IGNORES_CTR = 4, IGNORES_CONDITION = 16 }; /* bits of the BO field */
 
@@ -19,37 +19,6 @@ static bool is_call(uint32_t word)
     return (word & LINK) && (opcode == PPC_B || opcode == PPC_BC ||
                              (opcode == PPC_XL_FORM &&
                               (extended == BCLR || extended == BCCTR || extended == BCTAR)));
-}
-
-/* Whether `word` can be part of _savegpr0_14, _restfpr_20, _savevr_25 or one of their kin. */
-static bool saves_or_restores(uint32_t word)
-{
-    enum { R11 = 11, R12 = 12, LVX = 103, STVX = 231 };
-    unsigned opcode = word >> 26, base = ppc_ra(word), extended = us_bits(word, 10, 1);
-    if (opcode == PPC_ADDI)
-        return base == 0 && (ppc_rt(word) == R11 || ppc_rt(word) == R12);
-    if (opcode == PPC_X_FORM)
-        return (extended == LVX || extended == STVX) && (base == R11 || base == R12);
-    bool plain = opcode == PPC_LWZ || opcode == PPC_STW || opcode == PPC_LFD ||
-                 opcode == PPC_STFD || ((opcode == PPC_LD || opcode == PPC_STD) && !(word & 3));
-    return plain && (base == PPC_SP || base == R11 || base == R12) &&
-           (ppc_rt(word) >= PPC_FIRST_SAVED || ppc_rt(word) == 0);
-}
-
-/* Code built for size calls routines that save and restore registers in the caller's frame. They
- * do not keep to the calling convention, so they are described as part of the call. */
-static bool inline_save_routine(const struct us_code *code, uint64_t start, struct us_insn *insn)
-{
-    enum { LONGEST_ROUTINE = 25 * 4 };
-    uint64_t size = 0;
-    while (size < LONGEST_ROUTINE && saves_or_restores(word_at(code, start + size)))
-        size += 4;
-    if (size == 0 || word_at(code, start + size) != BLR)
-        return false;
-    for (uint64_t at = 0; at < size; at += 4)
-        us_powerpc_decode_data(code->arch, word_at(code, start + at), insn);
-    us_emit_constant(insn, PPC_LR, code->address + 4);
-    return true;
 }
 
 static void set_condition(uint32_t word, struct us_insn *insn)
@@ -82,7 +51,7 @@ static bool decode_direct_branch(const struct us_code *code, uint32_t word, stru
         return true;
     if (reads_pc || !(word & LINK))
         us_emit_flow(insn, US_FLOW_JUMP, target);
-    else if (conditional_form || !inline_save_routine(code, target, insn))
+    else
         us_emit_flow(insn, US_FLOW_CALL, target);
     return true;
 }

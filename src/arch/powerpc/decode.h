@@ -4,7 +4,7 @@
 
 #include "arch/insn.h"
 
-enum { PPC_SP = 1, PPC_FIRST_SAVED = 14, PPC_LR = 32, PPC_CTR };
+enum { PPC_SP = 1, PPC_LR = 32, PPC_CTR };
 
 enum ppc_opcode {
     PPC_PREFIX = 1,
@@ -15,11 +15,8 @@ enum ppc_opcode {
     PPC_XL_FORM,
     PPC_X_FORM = 31,
     PPC_LWZ,
-    PPC_STW = 36,
     PPC_LMW = 46,
     PPC_STMW,
-    PPC_LFS,
-    PPC_LFD = 50,
     PPC_STFD = 54,
     PPC_STFDU,
     PPC_LD = 58,

@@ -122,6 +122,7 @@ static bool clobber_x_form(uint32_t word, unsigned extended, struct us_insn *ins
 {
     switch (extended & 31) {
     case 0: /* comparisons; setb and setbc */
+        insn->sets_flags = true;
         return extended == 128 || (extended >= 384 && extended <= 480) ? clobber(insn, ppc_rt(word))
                                                                        : true;
     case 6: /* vector shifts, copy and paste; lwat and ldat */
@@ -244,6 +245,12 @@ bool us_powerpc_decode_data(const struct us_arch *arch, uint32_t word, struct us
         return decode_vector(word, insn);
     case 7: /* mulli */
         return clobber(insn, rt);
+    case 10: /* cmpli, cmpi */
+    case 11:
+        insn->sets_flags = true;
+        if (opcode == 10)
+            us_emit_limit(insn, US_REG_NONE, upper + 1);
+        return true;
     case 8: /* subfic */
         us_emit_constant(insn, US_REG_TEMP, (uint64_t)immediate);
         us_emit(insn, US_OP_SUB_REG, rt, US_REG_TEMP, ra, 0);
@@ -289,8 +296,8 @@ bool us_powerpc_decode_data(const struct us_arch *arch, uint32_t word, struct us
     default:
         if (opcode >= PPC_LWZ && opcode <= PPC_STFDU)
             return emit_access(insn, classic_access(opcode), word, ppc_base(word), immediate);
-        /* comparisons, and floating-point and vector instructions */
-        return opcode == 6 || opcode == 10 || opcode == 11 || opcode > PPC_STFDU;
+        /* floating-point and vector instructions */
+        return opcode == 6 || opcode > PPC_STFDU;
     }
 }
 

@@ -151,6 +151,12 @@ static bool describe_immediate(const struct us_code *code, const struct s390_for
     case 0xa507: /* nill */
         us_emit(insn, US_OP_AND, reg, reg, 0, ~INT64_C(0xffff) | s390_field(form, 16, 16));
         return true;
+    case 0xa70e: /* chi, cghi, clgfi, clfi */
+    case 0xa70f:
+    case 0xc20e:
+    case 0xc20f:
+        us_emit_limit(insn, US_REG_NONE, immediate(form) + 1);
+        return true;
     case 0xc000: /* larl */
         us_emit_constant(insn, reg, relative(code, immediate(form)));
         return true;
@@ -306,6 +312,8 @@ static bool describe_loop(const struct us_code *code, const struct s390_form *fo
     if (family != 0xec64 && family != 0xec65 && family != 0xec76 && family != 0xec77 &&
         (family & 0xfffc) != 0xec7c)
         return false;
+    if (form->opcode == 0xec7d || form->opcode == 0xec7f) /* clgij, clij */
+        us_emit_limit(insn, US_REG_NONE, s390_field(form, 32, 8) + 1);
     if (!(form->opcode & 0x80)) /* cgrj and kin */
         return emit_conditional(insn, relative(code, signed_field(form, 16, 16)));
     unsigned base = address_reg(form, 16); /* cgrb and kin */

@@ -3,7 +3,7 @@
 #include "arch/x86/decode_form.h"
 
 enum { OPCODE_CALL = 0xe8, OPCODE_GROUP5 = 0xff, GROUP_CALL = 2, GROUP_JUMP = 4, GROUP_PUSH = 6 };
-enum { ALU_ADD = 0, ALU_OR = 1, ALU_AND = 4, ALU_SUB = 5, ALU_XOR = 6 };
+enum { ALU_ADD = 0, ALU_OR = 1, ALU_AND = 4, ALU_SUB = 5, ALU_XOR = 6, ALU_CMP = 7 };
 
 /* The position `distance` bytes away, if that is inside the segment. */
 static bool move_by(const struct us_code *code, int64_t distance, struct us_code *moved)
@@ -448,6 +448,19 @@ static bool describe_escaped(const struct us_code *code, const struct x86_form *
     }
 }
 
+/* A comparison with a constant may bound a jump table, until another test is made. */
+static void note_comparison(const struct x86_form *form, struct us_insn *insn)
+{
+    unsigned opcode = form->opcode;
+    bool grouped = opcode >= 0x80 && opcode <= 0x83;
+    unsigned operation = grouped ? form->group : opcode >> 3;
+    insn->sets_flags = operation == ALU_CMP || operation == ALU_AND || operation == ALU_SUB ||
+                       opcode == 0x84 || opcode == 0x85;
+    if (operation == ALU_CMP && (grouped || opcode >= 0x3c))
+        us_emit_limit(insn, US_REG_NONE,
+                      (opcode & 1 ? form->immediate : (uint8_t)form->immediate) + 1);
+}
+
 static bool is_user_code(const struct x86_form *form)
 {
     if (form->map != X86_MAP_PLAIN)
@@ -472,6 +485,8 @@ static bool decode(const struct us_code *code, struct us_insn *insn)
     if (!us_x86_parse(code, &form) || !is_user_code(&form))
         return false;
     insn->length = form.length;
+    if (form.map == X86_MAP_PLAIN)
+        note_comparison(&form, insn);
     bool described = form.map == X86_MAP_PLAIN ? describe_plain(code, &form, insn)
                                                : form.map == X86_MAP_0F && !form.vector &&
                                                      describe_escaped(code, &form, insn);

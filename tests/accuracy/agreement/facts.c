@@ -116,6 +116,11 @@ void facts_assume(struct facts *facts, const struct us_arch *arch, const struct 
         if (is_callee_saved(arch, reg) && reg != arch->lr)
             assume_place(facts, cfa, table->regs[reg], reg);
     assume_place(facts, cfa, table->pc, arch->lr);
+    /* s390x saves SP next to the return address, which us_cfi_rule does not pass on. */
+    struct value sp_slot = plus(cfa, table->pc.offset + arch->word_size);
+    if (arch->cfa_bias && table->pc.kind == US_PLACE_AT_CFA &&
+        load(facts, sp_slot).kind == VALUE_UNSEEN)
+        store(facts, sp_slot, stack(0));
     facts->regs[table->cfa.reg] = base;
 }
 
@@ -163,6 +168,9 @@ static void apply_effect(struct facts *facts, const struct us_arch *arch,
             result = facts->regs[effect->reg];
         store(facts, plus(base, effect->value), result);
         return;
+    case US_OP_INDEX:
+        result = unseen;
+        break;
     default:
         return;
     }
@@ -208,32 +216,36 @@ void facts_join(struct facts *facts, const struct facts *second)
     facts->from_entry = facts->from_entry && second->from_entry;
 }
 
+struct finding {
+    enum verdict verdict;
+    unsigned blamed;
+};
+
 static void judge_value(struct value found, struct value wanted, unsigned reg,
-                        enum verdict *verdict, unsigned *blamed)
+                        enum verdict otherwise, struct finding *worst)
 {
-    enum verdict own = same(found, wanted)          ? VERDICT_AGREES
-                       : found.kind == VALUE_UNSEEN ? VERDICT_UNPROVED
-                                                    : VERDICT_WRONG;
-    if (own > *verdict) {
-        *verdict = own;
-        *blamed = reg;
-    }
+    enum verdict verdict = same(found, wanted)          ? VERDICT_AGREES
+                           : found.kind == VALUE_UNSEEN ? VERDICT_UNPROVED
+                                                        : otherwise;
+    if (verdict > worst->verdict)
+        *worst = (struct finding){verdict, reg};
 }
 
 enum verdict facts_judge(const struct facts *facts, const struct us_arch *arch,
                          const struct us_rule *rule, unsigned *blamed)
 {
-    enum verdict verdict = VERDICT_AGREES;
+    struct finding worst = {VERDICT_AGREES, US_REG_NONE};
     struct value cfa = evaluate(facts, unseen, rule->cfa, US_REG_NONE);
     struct us_place sp = rule->regs[arch->sp];
     judge_value(sp.kind == US_PLACE_SAME ? cfa : evaluate(facts, cfa, sp, arch->sp), stack(0),
-                arch->sp, &verdict, blamed);
-    judge_value(evaluate(facts, cfa, rule->pc, arch->lr), entry(arch->lr), US_REG_NONE, &verdict,
-                blamed);
+                arch->sp, VERDICT_WRONG, &worst);
+    judge_value(evaluate(facts, cfa, rule->pc, arch->lr), entry(arch->lr), US_REG_NONE,
+                VERDICT_WRONG, &worst);
     for (unsigned reg = 0; reg < US_REG_COUNT; reg++)
         if (is_callee_saved(arch, reg) && reg != arch->lr &&
             rule->regs[reg].kind != US_PLACE_UNKNOWN)
-            judge_value(evaluate(facts, cfa, rule->regs[reg], reg), entry(reg), reg, &verdict,
-                        blamed);
-    return verdict;
+            judge_value(evaluate(facts, cfa, rule->regs[reg], reg), entry(reg), reg,
+                        VERDICT_WRONG_REGISTER, &worst);
+    *blamed = worst.blamed;
+    return worst.verdict;
 }

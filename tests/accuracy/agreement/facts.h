@@ -37,6 +37,7 @@ enum verdict {
     VERDICT_AGREES,
     VERDICT_UNPROVED, /* it uses a register or slot about which there is no fact */
     VERDICT_NO_RULE,
+    VERDICT_WRONG_REGISTER, /* the caller is right, but one of its other registers is not */
     VERDICT_WRONG,
     VERDICT_COUNT
 };

@@ -9,12 +9,14 @@
 #include <stdio.h>
 #include <unistd.h>
 
-static const char usage[] = "usage: agreement [-s] [-e N] [-l VERDICT] BINARY\n"
-                            "  -s  let the code reader see function symbols\n"
-                            "  -e  judge only every Nth site\n"
-                            "  -l  list the sites that are unproved, no_rule or wrong\n";
+static const char usage[] =
+    "usage: agreement [-s] [-e N] [-l VERDICT] BINARY\n"
+    "  -s  let the code reader see function symbols\n"
+    "  -e  judge only every Nth site\n"
+    "  -l  list the sites that are unproved, no_rule, wrong_register or wrong\n";
 
-static const char *const verdict_names[VERDICT_COUNT] = {"agrees", "unproved", "no_rule", "wrong"};
+static const char *const verdict_names[VERDICT_COUNT] = {"agrees", "unproved", "no_rule",
+                                                         "wrong_register", "wrong"};
 
 /* Facts wait here for the targets of forward branches. One that is displaced is merely lost. */
 enum { PENDING_SLOTS = 8191 };

@@ -81,7 +81,8 @@ static APART long over_aligned(long value)
     return line[0] + value;
 }
 
-static APART long over_aligned_with_alloca(long size, long a, long b, long c, long d, long e, long f)
+static APART long over_aligned_with_alloca(long size, long a, long b, long c, long d, long e,
+                                           long f)
 {
     _Alignas(64) char line[64];
     char *bytes = alloca((size_t)size);

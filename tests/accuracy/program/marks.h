@@ -4,4 +4,6 @@
 
 enum { MARK_START = 0x2b5e0001, MARK_INTERRUPT, MARK_QUIET, MARK_STOP };
 
+enum { LONGJMP_COUNT = 1 };
+
 #endif

@@ -1,5 +1,5 @@
-/* The program that is stepped. It computes nothing of use: each function is there for the shape that
- * compilers give it. */
+/* The program that is stepped. It computes nothing of use: each function is there for the shape
+ * that compilers give it. */
 #ifndef US_TESTS_PROGRAM_H
 #define US_TESTS_PROGRAM_H
 

@@ -53,7 +53,7 @@ static struct context {
 } contexts[MAX_NESTING];
 
 static struct sample *samples[MAX_SAMPLES];
-static size_t sample_count, nesting;
+static size_t sample_count, nesting, non_local_jumps;
 static uintptr_t guest_base;
 static uint64_t stack_end, trampoline, steps[MAX_NESTING];
 static bool stepping, interrupting, signal_sent;
@@ -142,7 +142,8 @@ static struct moment moment_of(const struct site *site, const uint64_t *numbers)
 /* No instruction both jumps and takes as much stack as a signal frame. */
 static bool enters_handler(struct moment last, struct moment now)
 {
-    return signal_sent || (now.pc != last.pc + last.size && now.sp + SMALLEST_SIGNAL_FRAME < last.sp);
+    return signal_sent ||
+           (now.pc != last.pc + last.size && now.sp + SMALLEST_SIGNAL_FRAME < last.sp);
 }
 
 static void enter_handler(struct moment now)
@@ -164,6 +165,7 @@ static void advance(struct moment now)
     nesting -= resumes;
     struct shadow *shadow = &contexts[nesting].shadow;
     size_t kept = shadow_advance(shadow, now, pushed_by_call(), sample_count);
+    non_local_jumps += kept < sample_count;
     while (sample_count > kept)
         free(samples[--sample_count]);
     for (size_t i = handler->first_sample; resumes && i < sample_count; i++)
@@ -231,8 +233,8 @@ static void on_system_call(uint64_t id, unsigned cpu_index, int64_t number, uint
     } else if (argument == MARK_INTERRUPT || argument == MARK_QUIET) {
         interrupting = argument == MARK_INTERRUPT;
     } else if (argument == MARK_STOP) {
-        /* Any call but the mark's own that is still open was never a call. */
-        if (nesting || contexts[0].shadow.depth != 1)
+        /* Any other count means that something was taken for a call or a return by mistake. */
+        if (nesting || non_local_jumps != LONGJMP_COUNT)
             abort();
         stop_stepping();
         save_samples();
