@@ -41,3 +41,29 @@ char *us_format_count(char text[US_NUMBER_SIZE], uint64_t count)
     *at = '\0';
     return text;
 }
+
+char *us_format_change(char text[US_NUMBER_SIZE], double change, bool nanoseconds)
+{
+    char cost[US_NUMBER_SIZE];
+    snprintf(text, US_NUMBER_SIZE, "%s%.30s", change > 0 ? "+" : "",
+             us_format_cost(cost, change, nanoseconds));
+    return text;
+}
+
+char *us_format_growth(char text[US_NUMBER_SIZE], double before, double after)
+{
+    double growth = us_percent(after - before, before);
+    if (before == after)
+        snprintf(text, US_NUMBER_SIZE, "0.0%%");
+    else if (before == 0 || after == 0)
+        snprintf(text, US_NUMBER_SIZE, "%s", before == 0 ? "new" : "gone");
+    else
+        snprintf(text, US_NUMBER_SIZE, "%+.*f%%", growth < 999.95 ? 1 : 0, growth);
+    return text;
+}
+
+const char *us_base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash && slash[1] ? slash + 1 : path;
+}

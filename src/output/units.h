@@ -1,4 +1,4 @@
-/* Costs as people read them. Each function returns `text`. */
+/* Costs and paths as people read them. A function that fills `text` returns it. */
 #ifndef US_OUTPUT_UNITS_H
 #define US_OUTPUT_UNITS_H
 
@@ -13,6 +13,13 @@ bool us_event_counts_time(const struct us_event *event);
 char *us_format_cost(char text[US_NUMBER_SIZE], double cost, bool nanoseconds);
 /* Exact, in groups of three: "1,234,567". */
 char *us_format_count(char text[US_NUMBER_SIZE], uint64_t count);
+/* With a sign: "+12.3 ms". */
+char *us_format_change(char text[US_NUMBER_SIZE], double change, bool nanoseconds);
+/* "+12.3%", "new" or "gone". */
+char *us_format_growth(char text[US_NUMBER_SIZE], double before, double after);
+
+/* What follows the last slash. */
+const char *us_base_name(const char *path);
 
 static inline double us_percent(double part, double whole)
 {

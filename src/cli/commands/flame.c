@@ -1,0 +1,38 @@
+#include "cli/views.h"
+#include "output/export.h"
+
+static const struct cli_option options[] = {
+    {"output", 'o', "FILE", "where to write (default flame.html); FILE.svg gives a picture"},
+    {0},
+};
+
+static void note_events(const void *call, const struct us_tally *tally)
+{
+    cli_note_other_events(call, tally);
+}
+
+static int run(const struct cli_call *call)
+{
+    const char *path = cli_flag(call, "output");
+    struct us_export_options export = {.format = path && cli_names_svg(path) ? US_FORMAT_FLAME_SVG
+                                                                             : US_FORMAT_FLAME_PAGE,
+                                       .path = path ? path : "flame.html",
+                                       .tallied = note_events,
+                                       .context = call};
+    struct us_error error;
+    struct us_profile *profile = cli_open(call, NULL, &error);
+    bool done = profile && us_export(profile, &export, &error);
+    if (done && !call->input.quiet && strcmp(export.path, "-") != 0)
+        cli_note("wrote %s", export.path);
+    return cli_conclude(call, profile, done, &error);
+}
+
+const struct cli_command cli_flame_command = {
+    .name = "flame",
+    .summary = "Draw a flame graph: one interactive page that works offline, or a picture",
+    .example = "  unspool flame\n"
+               "  unspool flame -i board.data --symfs rootfs -o board.svg\n",
+    .options = options,
+    .reads = true,
+    .run = run,
+};

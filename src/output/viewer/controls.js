@@ -1,0 +1,158 @@
+// The heading, the buttons, the search field and the keys.
+import { byId, element, swatch } from "./dom.js";
+import { formatCount, formatPercent, printable } from "./format.js";
+import { Kind, Mark } from "./profile.js";
+
+/** @typedef {import("./view.js").View} View */
+
+/** Each is a button and a field of the state. Those that reshape the tree also end the zoom. */
+const TOGGLES = /** @type {const} */ ([
+  { id: "invert", key: "i", reshapes: true },
+  { id: "inlined", key: "l", reshapes: true },
+  { id: "threads", key: "m", reshapes: true },
+  { id: "before", key: "b", reshapes: false },
+  { id: "templates", key: "a", reshapes: false },
+  { id: "table", key: "f", reshapes: false },
+]);
+
+/** @param {View} view */
+function summaryOf(view) {
+  const { text, isComparison } = view.profile;
+  const { whole } = view.costs;
+  const costs = isComparison
+    ? [view.describe(whole), text.normalized && "scaled to equal totals"]
+    : [view.amount(whole.weight), `${formatCount(whole.samples)} samples`];
+  const arch = printable(text.recordings[text.recordings.length - 1].arch ?? "");
+  return [text.events[view.event]?.name, ...costs, arch].filter(Boolean).join(" · ");
+}
+
+/** @param {View} view */
+function warningsOf({ profile, costs, tree }) {
+  const { end, func, count } = tree;
+  let broken = 0;
+  // Reasons are roots, or stand right under the names of threads.
+  for (let node = 1; node < count; ) {
+    const { kind } = profile.functions[func[node]];
+    if (kind === Kind.BROKEN) broken += costs.shown.samples[end[node]] - costs.shown.samples[node];
+    node = kind === Kind.THREAD ? node + 1 : end[node];
+  }
+  const warnings = profile.text.recordings.flatMap(({ lost, complete }) => [
+    lost > 0 && `${formatCount(lost)} records lost`,
+    !complete && "file cut short",
+  ]);
+  const share = broken / costs.whole.samples;
+  warnings.push(share > 0.01 && `${formatPercent(share)} of stacks broken`);
+  return warnings.filter(Boolean).join(" · ");
+}
+
+/** @param {View} view */
+function matchedShareOf(view) {
+  if (!view.search) return "";
+  const cost = view.search.cost(view.costs);
+  const text = cost.isZero ? "No match" : `Matched ${view.describe(cost)}`;
+  return view.search.isPlain ? `${text} (as plain text)` : text;
+}
+
+export class Controls {
+  /**
+   * @param {View} view
+   * @param {import("./state.js").Change} change
+   * @param {import("./flame.js").Flame} flame
+   */
+  constructor(view, change, flame) {
+    this.view = view;
+    this.change = change;
+    this.flame = flame;
+    this.field = /** @type {HTMLInputElement} */ (byId("search"));
+    this.dialog = /** @type {HTMLDialogElement} */ (byId("keys"));
+
+    const { text, isComparison, sites, functions } = view.profile;
+    const title = text.recordings.map(({ name }) => name).join(" → ");
+    byId("title").textContent = title;
+    document.title = `${title} · unspool`;
+    byId("before").hidden = !isComparison;
+    byId("threads").hidden = isComparison;
+    byId("inlined").hidden = !sites.marks.some((marks) => marks & Mark.INLINED);
+    byId("templates").hidden = functions.every(({ name, shortName }) => name === shortName);
+
+    for (const { id, reshapes } of TOGGLES) {
+      byId(id).onclick = () => change({ [id]: !this.view.state[id], ...(reshapes && { zoom: "" }) });
+    }
+    byId("reset").onclick = () => change({ zoom: "" });
+    byId("theme").onclick = () => change({ theme: this.view.palette.dark ? "light" : "dark" });
+    byId("help").onclick = () => this.dialog.showModal();
+    this.field.oninput = () => change({ search: this.field.value }, { passing: true });
+    this.field.onchange = () => change({ search: this.field.value });
+    this.field.onkeydown = (event) => this.pressInField(event);
+    document.onkeydown = (event) => this.press(event);
+  }
+
+  /** @param {View} view */
+  show(view) {
+    this.view = view;
+    const { state, palette } = view;
+    document.documentElement.dataset.theme = palette.dark ? "dark" : "light";
+    for (const { id } of TOGGLES) byId(id).setAttribute("aria-pressed", String(state[id]));
+    byId("reset").toggleAttribute("disabled", view.focus === view.root);
+    byId("panel").hidden = !state.table;
+    byId("summary").textContent = summaryOf(view);
+    byId("summary").title = `The periods add up to ${formatCount(view.costs.whole.weight)}`;
+    byId("warnings").textContent = warningsOf(view);
+    if (this.field.value !== state.search) this.field.value = state.search;
+    byId("matched").textContent = matchedShareOf(view);
+    const keys = palette.legend.map(([name, colour]) => {
+      const sample = swatch(colour);
+      sample.classList.toggle("guessed", name === "guessed");
+      return element("span", "", sample, name);
+    });
+    byId("legend").replaceChildren(...keys);
+  }
+
+  /** @param {KeyboardEvent} event */
+  pressInField(event) {
+    if (event.key !== "Enter" && event.key !== "Escape") return;
+    event.preventDefault();
+    this.change({ search: event.key === "Enter" ? this.field.value : "" });
+    byId("graph").focus();
+    if (event.key === "Enter") this.flame.stepToMatch(1);
+  }
+
+  /** @param {KeyboardEvent} event */
+  press(event) {
+    const target = /** @type {HTMLElement} */ (event.target);
+    if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (this.dialog.open || target.matches("input, select")) return;
+    if (event.key === "Enter" && target.matches("button")) return;
+    const action = this.actions()[event.key];
+    if (!action) return;
+    event.preventDefault();
+    if (event.key.startsWith("Arrow")) byId("graph").focus();
+    action();
+  }
+
+  /** @returns {Record<string, (() => void) | undefined>} By key. */
+  actions() {
+    const { flame, view, change } = this;
+    /** @param {string} id */
+    const click = (id) => () => byId(id).hidden || byId(id).click();
+    return {
+      ...Object.fromEntries(TOGGLES.map(({ id, key }) => [key, click(id)])),
+      ArrowLeft: () => flame.step(-1, 0),
+      ArrowRight: () => flame.step(1, 0),
+      ArrowUp: () => flame.step(0, -1),
+      ArrowDown: () => flame.step(0, 1),
+      Enter: () => flame.zoomTo(flame.cursor),
+      Backspace: () => flame.zoomTo(view.focus.parent),
+      Escape: () => change(view.state.zoom ? { zoom: "" } : { search: "", func: -1 }),
+      n: () => flame.stepToMatch(1),
+      N: () => flame.stepToMatch(-1),
+      r: () => change({ range: "" }),
+      t: click("theme"),
+      "?": click("help"),
+      "/": () => {
+        this.field.focus();
+        this.field.select();
+      },
+    };
+  }
+}

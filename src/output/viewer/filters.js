@@ -1,0 +1,95 @@
+// The menus of events, processes and threads.
+import { byId } from "./dom.js";
+import { formatPercent } from "./format.js";
+import { Memo } from "./view.js";
+
+/** @typedef {import("./view.js").View} View */
+/** @typedef {{value: string, label: string, weight: number}} Choice */
+/** @typedef {{pid: number, tid: number, name: string, weight: number}} BusyThread */
+
+/**
+ * The threads that have samples of the shown event, the busiest first.
+ * @param {View} view
+ */
+function busyThreads({ profile, event }) {
+  const { rows, text, isComparison } = profile;
+  /** @type {Map<number, BusyThread>} */
+  const threads = new Map();
+  for (let row = 0; row < rows.count; row++) {
+    if (rows.event[row] !== event && !isComparison) continue;
+    const index = rows.thread[row];
+    const thread = threads.get(index) ?? { ...text.threads[index], weight: 0 };
+    thread.weight += rows.weight[row];
+    threads.set(index, thread);
+  }
+  return [...threads.values()].sort((left, right) => right.weight - left.weight);
+}
+
+/**
+ * One choice for each value, labelled after its busiest thread.
+ * @param {BusyThread[]} threads
+ * @param {(thread: BusyThread) => [string, string]} describe Gives the value and the label.
+ */
+function threadChoices(threads, describe) {
+  /** @type {Map<string, Choice>} */
+  const choices = new Map();
+  let whole = 0;
+  for (const thread of threads) {
+    const [value, label] = describe(thread);
+    const choice = choices.get(value) ?? { value, label, weight: 0 };
+    choice.weight += thread.weight;
+    whole += thread.weight;
+    choices.set(value, choice);
+  }
+  return [...choices.values()]
+    .sort((left, right) => right.weight - left.weight)
+    .map(({ value, label, weight }) => [value, `${label} · ${formatPercent(weight / (whole || 1))}`]);
+}
+
+/** @param {string} id */
+function menuById(id) {
+  return /** @type {HTMLSelectElement} */ (byId(id));
+}
+
+/** @param {string} id @param {string[][]} choices Values and labels. @param {boolean} isUseful */
+function fillMenu(id, choices, isUseful) {
+  const options = document.createDocumentFragment();
+  for (const [value, label] of choices) options.append(new Option(label, value));
+  menuById(id).replaceChildren(options);
+  menuById(id).hidden = !isUseful;
+}
+
+export class Filters {
+  /** @param {View} view @param {import("./state.js").Change} change */
+  constructor({ profile }, change) {
+    this.memo = new Memo();
+    const sampled = [...new Set(profile.rows.event)].sort((left, right) => left - right);
+    const events = sampled.map((event) => [String(event), profile.text.events[event].name]);
+    fillMenu("event", events, events.length > 1 && !profile.isComparison);
+    menuById("event").onchange = () => change({ event: Number(menuById("event").value) });
+    menuById("process").onchange = () => change({ process: menuById("process").value, thread: "" });
+    menuById("thread").onchange = () => change({ thread: menuById("thread").value });
+  }
+
+  /** @param {View} view */
+  show(view) {
+    const { event, state } = view;
+    // Ids mean nothing across two recordings.
+    const hasIds = !view.profile.isComparison;
+    const threads = this.memo.get("threads", [event], () => busyThreads(view));
+    this.memo.get("process menu", [event], () => {
+      const processes = threadChoices(threads, ({ pid, name }) => [String(pid), `${name} ${pid}`]);
+      fillMenu("process", [["", "All processes"], ...processes], hasIds);
+    });
+    this.memo.get("thread menu", [event, state.process], () => {
+      const kept = threads.filter(({ pid }) => ["", String(pid)].includes(state.process));
+      const names = threadChoices(kept, ({ name }) => [`=${name}`, `Named ${name}`]);
+      const ids = threadChoices(kept, ({ tid, name }) => [String(tid), `${name} ${tid}`]);
+      const choices = [...(names.length > 1 ? names : []), ...(hasIds ? ids : [])];
+      fillMenu("thread", [["", "All threads"], ...choices], choices.length > 0);
+    });
+    menuById("event").value = String(event);
+    menuById("process").value = state.process;
+    menuById("thread").value = state.thread;
+  }
+}

@@ -1,0 +1,139 @@
+// The graph on the screen: scrolling, the pointer, and a cursor for the keyboard.
+import { byId, prepareCanvas } from "./dom.js";
+import { Layout, ROW_HEIGHT } from "./layout.js";
+import { Painter } from "./paint.js";
+import { hideTooltip, showTooltip } from "./tooltip.js";
+
+/** @typedef {import("./box.js").Box} Box */
+/** @typedef {import("./view.js").View} View */
+
+const CALLERS_IN_SIGHT = 3;
+
+export class Flame {
+  /** @param {View} view @param {import("./state.js").Change} change */
+  constructor(view, change) {
+    this.view = view;
+    this.change = change;
+    this.scroller = byId("graph");
+    this.canvas = /** @type {HTMLCanvasElement} */ (byId("flame"));
+    this.layout = new Layout(view.root, 0);
+    /** @type {?Box} */
+    this.hovered = null;
+    /** @type {?Box} */
+    this.cursor = null;
+
+    this.scroller.onscroll = () => {
+      this.hover(null);
+      this.draw();
+    };
+    this.canvas.onmousemove = (event) => this.hover(event);
+    this.canvas.onmouseleave = () => this.hover(null);
+    this.canvas.onclick = (event) => this.zoomTo(this.boxUnder(event));
+    new ResizeObserver(() => this.draw()).observe(this.scroller);
+  }
+
+  /** @param {View} view */
+  show(view) {
+    const { focus, root } = view;
+    const old = this.layout.focus;
+    this.view = view;
+    if (focus !== old) {
+      this.cursor = this.cursor && focus;
+      this.hovered = null;
+      hideTooltip();
+      this.layout = new Layout(focus, this.scroller.clientWidth);
+      if (root.graph.inverted !== old.graph.inverted || String(focus.path) !== String(old.path)) {
+        this.scrollTo(Math.max(0, focus.depth - CALLERS_IN_SIGHT) * ROW_HEIGHT);
+      }
+    }
+    byId("empty").hidden = !root.total.isZero;
+    this.draw();
+  }
+
+  /**
+   * Lays out a screen past what would be in sight at `top`.
+   * @param {number} top
+   */
+  reach(top) {
+    const { clientWidth, clientHeight } = this.scroller;
+    if (this.layout.width !== clientWidth) this.layout = new Layout(this.view.focus, clientWidth);
+    this.layout.extendTo((top + 2 * clientHeight) / ROW_HEIGHT);
+    byId("graph-extent").style.height = `${(this.layout.rows.length + 1) * ROW_HEIGHT}px`;
+    byId("graph-extent").style.minHeight = this.canvas.style.height = `${clientHeight}px`;
+  }
+
+  /** @param {number} top */
+  scrollTo(top) {
+    this.reach(top);
+    this.scroller.scrollTop = top;
+  }
+
+  draw() {
+    this.reach(this.scroller.scrollTop);
+    const { clientWidth, clientHeight } = this.scroller;
+    const top = Math.round(this.scroller.scrollTop);
+    const context = prepareCanvas(this.canvas, clientWidth, clientHeight);
+    const painter = new Painter(context, this.view, [this.hovered, this.cursor]);
+    const first = Math.floor(top / ROW_HEIGHT);
+    this.layout.rows.slice(first, first + clientHeight / ROW_HEIGHT + 2).forEach((row, index) => {
+      for (const tile of row) painter.paint(tile, (first + index) * ROW_HEIGHT - top);
+    });
+    const box = this.hovered ?? this.cursor ?? this.view.focus;
+    const status = `${this.view.name(box.func)}: ${this.view.describe(box.total)}`;
+    if (byId("status").textContent !== status) byId("status").textContent = status;
+  }
+
+  /** @param {MouseEvent} event */
+  boxUnder(event) {
+    return this.layout.boxAt(event.offsetX, event.offsetY + this.scroller.scrollTop);
+  }
+
+  /** @param {?MouseEvent} event */
+  hover(event) {
+    const box = event && this.boxUnder(event);
+    if (event && box) showTooltip(this.view, box, event, box !== this.hovered);
+    else hideTooltip();
+    if (box === this.hovered) return;
+    this.hovered = box;
+    this.canvas.style.cursor = box ? "pointer" : "";
+    this.draw();
+  }
+
+  /** @param {?Box} box */
+  zoomTo(box) {
+    if (box) this.change({ zoom: box.path.join("."), func: box.func });
+  }
+
+  /** @param {?Box | undefined} box */
+  moveCursor(box) {
+    if (!box) return;
+    this.cursor = box;
+    this.hover(null);
+    const { scrollTop, clientHeight } = this.scroller;
+    const top = box.depth * ROW_HEIGHT;
+    this.scrollTo(Math.min(top, Math.max(scrollTop, top + 2 * ROW_HEIGHT - clientHeight)));
+    this.draw();
+  }
+
+  /** @param {number} across @param {number} down */
+  step(across, down) {
+    const from = this.cursor ?? this.view.focus;
+    const row = this.layout.boxesAt(from.depth + down);
+    if (down > 0) this.moveCursor(row.find((box) => box.parent === from));
+    else this.moveCursor(down < 0 ? from.parent : row[row.indexOf(from) + across]);
+  }
+
+  /**
+   * Goes through the matches that are wide enough to draw, row by row.
+   * @param {1 | -1} direction
+   */
+  stepToMatch(direction) {
+    this.layout.extendTo(Infinity);
+    const matches = this.layout.rows
+      .flatMap((_, depth) => this.layout.boxesAt(depth))
+      .filter((box) => this.view.search?.matches[box.func]);
+    const index = this.cursor ? matches.indexOf(this.cursor) : -1;
+    const next = index < 0 && direction < 0 ? -1 : index + direction;
+    this.moveCursor(matches[(next + matches.length) % matches.length]);
+  }
+}

@@ -1,0 +1,87 @@
+// The colours of the canvases. User code is warm, with a hue for each binary.
+import { Kind } from "./profile.js";
+
+/** @typedef {import("./box.js").Box} Box */
+
+const USER_HUES = [30, 44, 16, 52, 23, 37];
+const Hue = { KERNEL: 214, JIT: 135, BROKEN: 348, SLOWER: 6, FASTER: 213, MATCH: 291 };
+
+/**
+ * A number from 0 to 1 that depends on the text alone.
+ * @param {string} text
+ */
+function scatter(text) {
+  let hash = 0;
+  for (let i = 0; i < Math.min(text.length, 64); i++) {
+    hash = Math.imul(hash ^ text.charCodeAt(i), 0x9e3779b1);
+  }
+  return (hash >>> 8) / 2 ** 24;
+}
+
+export class Palette {
+  /** @param {import("./profile.js").Profile} profile @param {boolean} dark */
+  constructor(profile, dark) {
+    this.profile = profile;
+    this.dark = dark;
+    this.text = dark ? "#f1f3f6" : "#1b1f24";
+    this.faint = dark ? "#96a0ae" : "#626b77";
+    this.neutral = dark ? "#363d48" : "#dde1e7";
+    this.muted = dark ? "#262b33" : "#eceef2";
+    this.veil = dark ? "#14171cb8" : "#ffffffb8";
+    this.stripe = dark ? "#14171c99" : "#ffffffbb";
+    this.accent = dark ? "#82b4ff" : "#1f63c6";
+    this.match = this.tint(Hue.MATCH, 0.85);
+    this.activity = this.tint(USER_HUES[0], 0.9);
+    /** @type {Map<string, number>} */
+    this.binaryHues = new Map();
+    for (const { binary, kind } of profile.functions) {
+      if (kind !== Kind.USER || this.binaryHues.has(binary)) continue;
+      this.binaryHues.set(binary, USER_HUES[this.binaryHues.size % USER_HUES.length]);
+    }
+  }
+
+  /** @param {number} hue @param {number} strength From 0, near the background, to 1. */
+  tint(hue, strength) {
+    return this.dark
+      ? `hsl(${hue}, ${22 + 44 * strength}%, ${20 + 19 * strength}%)`
+      : `hsl(${hue}, ${72 + 14 * strength}%, ${93 - 29 * strength}%)`;
+  }
+
+  /** @param {number} func @param {boolean} inlined */
+  ofFunction(func, inlined) {
+    if (func < 0) return this.neutral;
+    const { kind, binary, name } = this.profile.functions[func];
+    if (kind === Kind.THREAD) return this.neutral;
+    const hue = [this.binaryHues.get(binary) ?? 0, Hue.KERNEL, Hue.JIT, 0, Hue.BROKEN][kind];
+    return this.tint(hue, (inlined ? 0.2 : 0.72) + (inlined ? 0.12 : 0.24) * scatter(name));
+  }
+
+  /** @param {Box} box */
+  ofBox(box) {
+    if (!this.profile.isComparison) return this.ofFunction(box.func, box.inlined > box.size / 2);
+    const { total } = box;
+    if (!total.isSignificant(this.profile.text.noiseSigmas)) return this.neutral;
+    const share = Math.abs(total.change) / Math.max(total.weight, total.baseWeight);
+    return this.tint(total.change > 0 ? Hue.SLOWER : Hue.FASTER, 0.2 + 0.8 * share);
+  }
+
+  /** @returns {[string, string][]} Names and colours. */
+  get legend() {
+    const user = this.tint(USER_HUES[0], 0.85);
+    if (this.profile.isComparison) {
+      return [
+        ["slower", this.tint(Hue.SLOWER, 0.85)],
+        ["faster", this.tint(Hue.FASTER, 0.85)],
+        ["within noise", this.neutral],
+      ];
+    }
+    return [
+      ["user", user],
+      ["inlined", this.tint(USER_HUES[0], 0.25)],
+      ["kernel", this.tint(Hue.KERNEL, 0.85)],
+      ["JIT", this.tint(Hue.JIT, 0.85)],
+      ["guessed", user],
+      ["broken", this.tint(Hue.BROKEN, 0.85)],
+    ];
+  }
+}

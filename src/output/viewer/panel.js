@@ -1,0 +1,145 @@
+// The table of functions, and the lines, callers and callees of the chosen one.
+import { byId, element, onDrag } from "./dom.js";
+import { baseName, clip } from "./format.js";
+import { binaryColumn, companionColumn, costColumn, costTable } from "./table.js";
+import { functionColumn, sortedBy } from "./table.js";
+import { Memo } from "./view.js";
+
+/** @typedef {import("./table.js").Column} Column */
+/** @typedef {import("./view.js").View} View */
+
+const FIRST_FUNCTIONS = 100;
+const FIRST_DETAILS = 5;
+
+/**
+ * The costs of each source line of the chosen function, keyed by one of its sites.
+ * @param {View} view
+ */
+function lineCosts({ profile: { sites }, costs, tree, func }) {
+  /** @type {Map<string, number>} */
+  const firstSites = new Map();
+  const keys = sites.func.map((owner, site) => {
+    if (owner !== func || !sites.file[site]) return -1;
+    const place = `${sites.file[site]}:${sites.line[site]}`;
+    if (!firstSites.has(place)) firstSites.set(place, site);
+    return firstSites.get(place) ?? -1;
+  });
+  return costs.group((node) => keys[tree.site[node]], keys.length);
+}
+
+/** @param {View} view @returns {Column} */
+function lineColumn({ profile: { sites, text } }) {
+  return {
+    id: "line",
+    title: "Source lines",
+    className: "",
+    rank: ({ key }) => sites.line[key],
+    fill({ key }, cell) {
+      cell.title = `${text.strings[sites.file[key]]}:${sites.line[key]}`;
+      cell.textContent = baseName(cell.title);
+    },
+  };
+}
+
+export class Panel {
+  /** @param {import("./state.js").Change} change */
+  constructor(change) {
+    this.change = change;
+    this.memo = new Memo();
+    this.choose = (/** @type {number} */ func) => change({ func });
+    onDrag(byId("status-bar"), (start) => {
+      const height = byId("panel").offsetHeight;
+      return (event) => {
+        byId("panel").style.height = `${Math.max(40, height + start.clientY - event.clientY)}px`;
+      };
+    });
+  }
+
+  /** @param {View} view */
+  show(view) {
+    const { costs, state, palette, profile, tree } = view;
+    if (!state.table) return;
+    const functions = this.memo.get("functions", [costs], () =>
+      costs.group((node) => tree.func[node], profile.functions.length),
+    );
+    const needs = [costs, palette, state.templates];
+    this.memo.get("table", [...needs, view.search, state.sort], () =>
+      this.showFunctions(view, functions),
+    );
+    this.memo.get("details", [...needs, view.func], () => this.showDetails(view, functions));
+    for (const row of byId("functions").querySelectorAll("tr")) {
+      row.setAttribute("aria-current", String(row.dataset.key === String(view.func)));
+    }
+  }
+
+  /** @param {View} view @param {import("./costs.js").Group[]} functions */
+  showFunctions(view, functions) {
+    const { search, state, profile } = view;
+    const columns = [
+      costColumn(view, "self", "Self"),
+      companionColumn(view, "self"),
+      costColumn(view, "total", "Total"),
+      companionColumn(view, "total"),
+      functionColumn(view, search ? "Matching function" : "Function"),
+      binaryColumn(view),
+    ];
+    const reversed = state.sort.startsWith("-");
+    const order = columns.find(({ id }) => id === state.sort.replace("-", "")) ?? columns[0];
+    const listed = functions.filter(({ key }) => profile.isCode(key) && search?.matches[key] !== 0);
+    const sorted = sortedBy(listed, order, reversed);
+    const { node, titles } = costTable(columns, sorted, FIRST_FUNCTIONS, this.choose);
+    const hadFocus = document.activeElement?.closest("#functions th");
+    byId("functions").replaceChildren(node);
+    columns.forEach((column, index) => {
+      const button = element("button", "", column.title);
+      const sort = (column === order && !reversed ? "-" : "") + column.id;
+      button.onclick = () => this.change({ sort });
+      titles[index].replaceChildren(button);
+      if (column !== order) return;
+      const descends = column.className.includes("number") !== reversed;
+      titles[index].setAttribute("aria-sort", descends ? "descending" : "ascending");
+      if (hadFocus) button.focus();
+    });
+  }
+
+  /** @param {View} view @param {import("./costs.js").Group[]} functions */
+  showDetails(view, functions) {
+    const details = byId("details");
+    const chosen = functions.find(({ key }) => key === view.func);
+    details.classList.toggle("vacant", !chosen);
+    details.scrollTop = 0;
+    if (!chosen) {
+      const hint = "Click a frame or a row for its source lines, callers and callees.";
+      details.replaceChildren(element("h2", "faint", hint));
+      return;
+    }
+    const { name, binary } = view.profile.functions[view.func];
+    const heading = element("h2", "", clip(view.name(view.func), 600));
+    heading.title = clip(name, 2000);
+    const facts = [view.describe(chosen.total), binary].filter(Boolean).join(" · ");
+    details.replaceChildren(heading, element("p", "faint", facts), ...this.detailTables(view));
+  }
+
+  /** @param {View} view */
+  detailTables(view) {
+    const { costs, profile, func: chosen } = view;
+    const { func, parent } = view.tree;
+    const limit = profile.functions.length;
+    const callers = costs.group((node) => (func[node] === chosen ? func[parent[node]] : -1), limit);
+    const callees = costs.group((node) => (func[parent[node]] === chosen ? func[node] : -1), limit);
+    const total = costColumn(view, "total", "Total");
+    const amount = companionColumn(view, "total");
+    const parts = [
+      { id: "lines", groups: lineCosts(view), rest: [costColumn(view, "self", "Self"), lineColumn(view)] },
+      { id: "callers", groups: callers, rest: [amount, functionColumn(view, "Callers")] },
+      { id: "callees", groups: callees, rest: [amount, functionColumn(view, "Callees")] },
+    ];
+    return parts
+      .filter(({ groups }) => groups.length)
+      .map(({ id, groups, rest }) => {
+        const sorted = sortedBy(groups, total, false);
+        const choose = id === "lines" ? null : this.choose;
+        return Object.assign(costTable([total, ...rest], sorted, FIRST_DETAILS, choose).node, { id });
+      });
+  }
+}

@@ -1,0 +1,172 @@
+// Reads the profile that flame_page.c wrote into the page.
+import { byId } from "./dom.js";
+import { printable } from "./format.js";
+import { Tree } from "./tree.js";
+
+/** As enum us_call_kind. */
+export const Kind = { USER: 0, KERNEL: 1, JIT: 2, THREAD: 3, BROKEN: 4 };
+export const Mark = { INLINED: 1, GUESSED: 2 };
+/** In a comparison, the two recordings stand where events would. */
+export const Side = { BEFORE: 0, AFTER: 1 };
+export const TICKS_PER_SECOND = 1e6;
+
+/**
+ * @typedef {object} ProfileText
+ * @property {{name: string, arch: ?string, lost: number, complete: boolean}[]} recordings
+ * @property {{name: string, nanoseconds: boolean}[]} events
+ * @property {number} event The one to show first.
+ * @property {{pid: number, tid: number, name: string}[]} threads
+ * @property {string[]} strings
+ * @property {(string | 0)[]} shortNames
+ * @property {boolean} normalized
+ * @property {number} noiseSigmas
+ */
+
+/** @typedef {{name: string, shortName: string, binary: string, kind: number}} Func */
+
+class Numbers {
+  /** @param {string} base64 */
+  constructor(base64) {
+    this.bytes = atob(base64);
+    this.at = 0;
+  }
+
+  next() {
+    let value = 0;
+    for (let scale = 1; ; scale *= 128) {
+      const byte = this.bytes.charCodeAt(this.at++);
+      value += (byte & 127) * scale;
+      if (!(byte & 128)) return value;
+    }
+  }
+
+  /** A difference, with its sign in the lowest bit. */
+  step() {
+    const value = this.next();
+    return value & 1 ? (1 - value) / 2 : value / 2;
+  }
+}
+
+/** @param {Numbers} numbers @param {ProfileText} text @returns {Func[]} */
+function readFunctions(numbers, text) {
+  return Array.from({ length: numbers.next() }, (_, index) => {
+    const name = text.strings[numbers.next()];
+    const shortName = text.shortNames[index];
+    return {
+      name,
+      shortName: shortName ? printable(shortName) : name,
+      binary: text.strings[numbers.next()],
+      kind: numbers.next(),
+    };
+  });
+}
+
+/**
+ * A site is a line of a function, with the marks of its frame.
+ * @param {Numbers} numbers
+ */
+function readSites(numbers) {
+  const count = numbers.next();
+  const sites = {
+    func: new Int32Array(count),
+    file: new Int32Array(count),
+    line: new Uint32Array(count),
+    marks: new Uint8Array(count),
+  };
+  for (let site = 0; site < count; site++) {
+    sites.func[site] = numbers.next();
+    sites.file[site] = numbers.next();
+    sites.line[site] = numbers.next();
+    sites.marks[site] = numbers.next();
+  }
+  return sites;
+}
+
+/** @param {Numbers} numbers */
+function readNodes(numbers) {
+  const count = numbers.next();
+  const site = new Int32Array(count).fill(-1);
+  const parent = new Int32Array(count).fill(-1);
+  for (let node = 1; node < count; node++) {
+    const word = numbers.next();
+    let above = node - 1;
+    for (let levels = word & 1 ? numbers.next() : 0; levels > 0; levels--) above = parent[above];
+    site[node] = word >>> 1;
+    parent[node] = above;
+  }
+  return { site, parent };
+}
+
+/**
+ * A row is the samples of one event in one thread that have one stack.
+ * @param {Numbers} numbers
+ */
+function readRows(numbers) {
+  const count = numbers.next();
+  const rows = {
+    count,
+    node: new Int32Array(count),
+    thread: new Int32Array(count),
+    event: new Int32Array(count),
+    samples: new Float64Array(count),
+    weight: new Float64Array(count),
+  };
+  for (let row = 0; row < count; row++) {
+    rows.node[row] = numbers.next();
+    rows.thread[row] = numbers.next();
+    rows.event[row] = numbers.next();
+    rows.samples[row] = numbers.next();
+    rows.weight[row] = numbers.next();
+  }
+  return rows;
+}
+
+/**
+ * A moment is one sample.
+ * @param {Numbers} numbers
+ */
+function readMoments(numbers) {
+  const count = numbers.next();
+  const ticks = new Float64Array(count);
+  const weights = new Float64Array(count);
+  const rows = new Int32Array(count);
+  let tick = 0;
+  let weight = 0;
+  let lastTick = 0;
+  for (let moment = 0; moment < count; moment++) {
+    ticks[moment] = tick += numbers.step();
+    weights[moment] = weight += numbers.step();
+    rows[moment] = numbers.next();
+    if (tick > lastTick) lastTick = tick;
+  }
+  return { count, tick: ticks, weight: weights, row: rows, lastTick };
+}
+
+export class Profile {
+  constructor() {
+    /** @type {ProfileText} */
+    const text = JSON.parse(byId("profile-text").textContent ?? "");
+    text.strings = text.strings.map(printable);
+    for (const named of [...text.recordings, ...text.events, ...text.threads]) {
+      named.name = printable(named.name);
+    }
+    this.text = text;
+    this.isComparison = text.recordings.length > 1;
+
+    const numbers = new Numbers(byId("profile-numbers").textContent ?? "");
+    this.functions = readFunctions(numbers, text);
+    this.sites = readSites(numbers);
+    const nodes = readNodes(numbers);
+    this.rows = readRows(numbers);
+    this.moments = readMoments(numbers);
+    this.tree = new Tree(this, nodes.site, nodes.parent, this.rows.node);
+  }
+
+  /**
+   * False for the roots that name a thread or a reason.
+   * @param {number} func
+   */
+  isCode(func) {
+    return func >= 0 && this.functions[func].kind < Kind.THREAD;
+  }
+}

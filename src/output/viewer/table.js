@@ -1,0 +1,151 @@
+// Tables of costs: their columns, and their rows a page at a time.
+import { element, swatch } from "./dom.js";
+import { baseName, clip, formatGrowth, formatPercent, formatSigned } from "./format.js";
+
+/** @typedef {import("./costs.js").Group} Group */
+/** @typedef {import("./view.js").View} View */
+
+/**
+ * @typedef {object} Column
+ * @property {string} id
+ * @property {string} title
+ * @property {string} className
+ * @property {(group: Group) => number | string} rank Numbers sort downwards, text upwards.
+ * @property {(group: Group, cell: HTMLElement) => void} fill
+ */
+
+/** @param {View} view @param {"self" | "total"} part @param {string} title @returns {Column} */
+export function costColumn(view, part, title) {
+  if (view.profile.isComparison) {
+    return {
+      id: part,
+      title: `Δ ${title}`,
+      className: "number wide",
+      rank: (group) => Math.abs(group[part].change),
+      fill(group, cell) {
+        const cost = group[part];
+        const noise = view.isSignificant(cost) || cost.isZero ? "" : "~ ";
+        cell.textContent = noise + formatSigned(cost.change, view.nanoseconds);
+        cell.classList.add(view.verdict(cost));
+        cell.title = view.describe(cost);
+      },
+    };
+  }
+  return {
+    id: part,
+    title,
+    className: "number",
+    rank: (group) => group[part].weight,
+    fill(group, cell) {
+      const share = formatPercent(view.share(group[part]));
+      cell.textContent = group[part].isZero ? "" : share;
+      cell.classList.add("meter");
+      cell.style.setProperty("--share", share);
+      cell.title = view.describe(group[part]);
+    },
+  };
+}
+
+/**
+ * The amount beside a share; the relative change beside an absolute one.
+ * @param {View} view
+ * @param {"self" | "total"} part
+ * @returns {Column}
+ */
+export function companionColumn(view, part) {
+  const { isComparison } = view.profile;
+  return {
+    id: `${part}2`,
+    title: isComparison ? "%" : view.nanoseconds ? "Time" : "Count",
+    className: "number optional",
+    rank: ({ [part]: cost }) => (isComparison ? cost.change / (cost.baseWeight || 1) : cost.weight),
+    fill({ [part]: cost }, cell) {
+      cell.classList.add(isComparison ? view.verdict(cost) : "faint");
+      if (cost.isZero) return;
+      cell.textContent = isComparison
+        ? formatGrowth(cost.baseWeight, cost.weight)
+        : view.amount(cost.weight);
+    },
+  };
+}
+
+/** @param {View} view @param {string} title @returns {Column} */
+export function functionColumn(view, title) {
+  return {
+    id: "name",
+    title,
+    className: "",
+    rank: ({ key }) => view.name(key),
+    fill({ key }, cell) {
+      if (!view.profile.isComparison) cell.append(swatch(view.palette.ofFunction(key, false)));
+      cell.append(clip(view.name(key), 400));
+      cell.title = clip(view.profile.functions[key].name, 2000);
+    },
+  };
+}
+
+/** @param {View} view @returns {Column} */
+export function binaryColumn({ profile }) {
+  return {
+    id: "binary",
+    title: "Binary",
+    className: "binary optional",
+    rank: ({ key }) => baseName(profile.functions[key].binary),
+    fill({ key }, cell) {
+      cell.title = profile.functions[key].binary;
+      cell.textContent = baseName(cell.title);
+    },
+  };
+}
+
+/** @param {Group[]} groups @param {Column} column @param {boolean} reversed */
+export function sortedBy(groups, column, reversed) {
+  const ranked = groups.map((group) => ({ group, rank: column.rank(group) }));
+  const direction = (typeof ranked[0]?.rank === "number") !== reversed ? -1 : 1;
+  ranked.sort((left, right) => {
+    if (left.rank === right.rank) return right.group.total.weight - left.group.total.weight;
+    return left.rank < right.rank ? -direction : direction;
+  });
+  return ranked.map(({ group }) => group);
+}
+
+/** @param {Column[]} columns @param {Group} group @param {?(key: number) => void} choose */
+function tableRow(columns, group, choose) {
+  const row = element("tr", "");
+  for (const column of columns) column.fill(group, row.appendChild(element("td", column.className)));
+  if (!choose) return row;
+  row.tabIndex = 0;
+  row.dataset.key = String(group.key);
+  row.onclick = () => choose(group.key);
+  row.onkeydown = (event) => {
+    if (event.key === "Enter") choose(group.key);
+    else if (event.key === "ArrowDown") /** @type {?HTMLElement} */ (row.nextSibling)?.focus();
+    else if (event.key === "ArrowUp") /** @type {?HTMLElement} */ (row.previousSibling)?.focus();
+    else return;
+    event.preventDefault();
+  };
+  return row;
+}
+
+/**
+ * @param {Column[]} columns
+ * @param {Group[]} groups
+ * @param {number} firstCount How many rows to show until the reader asks for more.
+ * @param {?(key: number) => void} choose
+ */
+export function costTable(columns, groups, firstCount, choose) {
+  const titles = columns.map(({ className, title }) => element("th", className, title));
+  const body = element("tbody", "");
+  const more = element("button", "more");
+  /** @param {number} count */
+  const extend = (count) => {
+    const next = groups.slice(body.children.length, body.children.length + count);
+    body.append(...next.map((group) => tableRow(columns, group, choose)));
+    more.textContent = `${groups.length - body.children.length} more…`;
+    more.hidden = body.children.length === groups.length;
+  };
+  extend(firstCount);
+  more.onclick = () => extend(500);
+  const table = element("table", "", element("thead", "", element("tr", "", ...titles)), body);
+  return { titles, node: element("div", "", table, more) };
+}
