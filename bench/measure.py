@@ -1,0 +1,56 @@
+"""Running a command and measuring what it costs."""
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+UNSPOOL = ROOT / "build" / "unspool"
+
+Command = Sequence[str | Path]
+
+
+@dataclass
+class Cost:
+    cpu: float
+    wall: float
+    megabytes: float
+
+
+def environment(home: Path) -> dict[str, str]:
+    """Nearly empty: stack dumps hold the environment."""
+    return {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": str(home)}
+
+
+def run_once(command: Command, home: Path, feed: Path | None) -> Cost:
+    with tempfile.NamedTemporaryFile("r") as peak, tempfile.TemporaryFile() as errors:
+        feeder = subprocess.Popen(["cat", feed], stdout=subprocess.PIPE) if feed else None
+        start = time.perf_counter()
+        # A child of this process would start with the interpreter's own peak memory.
+        child = subprocess.Popen(["/usr/bin/time", "-f", "%M", "-o", peak.name, *command],
+                                 env=environment(home), stdout=subprocess.DEVNULL, stderr=errors,
+                                 stdin=feeder.stdout if feeder else subprocess.DEVNULL)
+        _, status, usage = os.wait4(child.pid, 0)
+        wall = time.perf_counter() - start
+        child.returncode = status
+        if feeder and feeder.stdout:
+            feeder.stdout.close()
+            feeder.wait()
+        if status:
+            errors.seek(0)
+            raise SystemExit(f"{command[0]} failed: {errors.read().decode(errors='replace')}")
+        return Cost(usage.ru_utime + usage.ru_stime, wall, int(peak.read()) / 1024)
+
+
+def measure(command: Command, home: Path, runs: int, feed: Path | None = None) -> Cost:
+    """The best times of several runs, since noise only ever adds, and the worst memory."""
+    costs = [run_once(command, home, feed) for _ in range(runs)]
+    return Cost(min(c.cpu for c in costs), min(c.wall for c in costs),
+                max(c.megabytes for c in costs))
+
+
+def folded(recording: Path | str, *flags: str) -> Command:
+    return [UNSPOOL, "export", "--format", "folded", "-i", recording, *flags]

@@ -1,0 +1,7 @@
+# RECORDINGS=DIR measures the *.data there instead of recording the workloads of bench/.
+.PHONY: bench
+bench:
+	scripts/install-packages build bench
+	$(MAKE) all
+	bench/read.py $(if $(RECORDINGS),--recordings $(RECORDINGS)) $(if $(SCALE),--scale $(SCALE))
+	bench/growth.py
