@@ -1,5 +1,6 @@
 #include "profile/recover.h"
 
+#include "arch/insn.h"
 #include "perfdata/format.h"
 #include "unwind/chain.h"
 
@@ -314,6 +315,23 @@ static void take_user_pc(const struct recovery *recovery, struct us_stack *stack
         push_user_frame(recovery, stack, arch ? pc & arch->code_mask : pc, US_VIA_SAMPLE);
 }
 
+/* Without the code, one past the call's first byte still names the right site. */
+static uint64_t return_address_of(const struct recovery *recovery, uint64_t call)
+{
+    const struct us_region *region = us_view_find_user(recovery->view, call);
+    const struct us_module *module = region ? region->module : NULL;
+    uint64_t address = module ? call - region->bias : 0;
+    const struct us_segment *segment = module ? us_module_segment(module, address) : NULL;
+    if (!segment)
+        return call + 1;
+    struct us_code code = {.arch = module->arch,
+                           .bytes = segment->bytes,
+                           .offset = (size_t)(address - segment->address),
+                           .address = address};
+    struct us_insn insn;
+    return call + (us_decode(&code, &insn) && insn.flow == US_FLOW_CALL ? insn.length : 1);
+}
+
 /* The branch stack holds the addresses of the calls that have not yet returned. */
 static void take_branch_stack(const struct recovery *recovery, struct us_stack *stack)
 {
@@ -323,7 +341,7 @@ static void take_branch_stack(const struct recovery *recovery, struct us_stack *
          i += 3) {
         uint64_t call = us_word(branches, i);
         if (call)
-            push_user_frame(recovery, stack, call + 1, US_VIA_LBR);
+            push_user_frame(recovery, stack, return_address_of(recovery, call), US_VIA_LBR);
     }
     stack->end = US_END_CHAIN_END;
 }

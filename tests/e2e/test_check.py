@@ -1,0 +1,53 @@
+"""`unspool check`, and the line that points to it."""
+import json
+
+from support.perfdata import BASIC
+from support.toy import PID, ToyTest
+
+WHOLE = ["leaf", "middle", "left", "main", "_start"]
+
+
+class Check(ToyTest):
+    def check(self, recording):
+        recording.write(self.dir / "perf.data")
+        return json.loads(self.text("check", "--json"))
+
+    def test_problems_are_grouped_largest_first_with_their_cure(self):
+        r = self.recording(dump=8192)
+        r.mmap(PID, 0x900000, 0x1000, "/none/libgone.so", build_id="ab" * 20)
+        r.lost(4)
+        self.dump(r, WHOLE)
+        for _ in range(3):
+            self.dump(r, ["leaf"] * 8 + WHOLE)
+        for _ in range(2):
+            r.sample(PID, 0x900010, regs={7: 0x7000, 8: 0x900010}, stack=bytes(64))
+        result = self.check(r)
+        self.assertEqual((result["schema"], result["samples"], result["lost"]), (1, 6, 4))
+        self.assertEqual({end: count for end, count in result["ends"].items() if count},
+                         {"root": 1, "stack-truncated": 3, "no-binary": 2})
+        truncated, missing = result["problems"]
+        self.assertIn("--call-graph dwarf,13312,", truncated["advice"])
+        self.assertEqual((missing["end"], missing["dso"]), ("no-binary", "/none/libgone.so"))
+        self.assertIn("ab" * 20, missing["advice"])
+        text = self.text("check")
+        self.assertIn("1 of 6 stacks are whole (16.7%)", text)
+        self.assertIn("no-binary, 2 samples, in /none/libgone.so", text)
+
+    def test_the_advised_dump_is_enough(self):
+        r = self.recording(dump=13312)
+        self.dump(r, ["leaf"] * 8 + WHOLE)
+        self.assertEqual(self.check(r)["problems"], [])
+
+    def test_a_recording_without_stacks_is_told_so(self):
+        r = self.recording(fields=BASIC)
+        r.sample(PID, self.at["leaf"])
+        self.assertIn("no call stacks", self.check(r)["problems"][0]["advice"])
+
+    def test_other_commands_point_to_check_above_one_percent(self):
+        for whole, pointed in (99, False), (98, True):
+            r = self.recording(dump=8192)
+            for path in [WHOLE] * whole + [["leaf"] * 8 + WHOLE]:
+                self.dump(r, path)
+            r.write(self.dir / "perf.data")
+            self.assertEqual(b"unspool check" in self.unspool("script").stderr, pointed)
+            self.assertEqual(self.unspool("script", "-q").stderr, b"")

@@ -1,0 +1,49 @@
+"""`unspool script` beside the real `perf script`."""
+import re
+
+from support.program import ROOT, ProgramTest
+
+
+def stacks(text):
+    return text.rstrip("\n").split("\n\n")
+
+
+class LikePerf(ProgramTest):
+    def record(self, *options):
+        self.need("perf", "gcc")
+        self.command("gcc", "-O2", "-g", "-fno-omit-frame-pointer", ROOT / "examples/demo.c", "-o",
+                     "demo")
+        result = self.command("perf", "record", "-q", "-F", "500", *options, "./demo", status=None)
+        if result.returncode:
+            self.unavailable("the kernel does not let perf sample: " + result.stderr.decode())
+
+    def both(self, *flags):
+        return (self.command("perf", "script", "--no-inline", *flags).stdout.decode(),
+                self.text("script", "--no-inline", *flags))
+
+    def test_unwound_stacks_match_line_for_line(self):
+        self.record("-e", "cpu-clock:u", "--call-graph", "dwarf")
+        theirs, ours = map(stacks, self.both())
+        self.assertEqual(len(theirs), len(ours))
+        # Under the dynamic loader perf stops early or invents a caller.
+        pairs = [pair for pair in zip(theirs, ours) if re.search(r" main\+0x", pair[1])]
+        self.assertGreater(len(pairs), 50)
+        for their_stack, our_stack in pairs:
+            self.assertEqual(their_stack, our_stack)
+
+    def test_fields_match_without_stacks(self):
+        self.record("-e", "cpu-clock:u,task-clock:u", "--sample-cpu", "--user-regs", "-d")
+        for flags in ([], ["--ns", "-F", "+pid,+misc,-period"], ["-F", "pid,ip,sym"],
+                      ["-F", "comm,tid,uregs"]):
+            with self.subTest(flags):
+                theirs, ours = self.both(*flags)
+                self.assertGreater(ours.count("\n"), 50)
+                self.assertEqual(theirs.splitlines(), ours.splitlines())
+
+    def test_max_stack_and_header(self):
+        self.record("-e", "cpu-clock:u", "-g")
+        theirs, ours = self.both("--max-stack", "1")
+        self.assertEqual(stacks(theirs), stacks(ours))
+        theirs, ours = self.both("--header")
+        for line in re.findall(r"# (?:hostname|os release|arch) .*", theirs):
+            self.assertIn(line, ours)

@@ -1,0 +1,73 @@
+"""A tiny x86-64 program with known frames, and recordings of it, on any host."""
+import re
+import struct
+
+from support.perfdata import Recording
+from support.program import ProgramTest
+
+TOOLS = "x86_64-linux-gnu-"
+BASE, STACK_TOP, PID = 0x400000, 0x7ffc0000, 7
+BP, SP, IP = 6, 7, 8
+
+# Every function makes one call and has a frame of 1 KiB, its return address included.
+FRAME = 1024
+CALLS = {"main": "left", "left": "middle", "right": "middle", "middle": "leaf", "leaf": "leaf"}
+SOURCE = """
+.macro function name, callee
+    .globl \\name
+    .type \\name, @function
+\\name:
+    .cfi_startproc
+    .ifc \\name, _start
+    .cfi_undefined rip
+    .endif
+    sub $1016, %rsp
+    .cfi_adjust_cfa_offset 1016
+    call \\callee
+after_\\name:
+    add $1016, %rsp
+    .cfi_adjust_cfa_offset -1016
+    ret
+    .cfi_endproc
+    .size \\name, . - \\name
+.endm
+function _start, main
+""" + "".join(f"function {name}, {callee}\n" for name, callee in CALLS.items())
+
+
+class ToyTest(ProgramTest):
+    """self.at maps each function to the address after its call, and self.start to its first."""
+
+    def setUp(self):
+        super().setUp()
+        self.need(TOOLS + "as", TOOLS + "ld", TOOLS + "nm", TOOLS + "objcopy")
+        self.toy = self.dir / "toy"
+        (self.dir / "toy.s").write_text(SOURCE)
+        self.command(TOOLS + "as", "toy.s", "-o", "toy.o")
+        self.command(TOOLS + "ld", "--eh-frame-hdr", "--build-id=0x1234abcd", "toy.o", "-o", "toy")
+        listing = self.command(TOOLS + "nm", "toy").stdout.decode()
+        self.start = {name: int(address, 16)
+                      for address, name in re.findall(r"(\w+) [tT] (\w+)", listing)}
+        self.at = {name: self.start["after_" + name] for name in ["_start", *CALLS]}
+        self.command(TOOLS + "objcopy", "-w", "-N", "after_*", "toy")
+
+    def recording(self, dump=0, **event):
+        recording = Recording()
+        recording.event(**({"user_regs": 0xff0fff, "stack": dump} if dump else {}), **event)
+        recording.comm(PID, "toy", exec=True)
+        self.map(recording, PID)
+        return recording
+
+    def map(self, recording, pid):
+        recording.mmap(pid, BASE + 0x1000, 0x1000, self.toy, offset=0x1000)
+
+    def dump(self, recording, path, pid=PID, **sample):
+        """Adds a sample with a stack dump; `path` names its functions, innermost first."""
+        stack = b"".join(bytes(FRAME - 8) + struct.pack("<Q", self.at[name]) for name in path[1:])
+        ip = self.at[path[0]]
+        recording.sample(pid, ip, regs={IP: ip, SP: STACK_TOP - len(stack)},
+                         stack=stack + bytes(FRAME), **sample)
+
+    def read(self, recording, *flags):
+        recording.write(self.dir / "perf.data")
+        return self.samples(*flags)
