@@ -41,17 +41,6 @@ struct picture {
     US_VEC(char) label;
 };
 
-static bool sort_by_weight(struct picture *picture)
-{
-    size_t count = picture->tree->trie.nodes.count;
-    uint64_t *ranks = calloc(count, sizeof *ranks);
-    for (size_t node = 0; ranks && node < count; node++)
-        ranks[node] = ~picture->costs[node].total.weight;
-    bool sorted = ranks && us_trie_sort(&picture->tree->trie, ranks);
-    free(ranks);
-    return sorted;
-}
-
 static bool lay_out(struct picture *picture)
 {
     const struct us_trie_node *nodes = picture->tree->trie.nodes.items;
@@ -269,7 +258,7 @@ static void put_header(const struct picture *picture)
 
 static bool put_picture(struct picture *picture)
 {
-    bool written = sort_by_weight(picture) && lay_out(picture);
+    bool written = us_trie_sort(&picture->tree->trie, picture->costs) && lay_out(picture);
     if (written)
         put_header(picture);
     for (size_t i = 0; written && i < picture->boxes.count; i++)

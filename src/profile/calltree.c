@@ -66,9 +66,8 @@ static uint32_t site_number(struct us_calltree *tree, struct us_call_site site)
     return number ? *number : US_NONE;
 }
 
-/* A child that stands for no code. */
-static uint32_t add_marker(struct us_calltree *tree, uint32_t parent, const char *label,
-                           enum us_call_kind kind)
+uint32_t us_calltree_add_marker(struct us_calltree *tree, uint32_t parent, const char *label,
+                                enum us_call_kind kind)
 {
     uint32_t site =
         site_number(tree, (struct us_call_site){.function = function_number(tree, label, 0, kind)});
@@ -130,12 +129,12 @@ static uint32_t add_root(struct adder *adder, const struct us_row *row)
     struct us_calltree *tree = adder->tree;
     uint32_t *root = &adder->thread_roots[row->thread];
     if (tree->options.thread_roots && !*root)
-        *root = add_marker(tree, US_TRIE_ROOT, adder->tally->threads.items[row->thread].comm,
-                           US_CALL_THREAD);
+        *root = us_calltree_add_marker(
+            tree, US_TRIE_ROOT, adder->tally->threads.items[row->thread].comm, US_CALL_THREAD);
     if (!us_end_is_broken(row->end))
         return *root;
     char label[US_LABEL_SIZE];
-    return add_marker(tree, *root, us_broken_label(row->end, label), US_CALL_BROKEN);
+    return us_calltree_add_marker(tree, *root, us_broken_label(row->end, label), US_CALL_BROKEN);
 }
 
 static uint32_t add_row(struct adder *adder, const struct us_row *row)
@@ -145,7 +144,7 @@ static uint32_t add_row(struct adder *adder, const struct us_row *row)
     if (root == US_NONE)
         return US_NONE;
     if (row->node == US_NONE)
-        return add_marker(adder->tree, root, US_NO_FRAMES_LABEL, US_CALL_USER);
+        return us_calltree_add_marker(adder->tree, root, US_NO_FRAMES_LABEL, US_CALL_USER);
 
     uint32_t at = row->node;
     for (; at != US_NONE && adder->placements[at].root_plus_one != root + 1; at = frames[at].parent)

@@ -61,6 +61,10 @@ struct us_calltree {
 bool us_calltree_init(struct us_calltree *tree, struct us_calltree_options options);
 void us_calltree_free(struct us_calltree *tree);
 
+/* Finds or adds a child that stands for no code. US_NONE when memory runs out. */
+uint32_t us_calltree_add_marker(struct us_calltree *tree, uint32_t parent, const char *label,
+                                enum us_call_kind kind);
+
 #define US_EVERY_EVENT (US_NONE - 1)
 
 /* Adds the stacks of one event. Returns the innermost node of each of the tally's rows, US_NONE for

@@ -119,8 +119,8 @@ static double variance(double weight, uint64_t samples)
     return samples ? weight * weight / (double)samples : 0;
 }
 
-struct us_change us_comparison_change(const struct us_comparison *comparison, struct us_cost before,
-                                      struct us_cost after)
+static struct us_change change_of(const struct us_comparison *comparison, struct us_cost before,
+                                  struct us_cost after)
 {
     struct us_change change = {.before = round((double)before.weight * comparison->scale),
                                .after = (double)after.weight};
@@ -132,6 +132,33 @@ struct us_change us_comparison_change(const struct us_comparison *comparison, st
 
 struct us_change us_comparison_node_change(const struct us_comparison *comparison, uint32_t node)
 {
-    return us_comparison_change(comparison, comparison->sides[US_BEFORE].node_costs[node].total,
-                                comparison->sides[US_AFTER].node_costs[node].total);
+    return change_of(comparison, comparison->sides[US_BEFORE].node_costs[node].total,
+                     comparison->sides[US_AFTER].node_costs[node].total);
+}
+
+struct us_change us_comparison_function_change(const struct us_comparison *comparison,
+                                               uint32_t function, bool total)
+{
+    const struct us_costs *before = &comparison->sides[US_BEFORE].function_costs[function];
+    const struct us_costs *after = &comparison->sides[US_AFTER].function_costs[function];
+    return total ? change_of(comparison, before->total, after->total)
+                 : change_of(comparison, before->self, after->self);
+}
+
+static double significant_growth(struct us_change change, double whole)
+{
+    return change.significant ? 100 * (change.after - change.before) / fmax(whole, 1) : 0;
+}
+
+struct us_regression us_comparison_worst(const struct us_comparison *comparison)
+{
+    struct us_change whole = us_comparison_node_change(comparison, US_TRIE_ROOT);
+    struct us_regression worst = {US_NONE, fmax(0, significant_growth(whole, whole.before))};
+    for (uint32_t function = 0; function < comparison->tree.functions.count; function++) {
+        double percent = significant_growth(
+            us_comparison_function_change(comparison, function, false), whole.before);
+        if (percent > 0 && percent >= worst.percent)
+            worst = (struct us_regression){function, percent};
+    }
+    return worst;
 }

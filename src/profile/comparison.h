@@ -38,9 +38,17 @@ struct us_change {
 /* A change is significant past this many standard errors. Two would flag one function in twenty. */
 enum { US_NOISE_SIGMAS = 3 };
 
-struct us_change us_comparison_change(const struct us_comparison *comparison, struct us_cost before,
-                                      struct us_cost after);
 /* Of a node's total; that of US_TRIE_ROOT is the whole recording's. */
 struct us_change us_comparison_node_change(const struct us_comparison *comparison, uint32_t node);
+struct us_change us_comparison_function_change(const struct us_comparison *comparison,
+                                               uint32_t function, bool total);
+
+/* The largest significant growth: that of the whole recording, or of one function's self cost. */
+struct us_regression {
+    uint32_t function; /* US_NONE for the whole */
+    double percent;    /* of the whole before; zero when nothing grew */
+};
+
+struct us_regression us_comparison_worst(const struct us_comparison *comparison);
 
 #endif

@@ -57,19 +57,19 @@ uint32_t us_trie_next(const struct us_trie *trie, uint32_t node, bool descend, u
 }
 
 struct ranked {
-    uint64_t rank;
+    uint64_t weight;
     uint32_t node;
 };
 
 static int compare_ranked(const void *left_pointer, const void *right_pointer)
 {
     const struct ranked *left = left_pointer, *right = right_pointer;
-    if (left->rank != right->rank)
-        return left->rank < right->rank ? -1 : 1;
+    if (left->weight != right->weight)
+        return left->weight > right->weight ? -1 : 1;
     return (left->node > right->node) - (left->node < right->node);
 }
 
-bool us_trie_sort(struct us_trie *trie, const uint64_t *ranks)
+bool us_trie_sort(struct us_trie *trie, const struct us_costs *costs)
 {
     struct us_trie_node *nodes = trie->nodes.items;
     struct ranked *siblings = calloc(trie->nodes.count, sizeof *siblings);
@@ -78,7 +78,7 @@ bool us_trie_sort(struct us_trie *trie, const uint64_t *ranks)
     for (size_t parent = 0; parent < trie->nodes.count; parent++) {
         size_t count = 0;
         for (uint32_t at = nodes[parent].first_child; at != US_NONE; at = nodes[at].next_sibling)
-            siblings[count++] = (struct ranked){ranks[at], at};
+            siblings[count++] = (struct ranked){costs[at].total.weight, at};
         if (count < 2)
             continue;
         qsort(siblings, count, sizeof *siblings, compare_ranked);

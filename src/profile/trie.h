@@ -45,9 +45,8 @@ uint32_t us_trie_child(struct us_trie *trie, uint32_t parent, uint32_t key);
  * `node`, then its ancestors. */
 uint32_t us_trie_next(const struct us_trie *trie, uint32_t node, bool descend, uint32_t *closed);
 
-/* Orders all siblings, the lowest rank first. `ranks` has one for each node. Add no child after
- * this. False when memory runs out. */
-bool us_trie_sort(struct us_trie *trie, const uint64_t *ranks);
+/* Orders all siblings, the heaviest first. Add no child after this. False when memory runs out. */
+bool us_trie_sort(struct us_trie *trie, const struct us_costs *costs);
 
 /* Fills in each node's total from the self costs. */
 void us_trie_add_up(const struct us_trie *trie, struct us_costs *costs);

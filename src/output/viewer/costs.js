@@ -21,7 +21,7 @@ export class Cost {
   }
 
   /**
-   * As us_comparison_change().
+   * As in profile/comparison.c.
    * @param {number} sigmas
    */
   isSignificant(sigmas) {
