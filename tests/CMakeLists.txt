@@ -17,6 +17,10 @@ foreach(source IN LISTS unit_tests)
 endforeach()
 
 file(GLOB end_to_end_tests CONFIGURE_DEPENDS e2e/test_*.py)
+if(UNSPOOL_SANITIZE)
+  # A sanitized library is not one to install.
+  list(FILTER end_to_end_tests EXCLUDE REGEX test_install)
+endif()
 foreach(source IN LISTS end_to_end_tests)
   get_filename_component(name ${source} NAME_WE)
   add_test(NAME e2e.${name} COMMAND ${PYTHON} -B -m unittest -v e2e.${name}

@@ -25,7 +25,7 @@ add_library(library SHARED $<TARGET_OBJECTS:core_objects> $<TARGET_OBJECTS:libra
 target_link_libraries(library PRIVATE unspool_dependencies)
 target_link_options(library PRIVATE LINKER:--version-script=${version_script})
 target_include_directories(library INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-set_target_properties(library PROPERTIES OUTPUT_NAME unspool EXPORT_NAME unspool SOVERSION 1
+set_target_properties(library PROPERTIES OUTPUT_NAME unspool EXPORT_NAME unspool SOVERSION 0 VERSION ${PROJECT_VERSION}
                       LINK_DEPENDS ${version_script})
 set_target_properties(internal PROPERTIES OUTPUT_NAME unspool)
 install(TARGETS library EXPORT unspool-targets)
