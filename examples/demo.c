@@ -38,7 +38,8 @@ SEPARATE static unsigned place_queens(unsigned columns, unsigned left, unsigned 
     unsigned solutions = columns == (1U << QUEENS) - 1;
     for (unsigned square = 1; square < 1U << QUEENS; square <<= 1)
         if (!((columns | left | right) & square))
-            solutions += place_queens(columns | square, (left | square) << 1, (right | square) >> 1);
+            solutions +=
+                place_queens(columns | square, (left | square) << 1, (right | square) >> 1);
     return solutions;
 }
 

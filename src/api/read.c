@@ -34,9 +34,9 @@ static void close_bundle(void *bundle)
 static bool copy_settings(struct unspool_profile *handle, struct unspool_open_options *given,
                           const char **path)
 {
-    const char **texts[] = {path,           &given->symfs, &given->buildid_dir, &given->kallsyms,
-                            &given->vmlinux, &given->pid,   &given->tid,         &given->comms,
-                            &given->time,   &given->event};
+    const char **texts[] = {
+        path,        &given->symfs, &given->buildid_dir, &given->kallsyms, &given->vmlinux,
+        &given->pid, &given->tid,   &given->comms,       &given->time,     &given->event};
     for (size_t i = 0; i < US_COUNT_OF(texts); i++) {
         if (!*texts[i])
             continue;

@@ -238,7 +238,8 @@ static void put_regs(struct us_stream *stream, const struct us_recorded_regs *re
     const struct us_arch *kernel = us_profile_kernel_arch(stream->profile);
     us_put_format(stream->sink, " ABI:%" PRIu64 " ", regs->abi);
     us_stream_put_regs(stream, regs, mask,
-                       kernel && kernel->layout->upper_case ? put_upper_case_register : put_register);
+                       kernel && kernel->layout->upper_case ? put_upper_case_register
+                                                            : put_register);
 }
 
 static void put_branches(struct us_sink *sink, struct us_words branches)

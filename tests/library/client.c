@@ -15,7 +15,8 @@ static void print_samples(struct unspool_profile *profile)
             const struct unspool_name *name;
             for (size_t depth = 0;
                  unspool_name_at(profile, i, depth, &name, NULL) == UNSPOOL_OK && name; depth++)
-                printf(" %s/%s", name->function, unspool_via_name(unspool_frame_at(profile, i)->via));
+                printf(" %s/%s", name->function,
+                       unspool_via_name(unspool_frame_at(profile, i)->via));
         }
         printf(" %s\n", unspool_end_name(sample->end));
     }
