@@ -1,7 +1,7 @@
 /* Control flow in the Power ISA, for 32 and 64 bits and either byte order. */
 #include "arch/powerpc/decode.h"
 
-enum { NOP = 0x60000000, LINK = 1, ABSOLUTE = 2 };
+enum { NOP = 0x60000000, GROUP_ENDING_NOP = 0x60420000, LINK = 1, ABSOLUTE = 2 };
 enum { BCLR = 16, BCCTR = 528, BCTAR = 560 };
 enum { IGNORES_CTR = 4, IGNORES_CONDITION = 16 }; /* bits of the BO field */
 
@@ -116,7 +116,7 @@ static bool decode(const struct us_code *code, struct us_insn *insn)
         return decode_xl_form(code, word, insn);
     default:
         /* In 64-bit code, the no-op after a call is room for the linker to restore r2. */
-        insn->padding = word == NOP &&
+        insn->padding = (word == NOP || word == GROUP_ENDING_NOP) &&
                         !(code->arch->word_size == 8 && is_call(word_at(code, code->address - 4)));
         return us_powerpc_decode_data(code->arch, word, insn);
     }

@@ -49,11 +49,10 @@ static bool clobber_pair(struct us_insn *insn, unsigned reg)
 
 static bool decode_multiple(uint32_t word, enum us_op op, struct us_insn *insn)
 {
-    int64_t offset = (int16_t)word;
-    us_emit_add(insn, US_REG_TEMP, ppc_base(word), offset);
     for (unsigned reg = ppc_rt(word); reg < 32; reg++)
-        us_emit(insn, op, reg, US_REG_TEMP, 4, (reg - ppc_rt(word)) * 4);
-    return true;
+        us_emit(insn, op, reg, ppc_base(word), 4,
+                (int16_t)word + (int64_t)(reg - ppc_rt(word)) * 4);
+    return op == US_OP_STORE || ppc_ra(word) < ppc_rt(word);
 }
 
 static bool decode_doubleword(uint32_t word, enum us_op op, struct us_insn *insn)

@@ -71,9 +71,13 @@ static bool emit_access(const struct s390_form *form, struct us_insn *insn, enum
 static bool describe_multiple(const struct s390_form *form, struct us_insn *insn, enum us_op op)
 {
     unsigned first = s390_reg(form, 8), count = (s390_reg(form, 12) - first) % 16 + 1;
-    us_emit_add(insn, US_REG_TEMP, address_reg(form, 16), displacement(form));
+    unsigned base = address_reg(form, 16);
+    if (op == US_OP_LOAD) { /* the base may be among those loaded */
+        us_emit_add(insn, US_REG_TEMP, base, 0);
+        base = US_REG_TEMP;
+    }
     for (unsigned i = 0; i < count; i++)
-        us_emit(insn, op, (first + i) % 16, US_REG_TEMP, 8, i * 8);
+        us_emit(insn, op, (first + i) % 16, base, 8, displacement(form) + i * 8);
     return true;
 }
 
