@@ -1,4 +1,5 @@
 """The ways in which the stepped program is built."""
+import hashlib
 import itertools
 import subprocess
 from dataclasses import dataclass
@@ -36,18 +37,20 @@ class Build:
         driver = [self.target.gcc]
         if self.compiler == "clang":
             driver = ["clang", f"--target={self.target.triplet}", "-Qunused-arguments",
-                      *["-fuse-ld=lld"] * self.target.lld]
+                      "-static-libgcc", *["-fuse-ld=lld"] * self.target.lld]
         return [*driver, f"-{self.level}", *self.target.flags, *self.flags]
 
     def make(self, cache: Path) -> Path:
         """Compiles and links, unless `cache` already has the result."""
-        sources = sorted(PROGRAM.glob("*.c"))
-        inputs = [*PROGRAM.iterdir(), Path(__file__), PROGRAM.parent / "targets.py"]
-        program = cache / self.name
-        if not program.exists() or any(p.stat().st_mtime > program.stat().st_mtime for p in inputs):
-            linking = ["-static", "-fno-pie"] if self.static else ["-fpie", "-pie", "-Wl,-z,lazy"]
-            subprocess.run([*self.command, "-D_GNU_SOURCE", "-w", *linking, *sources,
-                            "-o", program], check=True)
+        linking = ["-static", "-fno-pie"] if self.static else ["-fpie", "-pie", "-Wl,-z,lazy"]
+        command = [*self.command, "-D_GNU_SOURCE", "-w", *linking]
+        digest = hashlib.sha256(" ".join(command).encode())
+        for source in sorted(PROGRAM.iterdir()):
+            digest.update(source.read_bytes())
+        program = cache / digest.hexdigest()[:16] / "program"
+        if not program.exists():
+            program.parent.mkdir(parents=True, exist_ok=True)
+            subprocess.run([*command, *sorted(PROGRAM.glob("*.c")), "-o", program], check=True)
         return program
 
 

@@ -67,7 +67,7 @@ def measure(build: Build, work: Path, every: int = 1, keep: bool = False) -> Sco
     folder = work / "recordings" / build.name
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    samples, mappings = record(build, build.make(work), BUILD / "libstepper.so", folder, every)
+    samples, mappings = record(build, build.make(work / "programs"), BUILD / "libstepper.so", folder, every)
     lines = subprocess.run([BUILD / "unspool", "export", "--format", "jsonl", "-o", "-", "-q",
                             "--jobs", "1", "--symfs", "symfs"], cwd=folder, env={}, check=True,
                            stdout=subprocess.PIPE).stdout.splitlines()
