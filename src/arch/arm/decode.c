@@ -6,9 +6,8 @@ enum {
     BX_LR = 0x4770,
     ADD_TO_LR = 0x4486,
     LDR_INDEXED = 0xf85,
-    LONG_REACH = 4104, /* bytes from an instruction to its constant */
-    BLOCK = 64,
-    LONGEST_GAP = 8,       /* of padding before one */
+    LONG_REACH = 4112, /* bytes from an instruction to its constant */
+    BLOCK = 16,
     LONGEST_IT_BLOCK = 14, /* bytes from an IT to the last instruction that it governs */
 };
 
@@ -128,46 +127,46 @@ static bool is_read_by_arm(const struct us_code *code, uint64_t end)
     return false;
 }
 
-/* Loads of one register, of two and of a floating-point one, and ADR. */
-static bool is_pc_based_pair(uint16_t half)
+typedef uint16_t halves __attribute__((vector_size(BLOCK)));
+
+/* Marks the halves of a block that could be a load or an ADR with the PC as its base. A 16-bit one
+ * has its offset in plain sight, and must point about `back` bytes past the block's start. */
+static halves possible_readers(const uint8_t *block, uint16_t back)
 {
-    return ((half & 0xfe9f) == 0xf89f) | (half == 0xe9df) | ((half & 0xffbf) == 0xed9f) |
-           ((half & 0xfbff) == 0xf20f);
+    const halves position = {0, 2, 4, 6, 8, 10, 12, 14};
+    halves half;
+    memcpy(&half, block, sizeof half);
+    if (US_HOST_BIG_ENDIAN)
+        half = half << 8 | half >> 8;
+    halves miss = ((half & 0xff) << 2) + position + (uint16_t)(8 - back);
+    return (halves)(((half & 0xfe9f) == 0xf89f) | (half == 0xe9df) | ((half & 0xffbf) == 0xed9f) |
+                    ((half & 0xfbff) == 0xf20f) |
+                    (((half >> 11 == 0x09) | (half >> 11 == 0x14)) & (miss >> 4 == 0)));
 }
 
-/* The same among the 16-bit instructions, whose offset is in plain sight. */
-static bool is_pc_based_half(uint16_t half, uint16_t back)
+static bool has_any(halves marks)
 {
-    return ((half >> 11 == 0x09) | (half >> 11 == 0x14)) &
-           ((uint16_t)(4 * (half & 0xff) + 8 - back) <= 2 * LONGEST_GAP);
-}
-
-/* Written without branches, so that compilers use vectors. */
-static bool block_may_read(const uint8_t *block, uint16_t back)
-{
-    uint16_t found = 0;
-    for (size_t i = 0; i < BLOCK / 2; i++, back -= 2) {
-        uint16_t half = us_load16(block + 2 * i, false);
-        found |= (uint16_t)(is_pc_based_pair(half) | is_pc_based_half(half, back));
-    }
-    return found;
+    uint64_t words[2];
+    memcpy(words, &marks, sizeof words);
+    return words[0] | words[1];
 }
 
 static bool is_read_by_thumb(const struct us_code *code, uint64_t end)
 {
-    const uint8_t *here = code->bytes.data + code->offset;
     size_t reach = code->offset < LONG_REACH ? code->offset : LONG_REACH;
-    for (size_t done = 0; done < reach; done += BLOCK) {
-        size_t limit = done + BLOCK < reach ? done + BLOCK : reach;
-        if (limit == done + BLOCK && !block_may_read(here - limit, (uint16_t)limit))
+    size_t done = 0;
+    for (; done + BLOCK <= reach; done += BLOCK) {
+        size_t back = done + BLOCK;
+        halves marks = possible_readers(code->bytes.data + code->offset - back, (uint16_t)back);
+        if (!has_any(marks))
             continue;
-        for (size_t back = done + 2; back <= limit; back += 2) {
-            uint16_t half = us_load16(here - back, false);
-            if ((is_pc_based_pair(half) || is_pc_based_half(half, (uint16_t)back)) &&
-                reads_literal(code, back, code->address, end))
+        for (size_t i = 0; i < BLOCK / 2; i++)
+            if (marks[i] && reads_literal(code, back - 2 * i, code->address, end))
                 return true;
-        }
     }
+    for (size_t back = done + 2; back <= reach; back += 2)
+        if (reads_literal(code, back, code->address, end))
+            return true;
     return false;
 }
 
@@ -184,7 +183,8 @@ static ptrdiff_t padding_at(const struct us_code *code, ptrdiff_t distance)
 static bool is_data(const struct us_code *code)
 {
     ptrdiff_t gap = padding_at(code, 0);
-    gap += padding_at(code, gap);
+    if (gap == 2)
+        gap += padding_at(code, gap);
     uint64_t end = code->address + (uint64_t)gap + 1;
     return code->compact ? is_read_by_thumb(code, end) : is_read_by_arm(code, end);
 }
