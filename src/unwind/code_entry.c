@@ -142,12 +142,13 @@ static enum us_entry read_from(const struct us_reading *reading, uint64_t entry,
     bool reached = false;
     struct us_stop stop;
     while (us_search_next(reading->search, &stop)) {
-        if (stop.kind == US_STOP_GOAL && !reached) {
+        if (stop.kind == US_STOP_GOAL) {
             reached = true;
             arrive(arch, stop.path, !reading->exact, &at_site);
-            if (at_site.cfa_by_frame_pointer.kind == US_PLACE_UNKNOWN)
-                break;
-        } else if (stop.kind == US_STOP_INDIRECT && !at_dispatch.found &&
+            if (stop.path->calls > 0 && at_site.cfa_by_frame_pointer.kind == US_PLACE_UNKNOWN)
+                break; /* the stack is done with probing, and there can be no alloca */
+        } else if (stop.kind == US_STOP_INDIRECT && stop.target.kind != US_VALUE_GLOBAL &&
+                   !at_dispatch.found &&
                    !us_value_is_initial(stop.path->machine.regs[arch->sp], arch->sp)) {
             arrive(arch, stop.path, !reading->exact, &at_dispatch);
         }
@@ -155,7 +156,7 @@ static enum us_entry read_from(const struct us_reading *reading, uint64_t entry,
 
     /* What only a computed jump can reach has the frame that the jump had. */
     struct arrival *arrival = reached ? &at_site : &at_dispatch;
-    if (!arrival->found)
+    if (!arrival->found || reading->search->notes.goal_in_probe_loop)
         return US_ENTRY_NONE;
     if (!reached && !(is_certain && end))
         return US_ENTRY_DISPATCHES;

@@ -90,17 +90,19 @@ static bool make_rule(const struct us_arch *arch, const struct us_path *path, st
     return is_plausible(arch, rule) && frame_suits_calls(arch, path, cfa);
 }
 
-/* An indirect jump is surely a tail call if the frame was taken down on the way to it. */
+/* An indirect jump is surely a tail call if it goes through a global pointer, or if the frame was
+ * taken down on the way to it. */
 static enum us_exit read_indirect_jump(const struct us_module *module, const struct us_stop *stop,
                                        struct us_rule *rule)
 {
     const struct us_arch *arch = module->arch;
     const struct us_path *path = stop->path;
     struct us_value sp = path->machine.regs[arch->sp];
+    enum us_exit at_least = stop->target.kind == US_VALUE_GLOBAL ? US_EXIT_FOUND : US_EXIT_DOUBTFUL;
     if (arch->lr == US_REG_NONE) {
         struct us_value pushed = us_machine_load_word(&path->machine, module, sp);
         return make_rule(arch, path, us_value_add(arch, sp, arch->word_size), pushed, rule)
-                   ? US_EXIT_DOUBTFUL
+                   ? at_least
                    : US_EXIT_NONE;
     }
     struct us_value link = path->machine.regs[arch->lr];
@@ -109,7 +111,7 @@ static enum us_exit read_indirect_jump(const struct us_module *module, const str
         link = stop->target; /* a return through a register other than the link register */
     if (!make_rule(arch, path, sp, link, rule))
         return US_EXIT_NONE;
-    return raised || path->calls > 0 ? US_EXIT_FOUND : US_EXIT_DOUBTFUL;
+    return raised || path->calls > 0 ? US_EXIT_FOUND : at_least;
 }
 
 enum us_exit us_read_to_exit(const struct us_reading *reading, struct us_rule *rule)

@@ -16,8 +16,7 @@ struct us_value us_value_add(const struct us_arch *arch, struct us_value value, 
 {
     if (addend == 0)
         return value;
-    if (value.kind == US_VALUE_UNKNOWN || value.kind == US_VALUE_STALE ||
-        value.kind == US_VALUE_LOADED_TWICE)
+    if (value.kind < US_VALUE_CONSTANT || value.kind == US_VALUE_LOADED_TWICE)
         return unknown;
     value.offset = wrap(arch, (uint64_t)value.offset + (uint64_t)addend);
     return value;
@@ -131,7 +130,7 @@ static struct us_value load_literal(const struct us_module *module, uint64_t add
     const struct us_segment *segment = us_module_segment(module, address);
     int64_t number;
     if (!segment || !segment->executable || !us_module_read(module, address, size, &number))
-        return unknown;
+        return (struct us_value){.kind = US_VALUE_GLOBAL};
     return us_value_constant((uint64_t)wrap(module->arch, (uint64_t)number));
 }
 
@@ -166,13 +165,13 @@ static struct us_value sum(const struct us_arch *arch, struct us_value base, str
         index.offset = (int64_t)((uint64_t)index.offset << shift);
         return us_value_add(arch, index, base.offset);
     }
-    if (base.kind == US_VALUE_CONSTANT && (shift != 0 || index.kind == US_VALUE_UNKNOWN))
+    if (base.kind == US_VALUE_CONSTANT && (shift != 0 || index.kind < US_VALUE_CONSTANT))
         return in_table(base);
     if (base.kind == US_VALUE_CONSTANT)
         return us_value_add(arch, index, base.offset);
     if (index.kind != US_VALUE_CONSTANT)
         return unknown;
-    if (base.kind == US_VALUE_UNKNOWN && shift == 0)
+    if (base.kind < US_VALUE_CONSTANT && shift == 0)
         return in_table(index);
     return us_value_add(arch, base, (int64_t)((uint64_t)index.offset << shift));
 }

@@ -9,6 +9,7 @@
 enum us_value_kind {
     US_VALUE_UNKNOWN,
     US_VALUE_STALE,        /* what a call that has returned left in the link register */
+    US_VALUE_GLOBAL,       /* read from a fixed address, such as a slot of the GOT */
     US_VALUE_CONSTANT,     /* offset */
     US_VALUE_REG,          /* reg + offset */
     US_VALUE_LOADED,       /* *(reg + slot) + offset */

@@ -322,8 +322,11 @@ static enum outcome fork_at_branch(struct us_search *search, const struct us_ins
     struct us_path *path = &search->current;
     struct us_position to = direct_target(path, insn);
     us_machine_forget(&path->machine, arch, us_insn_writes(insn));
-    if (is_probe_loop(search, to, path->at.address))
+    if (is_probe_loop(search, to, path->at.address)) {
         us_machine_forget(&path->machine, arch, UINT64_C(1) << arch->sp);
+        search->notes.goal_in_probe_loop |=
+            search->plan.goal - to.address < path->at.address - to.address;
+    }
     assume(path, insn->condition);
     if (to.address != search->plan.function_end)
         branch_to(search, to);
@@ -378,7 +381,7 @@ static enum outcome execute(struct us_search *search, const struct us_insn *insn
     case US_FLOW_NEXT:
         return GOES_ON;
     case US_FLOW_SYSCALL:
-        search->notes.system_call = true;
+
         path->condition = US_ALWAYS;
         return GOES_ON;
     case US_FLOW_JUMP:
@@ -428,21 +431,34 @@ static enum outcome execute_if(struct us_search *search, const struct us_insn *i
     return execute(search, insn, stop);
 }
 
+/* `insn` is null where there is none. */
+static bool is_at_goal(const struct us_search *search, const struct us_insn *insn)
+{
+    const struct us_search_plan *plan = &search->plan;
+    uint64_t address = search->current.at.address;
+    if (!plan->has_goal || search->goal_met)
+        return false;
+    if (!plan->goal_is_return_address)
+        return address == plan->goal;
+    return insn && insn->flow == US_FLOW_CALL && address + insn->length == plan->goal;
+}
+
 static enum outcome step(struct us_search *search, struct us_stop *stop)
 {
     const struct us_search_plan *plan = &search->plan;
     struct us_path *path = &search->current;
-    *stop = (struct us_stop){.kind = US_STOP_GOAL, .path = path};
-    if (plan->has_goal && !plan->goal_is_return_address && path->at.address == plan->goal)
-        return STOPPED;
-
     struct us_insn insn;
-    if (!fetch(search, path->at, path->state, &insn))
+    bool is_valid = fetch(search, path->at, path->state, &insn);
+    if (is_at_goal(search, is_valid ? &insn : NULL)) {
+        search->goal_met = true;
+        postpone(search, path);
+        *stop = (struct us_stop){.kind = US_STOP_GOAL, .path = path};
+        return STOPPED;
+    }
+    if (!is_valid)
         return ENDED;
     path->at.address += insn.length;
     path->state = insn.next_state;
-    if (plan->goal_is_return_address && path->at.address == plan->goal && insn.flow == US_FLOW_CALL)
-        return STOPPED;
 
     uint64_t next = path->at.address;
     note_limit(path, &insn);

@@ -43,7 +43,7 @@ struct us_search_plan {
     uint64_t function_end; /* no path runs into this address; zero if unknown */
 
     /* With a goal, paths stay within [low, high) and make no tail calls. A goal that is a return
-     * address is met at its call. */
+     * address is met at its call. Only the first arrival is a stop. */
     bool has_goal, goal_is_return_address;
     uint64_t goal, low, high;
 };
@@ -51,7 +51,7 @@ struct us_search_plan {
 /* What a search noticed on the way. */
 struct us_search_notes {
     bool prologue_ahead; /* the first link register was saved in a new frame */
-    bool system_call;
+    bool goal_in_probe_loop;
     struct us_value frame_pointer; /* its value when the stack moved by an unknown amount */
 };
 
@@ -63,6 +63,7 @@ struct us_search {
     const struct us_segment *segment;
     struct us_search_plan plan;
     struct us_search_notes notes;
+    bool goal_met;
     unsigned steps_left, waiting_count, visited_count;
     struct us_path current, scratch;
     uint8_t

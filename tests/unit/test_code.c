@@ -149,7 +149,7 @@ TEST(arm_apcs_frame)
 {
     static const struct test_line lines[] = {
         {"e1a0c00d", "mov ip, sp", "sp+0 lr", NULL},
-        {"e92dd800", "push {fp, ip, lr, pc}", "r12+0 lr", NULL},
+        {"e92dd800", "push {fp, ip, lr, pc}", "sp+0 lr", NULL},
         {"e24cb004", "sub fp, ip, #4", NULL, NULL},
         {"e12fff33", "blx r3", "[r11-8]+0 [r11-4]", "[r11-8]+0 [r11-4]"},
         {"e24bd00c", "sub sp, fp, #12", "[r11-8]+0 [r11-4]", NULL},
@@ -222,7 +222,7 @@ TEST(riscv_frame_with_a_size_in_a_register)
 TEST(riscv_millicode_builds_and_drops_the_frame)
 {
     static const struct test_line lines[] = {
-        {"008002ef", "jal t0, 1f", "sp+0 lr", NULL},
+        {"008002ef", "jal t0, 1f", "sp+0 lr", "sp+16 [-8]"},
         {"9782", "jalr a5", "sp+16 [-8]", "sp+16 [-8]"},
         {"a801", "j 2f", "sp+16 [-8]", NULL},
         {"1101", "1: addi sp, sp, -32", NULL, NULL},
