@@ -5,3 +5,6 @@ bench:
 	$(MAKE) all
 	bench/read.py $(if $(RECORDINGS),--recordings $(RECORDINGS)) $(if $(SCALE),--scale $(SCALE))
 	bench/growth.py
+	cmake --build build --target bench_unwind_self
+	build/bench_unwind_self
+	bench/record.py
