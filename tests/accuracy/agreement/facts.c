@@ -106,11 +106,14 @@ static bool looks_like_entry(const struct us_arch *arch, const struct us_rule *t
            (pushed || table->pc.kind == US_PLACE_REG);
 }
 
-void facts_assume(struct facts *facts, const struct us_arch *arch, const struct us_rule *table)
+bool facts_assume(struct facts *facts, const struct us_arch *arch, const struct us_rule *table)
 {
     struct value cfa = stack(arch->cfa_bias), base = plus(cfa, -(int64_t)table->cfa.offset);
     struct value held = facts->regs[table->cfa.reg];
-    if (!facts->reached || (held.kind == VALUE_STACK && !same(held, base)))
+    bool contradicts = facts->reached && held.kind == VALUE_STACK && !same(held, base);
+    if (contradicts && !facts->after_call)
+        return false;
+    if (contradicts || !facts->reached)
         *facts = (struct facts){.reached = true, .from_entry = looks_like_entry(arch, table)};
     for (unsigned reg = 0; reg < US_REG_COUNT; reg++)
         if (is_callee_saved(arch, reg) && reg != arch->lr)
@@ -122,6 +125,7 @@ void facts_assume(struct facts *facts, const struct us_arch *arch, const struct 
         load(facts, sp_slot).kind == VALUE_UNSEEN)
         store(facts, sp_slot, stack(0));
     facts->regs[table->cfa.reg] = base;
+    return true;
 }
 
 static struct value combine(const struct facts *facts, const struct us_effect *effect)
@@ -181,6 +185,7 @@ void facts_apply(struct facts *facts, const struct us_arch *arch, const struct u
 {
     for (unsigned i = 0; i < insn->effect_count; i++)
         apply_effect(facts, arch, &insn->effects[i]);
+    facts->after_call |= insn->flow == US_FLOW_CALL;
     bool usual_call = insn->flow == US_FLOW_CALL && insn->link == arch->lr;
     for (unsigned reg = 0; reg <= US_REG_TEMP; reg++) {
         if (insn->clobbers >> reg & 1)
@@ -213,6 +218,7 @@ void facts_join(struct facts *facts, const struct facts *second)
         struct slot *slot = &facts->slots[i];
         slot->value = join(slot->value, load(second, stack(slot->offset)));
     }
+    facts->after_call = facts->after_call || second->after_call;
     facts->from_entry = facts->from_entry && second->from_entry;
 }
 

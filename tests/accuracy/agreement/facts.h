@@ -24,6 +24,7 @@ enum { MAX_SLOTS = 48 };
 
 struct facts {
     bool reached;
+    bool after_call; /* which may never have returned */
     bool from_entry; /* a slot that is not listed holds nothing of interest */
     struct value regs[US_REG_TEMP + 1];
     uint8_t slot_count;
@@ -44,8 +45,9 @@ enum verdict {
 
 /* False for rules that are not a plain frame: expressions, signal frames, no caller. */
 bool facts_can_use(const struct us_rule *table);
-/* Adds what a table says. Facts that it contradicts came by a path that does not exist. */
-void facts_assume(struct facts *facts, const struct us_arch *arch, const struct us_rule *table);
+/* Adds what a table says. Facts that it contradicts came past a call that never returns; if they
+ * passed none, the table is at fault, as hand-written ones can be, and this returns false. */
+bool facts_assume(struct facts *facts, const struct us_arch *arch, const struct us_rule *table);
 void facts_apply(struct facts *facts, const struct us_arch *arch, const struct us_insn *insn);
 void facts_join(struct facts *facts, const struct facts *other);
 

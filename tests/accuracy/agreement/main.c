@@ -57,14 +57,13 @@ static void print_rule(const char *source, const struct us_rule *rule, unsigned 
     }
 }
 
-/* Returns whether the site has a table that can serve as the truth. */
+/* Returns whether the site has a table of a plain frame. */
 static bool judge(struct sweep *sweep, struct us_site site, struct facts *facts)
 {
     struct us_rule table, rule;
     if (us_cfi_rule(&sweep->binary.with_tables, site, &table) != US_FOUND || !facts_can_use(&table))
         return false;
-    facts_assume(facts, sweep->arch, &table);
-    if (sweep->sites++ % sweep->every)
+    if (!facts_assume(facts, sweep->arch, &table) || sweep->sites++ % sweep->every)
         return true;
 
     unsigned blamed = US_REG_NONE;
