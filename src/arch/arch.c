@@ -46,19 +46,15 @@ const struct us_arch *us_arch_by_elf(unsigned machine, bool is_64_bit, bool big_
 
 const struct us_arch *us_arch_by_register_mask(uint64_t mask, bool big_endian)
 {
-    const struct us_arch *found = NULL;
+    /* perf asks the same of arm and i386, and of both sizes of powerpc, where the ABI word tells.
+     */
     for (size_t i = 0; i < US_COUNT_OF(all); i++) {
         const struct us_sampling *sampling = &all[i]->sampling;
-        if (all[i]->big_endian != big_endian ||
-            (mask & ~(sampling->optional_mask | sampling->extended_mask)) != sampling->user_mask)
-            continue;
-        /* Within a family the 64-bit descriptor comes first, and serves both kinds of task. */
-        if (!found)
-            found = all[i];
-        else if (found->layout != all[i]->layout)
-            return NULL;
+        if (all[i]->big_endian == big_endian && all[i]->word_size == 8 &&
+            (mask & ~(sampling->optional_mask | sampling->extended_mask)) == sampling->user_mask)
+            return all[i];
     }
-    return found;
+    return NULL;
 }
 
 const struct us_arch *us_arch_host(void)

@@ -33,6 +33,10 @@ class SelfTest(CrossTest):
                 output = self.emulate(arch, "./selftest").stdout.decode()
                 self.check(output)
                 self.assertTrue(output.endswith(f"passed on {arch}\n"), output)
+        with self.subTest("signal frames"):
+            self.tool(arch, "gcc", *FLAGS, "-O2", "-static", "-o", "signals", "core.o",
+                      ROOT / "tests/cross/signal_frames.c")
+            self.emulate(arch, "./signals")
 
 
 for target in TARGETS:
