@@ -10,6 +10,7 @@ enum { LONGEST_TRAMPOLINE = 12, TRAP_WITHIN = 16, MATCHES = 1, DIFFERS };
 
 static struct unspool_regs before;
 static sigjmp_buf escape;
+static volatile bool realtime;
 
 static uintptr_t fetch(const struct us_place *place, uintptr_t sp)
 {
@@ -25,9 +26,10 @@ static bool frame_matches(uintptr_t trampoline, uintptr_t cfa)
     struct us_bytes code = {(const uint8_t *)(trampoline & (uintptr_t)arch->code_mask),
                             LONGEST_TRAMPOLINE};
 #ifdef __powerpc64__
-    /* qemu's trampoline lacks the kernel's first instruction. */
+    /* qemu's trampoline lacks the kernel's first instruction, and its frame lies 16 bytes up. */
     static const uint32_t kernels[] = {0x38210080, 0x380000ac, 0x44000002};
     code.data = (const uint8_t *)kernels;
+    cfa += 16;
 #endif
     struct us_rule rule = {0};
     if (!arch->signal_rule(arch, code, 0, &rule))
@@ -45,10 +47,12 @@ static bool frame_matches(uintptr_t trampoline, uintptr_t cfa)
         if (kept && us_regs_has(&regs, reg) && fetch(&rule.regs[reg], sp) != regs.value[reg])
             return false;
     }
+    /* qemu does not mark a plain frame as the kernel does. */
     struct us_memory stack = {sp, {(const uint8_t *)sp, 256}};
     struct us_rule by_contents = {0};
-    if (arch->signal_page_rule && (!arch->signal_page_rule(arch, &stack, sp, &by_contents) ||
-                                   by_contents.pc.offset != rule.pc.offset))
+    if (arch->signal_page_rule && realtime &&
+        (!arch->signal_page_rule(arch, &stack, sp, &by_contents) ||
+         by_contents.pc.offset != rule.pc.offset))
         return false;
     return fetch(&rule.pc, sp) - (regs.pc & arch->code_mask) < TRAP_WITHIN;
 }
@@ -69,6 +73,7 @@ static __attribute__((noinline)) void trap(void)
 
 static bool check(int flags)
 {
+    realtime = flags & SA_SIGINFO;
     struct sigaction action = {.sa_handler = on_trap, .sa_flags = flags};
     if (sigaction(SIGILL, &action, NULL) != 0 || sigaction(SIGTRAP, &action, NULL) != 0)
         return false;

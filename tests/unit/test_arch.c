@@ -174,7 +174,7 @@ TEST(a_powerpc_trampoline_moves_sp_as_it_goes)
     assert_int_equal(saved_pc(&us_ppc64le, code, 0), -1);
 }
 
-TEST(an_arm_stack_that_holds_no_signal_frame_is_refused)
+TEST(an_arm_signal_frame_is_known_by_its_contents)
 {
     uint8_t bytes[256] = {0xff, 0xff};
     struct us_memory stack = {0x1000, {bytes, sizeof bytes}};
@@ -184,6 +184,9 @@ TEST(an_arm_stack_that_holds_no_signal_frame_is_refused)
     bytes[1] = 0;
     assert_false(us_arm.signal_page_rule(&us_arm, &stack, 0x1000, &rule));
     assert_false(us_arm.signal_page_rule(&us_arm, &stack, 0x2000, &rule));
+    memcpy(bytes, (uint8_t[]){0x5a, 0xc3, 0xc3, 0x5a}, 4);
+    assert_true(us_arm.signal_page_rule(&us_arm, &stack, 0x1000, &rule));
+    assert_int_equal(rule.pc.offset, 32 + 4 * 15);
 }
 
 TEST(only_clone_marks_a_threads_entry)
@@ -223,7 +226,7 @@ int main(void)
         cmocka_unit_test(a_trampoline_is_known_at_each_instruction_and_nowhere_else),
         cmocka_unit_test(a_function_right_after_a_trampoline_is_not_part_of_it),
         cmocka_unit_test(a_powerpc_trampoline_moves_sp_as_it_goes),
-        cmocka_unit_test(an_arm_stack_that_holds_no_signal_frame_is_refused),
+        cmocka_unit_test(an_arm_signal_frame_is_known_by_its_contents),
         cmocka_unit_test(only_clone_marks_a_threads_entry),
         cmocka_unit_test(mapping_symbols_are_told_from_names),
     };
