@@ -27,7 +27,7 @@ static struct us_attempt truncated(const struct us_walk *walk, uint64_t last_wor
                                offset < UINT32_MAX ? offset + walk->snapshot->arch->word_size : 0};
 }
 
-static struct us_attempt explain(struct us_walk *walk, const struct us_position *callee,
+static struct us_attempt explain(struct us_walk *walk, const struct us_activation *callee,
                                  const struct us_evaluation *frame, enum us_fault fault)
 {
     if (fault == US_FAULT_REGISTER) {
@@ -47,9 +47,10 @@ static struct us_attempt explain(struct us_walk *walk, const struct us_position 
 /* A frame pointer that says nothing of SP points at the frame record, where a rule has the frame
  * pointer saved. That places the frame. */
 static bool cfa_from_frame_record(const struct us_arch *arch, const struct us_rule *rule,
-                                  const struct us_position *callee, uint64_t *cfa)
+                                  const struct us_activation *callee, uint64_t *cfa)
 {
     if (callee->frame.via != US_VIA_FP || rule->cfa.reg != arch->sp ||
+        arch->frame_pointer_rule->regs[arch->sp].kind != US_PLACE_UNKNOWN ||
         !us_regs_has(&callee->regs, arch->fp) || rule->regs[arch->fp].kind != US_PLACE_AT_CFA)
         return false;
     *cfa = callee->regs.value[arch->fp] - (uint64_t)rule->regs[arch->fp].offset;
@@ -57,7 +58,7 @@ static bool cfa_from_frame_record(const struct us_arch *arch, const struct us_ru
 }
 
 static enum us_fault find_cfa(struct us_walk *walk, const struct us_rule *rule,
-                              const struct us_position *callee, struct us_evaluation *frame)
+                              const struct us_activation *callee, struct us_evaluation *frame)
 {
     enum us_fault fault = us_evaluate(frame, &rule->cfa, &frame->cfa);
     if (fault == US_FAULT_REGISTER && rule->cfa.kind == US_PLACE_REG) {
@@ -85,8 +86,8 @@ static void recover_registers(const struct us_rule *rule, struct us_evaluation *
     }
 }
 
-static bool makes_progress(const struct us_rule *rule, const struct us_position *callee,
-                           struct us_position *caller)
+static bool makes_progress(const struct us_rule *rule, const struct us_activation *callee,
+                           struct us_activation *caller)
 {
     caller->stalls = caller->floor > callee->floor ? 0 : callee->stalls + 1;
     if (caller->stalls > MAX_STALLS)
@@ -100,7 +101,7 @@ static bool makes_progress(const struct us_rule *rule, const struct us_position 
     return caller->floor > callee->floor;
 }
 
-static enum us_outcome judge_address(struct us_walk *walk, struct us_position *caller)
+static enum us_outcome judge_address(struct us_walk *walk, struct us_activation *caller)
 {
     struct us_frame *frame = &caller->frame;
     /* A call may be the last instruction of its mapping, and a trampoline the first of its own. */
@@ -119,8 +120,8 @@ static enum us_outcome judge_address(struct us_walk *walk, struct us_position *c
         return US_OUTCOME_CHECKED;
     }
     unsigned flags = us_ask(walk->cache, frame, caller->isa, US_ASK_RULE)->flags;
-    frame->trampoline = flags & US_ENTRY_TRAMPOLINE;
-    if (flags & (US_ENTRY_FOLLOWS_CALL | US_ENTRY_TRAMPOLINE))
+    frame->trampoline = flags & US_CACHED_TRAMPOLINE;
+    if (flags & (US_CACHED_FOLLOWS_CALL | US_CACHED_TRAMPOLINE))
         return US_OUTCOME_CHECKED;
     /* Go plants its outermost return address without a call. */
     return us_ask(walk->cache, frame, caller->isa, US_ASK_ROOT)->answer == US_ROOT_PLANTED
@@ -129,7 +130,7 @@ static enum us_outcome judge_address(struct us_walk *walk, struct us_position *c
 }
 
 struct us_attempt us_apply(struct us_walk *walk, const struct us_rule *rule,
-                           const struct us_position *callee, struct us_position *caller)
+                           const struct us_activation *callee, struct us_activation *caller)
 {
     const struct us_snapshot *snapshot = walk->snapshot;
     const struct us_arch *arch = snapshot->arch;

@@ -22,6 +22,6 @@ struct us_attempt {
 };
 
 struct us_attempt us_apply(struct us_walk *walk, const struct us_rule *rule,
-                           const struct us_position *callee, struct us_position *caller);
+                           const struct us_activation *callee, struct us_activation *caller);
 
 #endif

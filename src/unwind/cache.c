@@ -38,7 +38,8 @@ void us_cache_free(struct us_cache *cache)
     us_vec_free(&cache->cells);
 }
 
-static struct us_entry *insert(struct us_entry *entries, size_t mask, const struct us_entry *entry)
+static struct us_cached *insert(struct us_cached *entries, size_t mask,
+                                const struct us_cached *entry)
 {
     size_t i = us_cache_hash(entry->module, entry->address);
     while (entries[i & mask].module)
@@ -50,7 +51,7 @@ static struct us_entry *insert(struct us_entry *entries, size_t mask, const stru
 static bool grow(struct us_cache *cache)
 {
     size_t slots = (cache->mask + 1) * 4;
-    struct us_entry *entries = slots <= MAX_SLOTS ? calloc(slots, sizeof *entries) : NULL;
+    struct us_cached *entries = slots <= MAX_SLOTS ? calloc(slots, sizeof *entries) : NULL;
     if (!entries)
         return false;
     for (size_t i = 0; i <= cache->mask; i++)
@@ -72,7 +73,7 @@ static void make_room(struct us_cache *cache)
     cache->count = cache->cells.count = 0;
 }
 
-static void store_rule(struct us_cache *cache, const struct us_rule *rule, struct us_entry *entry)
+static void store_rule(struct us_cache *cache, const struct us_rule *rule, struct us_cached *entry)
 {
     union us_cell *cells = &cache->cells.items[cache->cells.count];
     size_t count = 1;
@@ -96,7 +97,8 @@ static void store_rule(struct us_cache *cache, const struct us_rule *rule, struc
     cache->cells.count += count;
 }
 
-void us_cache_rule(const struct us_cache *cache, const struct us_entry *entry, struct us_rule *rule)
+void us_cache_rule(const struct us_cache *cache, const struct us_cached *entry,
+                   struct us_rule *rule)
 {
     const union us_cell *head = &cache->cells.items[entry->cell];
     const union us_cell *cell = head + 3;
@@ -125,7 +127,7 @@ static bool short_offset(const struct us_place *place, int64_t sp_from_cfa, int1
 
 /* Returns the flags that describe the short form of `rule`; none if it has no such form. */
 static unsigned simplify(const struct us_arch *arch, const struct us_rule *rule,
-                         struct us_entry *entry)
+                         struct us_cached *entry)
 {
     const struct us_place *sp = &rule->regs[arch->sp];
     if (rule->signal_frame || rule->outermost || rule->cfa.kind != US_PLACE_REG ||
@@ -136,53 +138,63 @@ static unsigned simplify(const struct us_arch *arch, const struct us_rule *rule,
     if (__builtin_add_overflow(rule->cfa.offset, sp_from_cfa, &entry->sp_offset))
         return 0;
 
-    unsigned flags = US_ENTRY_SIMPLE;
+    unsigned flags = US_CACHED_SIMPLE;
     if (rule->pc.kind == US_PLACE_REG && rule->pc.reg == arch->lr && rule->pc.offset == 0)
-        flags |= US_ENTRY_RETURN_IN_LR;
+        flags |= US_CACHED_RETURN_IN_LR;
     else if (!short_offset(&rule->pc, sp_from_cfa, &entry->pc_offset))
         return 0;
     if (arch->fp != US_REG_NONE && rule->regs[arch->fp].kind != US_PLACE_SAME)
         flags |= short_offset(&rule->regs[arch->fp], sp_from_cfa, &entry->fp_offset)
-                     ? US_ENTRY_SAVES_FP
-                     : US_ENTRY_LOSES_FP;
+                     ? US_CACHED_SAVES_FP
+                     : US_CACHED_LOSES_FP;
     if (rule->cfa.reg != arch->sp)
-        flags |= US_ENTRY_FROM_FP;
-    return flags | (rule->signed_return ? US_ENTRY_SIGNED : 0);
+        flags |= US_CACHED_FROM_FP;
+    return flags | (rule->signed_return ? US_CACHED_SIGNED : 0);
 }
 
 static enum us_root ask_root(struct us_cache *cache, struct us_module *module, struct us_site site)
 {
     struct us_rule rule;
-    const struct us_entry *entry = us_cache_get(cache, module, site, US_ASK_RULE);
+    const struct us_cached *entry = us_cache_get(cache, module, site, US_ASK_RULE);
     if (entry->answer != US_FOUND)
         return us_root_evidence(module, site, NULL);
     us_cache_rule(cache, entry, &rule);
     return us_root_evidence(module, site, &rule);
 }
 
-const struct us_entry *us_cache_fill(struct us_cache *cache, struct us_module *module,
-                                     struct us_site site, enum us_question question)
+const struct us_cached *us_cache_fill(struct us_cache *cache, struct us_module *module,
+                                      struct us_site site, enum us_question question)
 {
-    struct us_entry entry = {module, site.address, .tag = us_cache_tag(site, question)};
+    struct us_cached entry = {module, site.address, .tag = us_cache_tag(site, question) & 31};
     struct us_rule rule;
     bool disputed = false;
     unsigned answer = question == US_ASK_ROOT   ? (unsigned)ask_root(cache, module, site)
                       : question == US_ASK_CODE ? us_code_rule(module, site, &rule)
                                                 : us_first_rule(module, site, &rule, &disputed);
-    entry.answer = answer & 15U;
+    entry.answer = answer & 7;
     make_room(cache);
 
     unsigned flags = 0;
     if (question != US_ASK_ROOT && answer == US_FOUND) {
         store_rule(cache, &rule, &entry);
-        flags = disputed ? US_ENTRY_DISPUTED : simplify(module->arch, &rule, &entry);
-        flags |= rule.signal_frame ? US_ENTRY_TRAMPOLINE : 0;
-        flags |= rule.outermost ? US_ENTRY_OUTERMOST : 0;
+        flags = disputed ? US_CACHED_DISPUTED : simplify(module->arch, &rule, &entry);
+        flags |= rule.signal_frame ? US_CACHED_TRAMPOLINE : 0;
+        flags |= rule.outermost ? US_CACHED_OUTERMOST : 0;
     }
-    if (question == US_ASK_RULE && !site.exact && !(flags & US_ENTRY_TRAMPOLINE) &&
+    if (question == US_ASK_RULE && !site.exact && !(flags & US_CACHED_TRAMPOLINE) &&
         us_follows_call(module, site))
-        flags |= US_ENTRY_FOLLOWS_CALL;
-    entry.flags = (uint16_t)flags;
+        flags |= US_CACHED_FOLLOWS_CALL;
+    entry.flags = flags & 0xfff;
     cache->count++;
     return insert(cache->entries, cache->mask, &entry);
+}
+
+const struct us_cached *us_cache_find_caller(struct us_cache *cache, const struct us_cached *callee,
+                                             struct us_module *module, struct us_site site)
+{
+    /* If the table grows meanwhile the guess lands in some other entry, where it does no harm. */
+    size_t slot = (size_t)(callee - cache->entries);
+    const struct us_cached *caller = us_cache_get(cache, module, site, US_ASK_RULE);
+    cache->entries[slot].caller = (size_t)(caller - cache->entries) & (MAX_SLOTS - 1);
+    return caller;
 }

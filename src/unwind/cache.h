@@ -13,34 +13,35 @@ enum us_question {
 };
 
 enum {
-    US_ENTRY_FOLLOWS_CALL = 1 << 0,
-    US_ENTRY_TRAMPOLINE = 1 << 1,
-    US_ENTRY_DISPUTED = 1 << 2,
-    US_ENTRY_OUTERMOST = 1 << 3,
+    US_CACHED_FOLLOWS_CALL = 1 << 0,
+    US_CACHED_TRAMPOLINE = 1 << 1,
+    US_CACHED_DISPUTED = 1 << 2,
+    US_CACHED_OUTERMOST = 1 << 3,
     /* The rule needs SP, the frame pointer and the link register at most, and the entry's own
      * offsets give all of it that concerns those. The flags below qualify them. */
-    US_ENTRY_SIMPLE = 1 << 4,
-    US_ENTRY_FROM_FP = 1 << 5,
-    US_ENTRY_RETURN_IN_LR = 1 << 6,
-    US_ENTRY_SAVES_FP = 1 << 7,
-    US_ENTRY_LOSES_FP = 1 << 8,
-    US_ENTRY_SIGNED = 1 << 9,
+    US_CACHED_SIMPLE = 1 << 4,
+    US_CACHED_FROM_FP = 1 << 5,
+    US_CACHED_RETURN_IN_LR = 1 << 6,
+    US_CACHED_SAVES_FP = 1 << 7,
+    US_CACHED_LOSES_FP = 1 << 8,
+    US_CACHED_SIGNED = 1 << 9,
 };
 
-struct us_entry {
+struct us_cached {
     const struct us_module *module; /* null in a free slot */
     uint64_t address;
     int32_t sp_offset;            /* the caller's SP, from SP or the frame pointer */
     int16_t pc_offset, fp_offset; /* the save slots, from the caller's SP */
-    unsigned cell : 24;           /* where the whole rule is */
+    unsigned flags : 12;
+    unsigned cell : 20;  /* where the whole rule is */
+    unsigned tag : 5;    /* the rest of the key */
+    unsigned answer : 3; /* enum us_found, or enum us_root */
     unsigned via : 4;
-    unsigned answer : 4; /* enum us_found, or enum us_root */
-    uint16_t flags;
-    uint16_t tag; /* the rest of the key */
+    unsigned caller : 20; /* the slot that held the caller's entry last time: only a guess */
 };
 
 struct us_cache {
-    struct us_entry *entries;
+    struct us_cached *entries;
     size_t mask, count;
     US_VEC(union us_cell) cells;
 };
@@ -48,12 +49,12 @@ struct us_cache {
 bool us_cache_init(struct us_cache *cache);
 void us_cache_free(struct us_cache *cache);
 
-const struct us_entry *us_cache_fill(struct us_cache *cache, struct us_module *module,
-                                     struct us_site site, enum us_question question);
+const struct us_cached *us_cache_fill(struct us_cache *cache, struct us_module *module,
+                                      struct us_site site, enum us_question question);
 
-static inline uint16_t us_cache_tag(struct us_site site, enum us_question question)
+static inline unsigned us_cache_tag(struct us_site site, enum us_question question)
 {
-    return (uint16_t)(question << 3 | site.isa << 1 | site.exact);
+    return question << 3 | site.isa << 1 | site.exact;
 }
 
 static inline size_t us_cache_hash(const struct us_module *module, uint64_t address)
@@ -61,22 +62,45 @@ static inline size_t us_cache_hash(const struct us_module *module, uint64_t addr
     return (size_t)((address + (uintptr_t)module) * 0x9e3779b97f4a7c15U >> 40);
 }
 
-/* Never null. The entry holds until the next call. */
-static inline const struct us_entry *us_cache_get(struct us_cache *cache, struct us_module *module,
-                                                  struct us_site site, enum us_question question)
+static inline bool us_cache_matches(const struct us_cached *entry, const struct us_module *module,
+                                    struct us_site site, enum us_question question)
 {
-    uint16_t tag = us_cache_tag(site, question);
+    return entry->address == site.address && entry->module == module &&
+           entry->tag == us_cache_tag(site, question);
+}
+
+/* Never null. The entry holds until the next call. */
+static inline const struct us_cached *us_cache_get(struct us_cache *cache, struct us_module *module,
+                                                   struct us_site site, enum us_question question)
+{
     for (size_t i = us_cache_hash(module, site.address);; i++) {
-        const struct us_entry *entry = &cache->entries[i & cache->mask];
-        if (entry->address == site.address && entry->module == module && entry->tag == tag)
+        const struct us_cached *entry = &cache->entries[i & cache->mask];
+        if (us_cache_matches(entry, module, site, question))
             return entry;
         if (!entry->module)
             return us_cache_fill(cache, module, site, question);
     }
 }
 
+/* Looks up the rule at `callee`'s return address, and remembers it as the next guess. */
+const struct us_cached *us_cache_find_caller(struct us_cache *cache, const struct us_cached *callee,
+                                             struct us_module *module, struct us_site site);
+
+/* The same, but tries the guess first. When that is right, the CPU can go on to the next frame
+ * without waiting for the return address to be loaded and hashed. */
+static inline const struct us_cached *us_cache_get_caller(struct us_cache *cache,
+                                                          const struct us_cached *callee,
+                                                          struct us_module *module,
+                                                          struct us_site site)
+{
+    const struct us_cached *guess = &cache->entries[callee->caller];
+    if (__builtin_expect(us_cache_matches(guess, module, site, US_ASK_RULE), 1))
+        return guess;
+    return us_cache_find_caller(cache, callee, module, site);
+}
+
 /* The whole rule of an entry whose answer is US_FOUND. */
-void us_cache_rule(const struct us_cache *cache, const struct us_entry *entry,
+void us_cache_rule(const struct us_cache *cache, const struct us_cached *entry,
                    struct us_rule *rule);
 
 #endif

@@ -28,8 +28,8 @@ bool us_frame_rule(struct us_unwinder *unwinder, const struct us_frame *frame, e
 {
     if (!is_in_binary(frame))
         return false;
-    const struct us_entry *entry = us_ask(&unwinder->cache, frame, isa, US_ASK_RULE);
-    if (entry->flags & US_ENTRY_DISPUTED)
+    const struct us_cached *entry = us_ask(&unwinder->cache, frame, isa, US_ASK_RULE);
+    if (entry->flags & US_CACHED_DISPUTED)
         entry = us_ask(&unwinder->cache, frame, isa, US_ASK_CODE);
     if (entry->answer != US_FOUND)
         return false;
@@ -47,5 +47,5 @@ bool us_frame_follows_call(struct us_unwinder *unwinder, const struct us_frame *
                            enum us_isa isa)
 {
     return is_in_binary(frame) &&
-           us_ask(&unwinder->cache, frame, isa, US_ASK_RULE)->flags & US_ENTRY_FOLLOWS_CALL;
+           us_ask(&unwinder->cache, frame, isa, US_ASK_RULE)->flags & US_CACHED_FOLLOWS_CALL;
 }

@@ -1,7 +1,7 @@
 #include "unwind/root.h"
 
-#include "arch/insn.h"
 #include "base/error.h"
+#include "unwind/code_search.h"
 #include "unwind/fde.h"
 
 enum {
@@ -12,40 +12,27 @@ enum {
     MAX_ARGUMENT_DISTANCE = 16 << 20, /* from the vector up to its strings */
 };
 
-static bool move_to(const struct us_module *module, uint64_t address, struct us_code *code)
-{
-    const struct us_segment *segment = us_module_segment(module, address);
-    if (!segment || !segment->executable)
-        return false;
-    code->bytes = segment->bytes;
-    code->offset = (size_t)(address - segment->address);
-    code->address = address;
-    return true;
-}
-
 /* Follows the entry point past calls and branches not taken, and through plain jumps. */
 static bool is_on_entry_path(const struct us_module *module, uint64_t address)
 {
     const struct us_arch *arch = module->arch;
-    struct us_code code = {.arch = arch, .compact = module->entry & ~arch->code_mask & 1};
-    uint64_t next = module->entry & arch->code_mask;
-    for (unsigned i = 0; i < MAX_ENTRY_INSTRUCTIONS; i++) {
-        struct us_insn insn;
-        if (!arch->decoder || !move_to(module, next, &code) || !us_decode(&code, &insn))
-            return false;
-        if (address - next < insn.length)
-            return true;
-        next += insn.length;
+    struct us_position at = {module->entry & arch->code_mask, arch->has_thumb && module->entry & 1};
+    struct us_insn insn = {0};
+    struct us_code code;
+    for (unsigned i = 0; i < MAX_ENTRY_INSTRUCTIONS && us_code_at(module, at, &code); i++) {
         code.state = insn.next_state;
+        if (!us_decode(&code, &insn))
+            return false;
+        if (address - at.address < insn.length)
+            return true;
+        at.address += insn.length;
         if (insn.condition != US_ALWAYS)
             continue;
-        if (insn.flow == US_FLOW_JUMP && insn.target_reg == US_REG_NONE) {
-            next = insn.target;
-            code.compact ^= insn.switches_isa;
-        } else if (insn.flow == US_FLOW_JUMP || insn.flow == US_FLOW_RETURN ||
-                   insn.flow == US_FLOW_TRAP) {
+        if (insn.flow == US_FLOW_JUMP && insn.target_reg == US_REG_NONE)
+            at = (struct us_position){insn.target, at.compact != insn.switches_isa};
+        else if (insn.flow == US_FLOW_JUMP || insn.flow == US_FLOW_RETURN ||
+                 insn.flow == US_FLOW_TRAP)
             return false;
-        }
     }
     return false;
 }
@@ -70,7 +57,8 @@ static bool is_entry_code(struct us_module *module, uint64_t address)
 static bool follows_clone(const struct us_module *module, uint64_t address)
 {
     struct us_code code;
-    return module->arch->follows_clone && move_to(module, address, &code) &&
+    return module->arch->follows_clone &&
+           us_code_at(module, (struct us_position){.address = address}, &code) &&
            module->arch->follows_clone(module->arch, code.bytes, code.offset);
 }
 

@@ -1,5 +1,6 @@
 /* Decides among a table, the code and the frame pointer by what each makes of this stack. */
 #include "unwind/apply.h"
+#include "unwind/call_site.h"
 
 /* Linux maps nothing lower by default; a smaller return address is a count or a flag. */
 enum { LOWEST_MAPPING = 4096, STACK_NEIGHBOURHOOD = 8 << 20 };
@@ -24,7 +25,7 @@ static bool has_caller(struct us_attempt attempt)
     return attempt.outcome <= US_OUTCOME_UNMAPPED;
 }
 
-static bool same_caller(const struct us_position *left, const struct us_position *right)
+static bool same_caller(const struct us_activation *left, const struct us_activation *right)
 {
     return left->frame.ip == right->frame.ip && left->floor == right->floor;
 }
@@ -35,21 +36,59 @@ static bool has_back_chain(const struct us_arch *arch)
     return arch->frame_pointer_rule && arch->frame_pointer_rule->cfa.reg == arch->sp;
 }
 
-static struct us_attempt try_frame_pointer(struct us_walk *walk, const struct us_position *callee,
-                                           struct us_position *caller)
+/* A function that keeps no frame pointer leaves an outer frame's in the register, and that one
+ * passes every other check. Generated code is taken to keep one, since it is entered by jumps too
+ * often for this test; a back chain cannot be left out once the function has made a call. */
+static bool skips_a_frame(const struct us_arch *arch, const struct us_activation *callee,
+                          const struct us_activation *caller)
 {
-    const struct us_rule *rule = walk->snapshot->arch->frame_pointer_rule;
-    if (!rule)
+    if (callee->frame.region->kind == US_REGION_ANONYMOUS ||
+        (has_back_chain(arch) && !callee->frame.exact) || caller->frame.trampoline ||
+        !us_frame_module(arch, &caller->frame))
+        return false;
+    return us_calls_another_function(&caller->frame, caller->isa, &callee->frame);
+}
+
+/* A stale link register points into the function itself. So one that follows a call in another
+ * mapping is the caller, whether or not there is a frame record yet. */
+static bool try_link_register(struct us_walk *walk, const struct us_activation *callee,
+                              struct us_activation *caller)
+{
+    const struct us_arch *arch = walk->snapshot->arch;
+    if (!callee->frame.exact || !us_regs_has(&callee->regs, arch->lr))
+        return false;
+    struct us_rule rule = *arch->frame_pointer_rule;
+    rule.cfa = (struct us_place){.kind = US_PLACE_REG, .reg = arch->sp};
+    rule.pc = (struct us_place){.kind = US_PLACE_REG, .reg = arch->lr};
+    rule.regs[arch->fp].kind = US_PLACE_SAME;
+    rule.regs[arch->sp].kind = US_PLACE_UNKNOWN;
+    return us_apply(walk, &rule, callee, caller).outcome == US_OUTCOME_CHECKED &&
+           caller->frame.region != callee->frame.region;
+}
+
+static struct us_attempt try_frame_pointer(struct us_walk *walk, const struct us_activation *callee,
+                                           struct us_activation *caller)
+{
+    const struct us_arch *arch = walk->snapshot->arch;
+    if (!arch->frame_pointer_rule)
         return (struct us_attempt){.outcome = US_OUTCOME_NONSENSE};
-    struct us_attempt attempt = us_apply(walk, rule, callee, caller);
-    if (attempt.outcome == US_OUTCOME_CHECKED && caller->floor == callee->floor)
+    struct us_attempt attempt = us_apply(walk, arch->frame_pointer_rule, callee, caller);
+    struct us_activation linked;
+    if (try_link_register(walk, callee, &linked) &&
+        (attempt.outcome != US_OUTCOME_CHECKED || linked.frame.ip != caller->frame.ip)) {
+        *caller = linked;
+        attempt.outcome = US_OUTCOME_CHECKED;
+    } else if (attempt.outcome == US_OUTCOME_CHECKED && caller->floor == callee->floor) {
+        attempt.outcome = US_OUTCOME_NONSENSE;
+    }
+    if (attempt.outcome == US_OUTCOME_CHECKED && skips_a_frame(arch, callee, caller))
         attempt.outcome = US_OUTCOME_NONSENSE;
     return attempt;
 }
 
 /* Walks a frame that no rule describes. Fails with `end`. */
-static bool step_by_frame_pointer(struct us_walk *walk, const struct us_position *callee,
-                                  struct us_position *caller, enum us_end end)
+static bool step_by_frame_pointer(struct us_walk *walk, const struct us_activation *callee,
+                                  struct us_activation *caller, enum us_end end)
 {
     struct us_attempt attempt = try_frame_pointer(walk, callee, caller);
     if (attempt.outcome == US_OUTCOME_CHECKED)
@@ -65,18 +104,18 @@ static bool step_by_frame_pointer(struct us_walk *walk, const struct us_position
 /* A register that holds the CFA is lost when a leaf has saved it below SP and reused it. The back
  * chain gives the same CFA. */
 static struct us_attempt try_back_chain(struct us_walk *walk, struct us_rule *rule,
-                                        const struct us_position *callee,
-                                        struct us_position *caller)
+                                        const struct us_activation *callee,
+                                        struct us_activation *caller)
 {
     rule->cfa = walk->snapshot->arch->frame_pointer_rule->cfa;
     rule->via = US_VIA_FP;
     return us_apply(walk, rule, callee, caller);
 }
 
-static struct us_attempt try_code(struct us_walk *walk, const struct us_position *callee,
-                                  struct us_position *caller, bool *has_opinion)
+static struct us_attempt try_code(struct us_walk *walk, const struct us_activation *callee,
+                                  struct us_activation *caller, bool *has_opinion)
 {
-    const struct us_entry *entry = us_ask(walk->cache, &callee->frame, callee->isa, US_ASK_CODE);
+    const struct us_cached *entry = us_ask(walk->cache, &callee->frame, callee->isa, US_ASK_CODE);
     *has_opinion = entry->answer == US_FOUND;
     if (!*has_opinion)
         return (struct us_attempt){.outcome = US_OUTCOME_NONSENSE};
@@ -88,7 +127,7 @@ static struct us_attempt try_code(struct us_walk *walk, const struct us_position
 /* Whether a table's word is enough for a caller that failed the checks. Coroutines start with a
  * return address that follows no call, and the record of a mapping can be lost. */
 static bool is_vouched_for(const struct us_walk *walk, struct us_attempt attempt,
-                           const struct us_position *callee, const struct us_position *caller)
+                           const struct us_activation *callee, const struct us_activation *caller)
 {
     const struct us_frame *frame = &caller->frame;
     if (!has_caller(attempt) || frame->via == US_VIA_CODE || frame->via == US_VIA_FP ||
@@ -100,19 +139,17 @@ static bool is_vouched_for(const struct us_walk *walk, struct us_attempt attempt
     return frame->ip >= LOWEST_MAPPING && near_stack > 2 * (uint64_t)STACK_NEIGHBOURHOOD;
 }
 
-static bool step_by_table(struct us_walk *walk, const struct us_rule *rule, bool disputed,
-                          const struct us_position *callee, struct us_position *caller,
-                          struct us_attempt *attempt)
+/* Whether to go on to `caller` after a table's `attempt`. Where the table is disputed or fails the
+ * checks, the code gets a say, and may replace both. */
+static bool review_table(struct us_walk *walk, bool disputed, const struct us_activation *callee,
+                         struct us_activation *caller, struct us_attempt *attempt)
 {
-    *attempt = us_apply(walk, rule, callee, caller);
     bool checked = attempt->outcome == US_OUTCOME_CHECKED;
-    if (rule->signal_frame)
-        return has_caller(*attempt);
     if (!disputed && (checked || attempt->outcome == US_OUTCOME_TRUNCATED))
         return checked;
 
     bool has_opinion;
-    struct us_position other;
+    struct us_activation other;
     struct us_attempt second = try_code(walk, callee, &other, &has_opinion);
     bool agree = has_caller(*attempt) && has_caller(second) && same_caller(caller, &other);
     if (second.outcome == US_OUTCOME_CHECKED && !agree) {
@@ -127,8 +164,8 @@ static bool step_by_table(struct us_walk *walk, const struct us_rule *rule, bool
 }
 
 /* `attempt` is how the frame's own rule failed. */
-static bool is_root(struct us_walk *walk, const struct us_position *callee,
-                    struct us_attempt attempt, const struct us_position *caller)
+static bool is_root(struct us_walk *walk, const struct us_activation *callee,
+                    struct us_attempt attempt, const struct us_activation *caller)
 {
     enum us_root evidence = us_ask(walk->cache, &callee->frame, callee->isa, US_ASK_ROOT)->answer;
     if (evidence >= US_ROOT_YES)
@@ -139,47 +176,55 @@ static bool is_root(struct us_walk *walk, const struct us_position *callee,
     return evidence == US_ROOT_IF_STUCK && attempt.outcome != US_OUTCOME_TRUNCATED;
 }
 
-static bool step_in_binary(struct us_walk *walk, const struct us_position *callee,
-                           struct us_position *caller)
+/* Follows the frame's own rule. On failure, `attempt` says how it went. */
+static bool step_by_rule(struct us_walk *walk, struct us_rule *rule, bool disputed,
+                         const struct us_activation *callee, struct us_activation *caller,
+                         struct us_attempt *attempt)
 {
-    const struct us_entry *entry = us_ask(walk->cache, &callee->frame, callee->isa, US_ASK_RULE);
-    struct us_attempt attempt = {.outcome = US_OUTCOME_NONSENSE};
-    enum us_end end =
-        entry->answer == US_NOT_COVERED ? US_END_NO_UNWIND_INFO : US_END_BAD_UNWIND_INFO;
-    if (entry->flags & US_ENTRY_OUTERMOST)
-        return stop(walk, is_root(walk, callee, attempt, caller) ? US_END_ROOT : end);
-    if (entry->answer != US_FOUND)
-        return is_root(walk, callee, attempt, caller)
-                   ? stop(walk, US_END_ROOT)
-                   : step_by_frame_pointer(walk, callee, caller, end);
-
-    struct us_rule rule;
-    us_cache_rule(walk->cache, entry, &rule);
-    bool from_code = rule.via == US_VIA_CODE;
-    if (from_code) {
-        end = US_END_NO_UNWIND_INFO;
-        attempt = us_apply(walk, &rule, callee, caller);
-        if (attempt.outcome == US_OUTCOME_CHECKED)
-            return true;
-    } else if (step_by_table(walk, &rule, entry->flags & US_ENTRY_DISPUTED, callee, caller,
-                             &attempt)) {
-        return true;
+    const struct us_arch *arch = walk->snapshot->arch;
+    *attempt = us_apply(walk, rule, callee, caller);
+    if (rule->signal_frame)
+        return has_caller(*attempt);
+    bool found = rule->via == US_VIA_CODE ? attempt->outcome == US_OUTCOME_CHECKED
+                                          : review_table(walk, disputed, callee, caller, attempt);
+    /* Without SP the rule has leaned on the frame pointer, which may be an outer frame's. */
+    if (found && !us_regs_has(&callee->regs, arch->sp) && skips_a_frame(arch, callee, caller)) {
+        attempt->outcome = US_OUTCOME_REGISTER;
+        return false;
     }
-    if (attempt.outcome == US_OUTCOME_REGISTER && has_back_chain(walk->snapshot->arch) &&
-        rule.cfa.kind == US_PLACE_REG && !us_regs_has(&callee->regs, rule.cfa.reg)) {
-        attempt = try_back_chain(walk, &rule, callee, caller);
-        if (attempt.outcome == US_OUTCOME_CHECKED)
+    if (!found && attempt->outcome == US_OUTCOME_REGISTER && has_back_chain(arch) &&
+        rule->cfa.kind == US_PLACE_REG && !us_regs_has(&callee->regs, rule->cfa.reg)) {
+        *attempt = try_back_chain(walk, rule, callee, caller);
+        return attempt->outcome == US_OUTCOME_CHECKED;
+    }
+    return found;
+}
+
+static bool step_in_binary(struct us_walk *walk, const struct us_activation *callee,
+                           struct us_activation *caller)
+{
+    const struct us_cached entry = *us_ask(walk->cache, &callee->frame, callee->isa, US_ASK_RULE);
+    bool has_table = entry.answer == US_FOUND && entry.via != US_VIA_CODE;
+    enum us_end end =
+        has_table || entry.answer == US_MALFORMED ? US_END_BAD_UNWIND_INFO : US_END_NO_UNWIND_INFO;
+    struct us_attempt attempt = {.outcome = US_OUTCOME_NONSENSE};
+    if (entry.answer == US_FOUND && !(entry.flags & US_CACHED_OUTERMOST)) {
+        struct us_rule rule;
+        us_cache_rule(walk->cache, &entry, &rule);
+        if (step_by_rule(walk, &rule, entry.flags & US_CACHED_DISPUTED, callee, caller, &attempt))
             return true;
     }
     if (is_root(walk, callee, attempt, caller))
         return stop(walk, US_END_ROOT);
-    if (from_code && (has_caller(attempt) || attempt.outcome == US_OUTCOME_NONSENSE))
-        return step_by_frame_pointer(walk, callee, caller, end);
-    return fail(walk, attempt, end);
+    if (has_table || attempt.outcome == US_OUTCOME_TRUNCATED)
+        return fail(walk, attempt, end);
+    if (attempt.outcome == US_OUTCOME_REGISTER)
+        end = US_END_UNKNOWN_REGISTER;
+    return step_by_frame_pointer(walk, callee, caller, end);
 }
 
-static bool step_in_signal_page(struct us_walk *walk, const struct us_position *callee,
-                                struct us_position *caller)
+static bool step_in_signal_page(struct us_walk *walk, const struct us_activation *callee,
+                                struct us_activation *caller)
 {
     const struct us_snapshot *snapshot = walk->snapshot;
     const struct us_arch *arch = snapshot->arch;
@@ -192,7 +237,7 @@ static bool step_in_signal_page(struct us_walk *walk, const struct us_position *
     return attempt.outcome == US_OUTCOME_CHECKED || fail(walk, attempt, US_END_NO_UNWIND_INFO);
 }
 
-bool us_step(struct us_walk *walk, const struct us_position *callee, struct us_position *caller)
+bool us_step(struct us_walk *walk, const struct us_activation *callee, struct us_activation *caller)
 {
     walk->lacked_register = false;
     walk->dump_needed = 0;

@@ -12,7 +12,7 @@ struct us_unwinder {
 };
 
 /* All that a walk knows at its latest frame. */
-struct us_position {
+struct us_activation {
     struct us_frame frame;
     enum us_isa isa;
     struct us_regs regs;
@@ -58,8 +58,8 @@ static inline struct us_module *us_frame_module(const struct us_arch *arch,
 }
 
 /* The frame must be in a binary. */
-static inline const struct us_entry *us_ask(struct us_cache *cache, const struct us_frame *frame,
-                                            enum us_isa isa, enum us_question question)
+static inline const struct us_cached *us_ask(struct us_cache *cache, const struct us_frame *frame,
+                                             enum us_isa isa, enum us_question question)
 {
     struct us_site site = {frame->ip - frame->region->bias, frame->exact, isa};
     return us_cache_get(cache, frame->region->module, site, question);
@@ -72,6 +72,7 @@ static inline uint32_t us_stack_offset(const struct us_memory *stack, uint64_t s
 }
 
 /* Finds the caller of `callee`, or returns false and says why there is none. */
-bool us_step(struct us_walk *walk, const struct us_position *callee, struct us_position *caller);
+bool us_step(struct us_walk *walk, const struct us_activation *callee,
+             struct us_activation *caller);
 
 #endif

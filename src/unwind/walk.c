@@ -25,7 +25,7 @@ void us_unwinder_destroy(struct us_unwinder *unwinder)
 /* Adds frames above `from`, the stack's last, and returns whether it added any. If so, `to` is the
  * position of the new last frame. Inlined once for each word size and byte order. */
 static inline __attribute__((always_inline)) bool
-run_fast_as(struct us_walk *walk, const struct us_position *from, struct us_position *to,
+run_fast_as(struct us_walk *walk, const struct us_activation *from, struct us_activation *to,
             struct us_stack *stack, unsigned word_size, bool big_endian)
 {
     const struct us_arch *arch = walk->snapshot->arch;
@@ -37,17 +37,17 @@ run_fast_as(struct us_walk *walk, const struct us_position *from, struct us_posi
     struct us_frame *frame = first;
 
     const struct us_region *region = from->frame.region;
-    const struct us_entry *entry = us_ask(walk->cache, &from->frame, from->isa, US_ASK_RULE);
+    const struct us_cached *entry = us_ask(walk->cache, &from->frame, from->isa, US_ASK_RULE);
     uint64_t pc = 0;
     uint64_t sp = from->floor;
     bool has_fp = us_regs_has(&from->regs, arch->fp);
     uint64_t fp = has_fp ? from->regs.value[arch->fp] : 0;
 
-    for (; frame != last && entry->flags & US_ENTRY_SIMPLE; frame++) {
+    for (; frame != last && entry->flags & US_CACHED_SIMPLE; frame++) {
         const unsigned flags = entry->flags;
         const uint8_t via = entry->via;
         uint64_t next_sp = sp;
-        if (flags & US_ENTRY_FROM_FP) {
+        if (flags & US_CACHED_FROM_FP) {
             if (!has_fp)
                 break;
             next_sp = fp;
@@ -55,7 +55,7 @@ run_fast_as(struct us_walk *walk, const struct us_position *from, struct us_posi
         next_sp = (next_sp + (uint64_t)entry->sp_offset) & word_mask;
 
         uint64_t next_pc;
-        if (__builtin_expect(flags & US_ENTRY_RETURN_IN_LR, 0)) {
+        if (__builtin_expect(flags & US_CACHED_RETURN_IN_LR, 0)) {
             if (frame != first || !from->frame.exact || from->stalls || next_sp < sp ||
                 !us_regs_has(&from->regs, arch->lr))
                 break;
@@ -65,12 +65,12 @@ run_fast_as(struct us_walk *walk, const struct us_position *from, struct us_posi
                                    word_size, big_endian, &next_pc)) {
             break;
         }
-        if (__builtin_expect(flags & US_ENTRY_SIGNED, 0))
+        if (__builtin_expect(flags & US_CACHED_SIGNED, 0))
             next_pc = us_strip_signature(walk->snapshot, next_pc);
 
         uint64_t next_fp = fp;
-        bool next_has_fp = has_fp && !(flags & US_ENTRY_LOSES_FP);
-        if (flags & US_ENTRY_SAVES_FP)
+        bool next_has_fp = has_fp && !(flags & US_CACHED_LOSES_FP);
+        if (flags & US_CACHED_SAVES_FP)
             next_has_fp = us_memory_read(&dump, (next_sp + (uint64_t)entry->fp_offset) & word_mask,
                                          word_size, big_endian, &next_fp);
 
@@ -84,8 +84,8 @@ run_fast_as(struct us_walk *walk, const struct us_position *from, struct us_posi
         }
         struct us_site site = {ip - region->bias, false,
                                word_size == 4 ? us_return_isa(arch, next_pc) : US_ISA_UNKNOWN};
-        entry = us_cache_get(walk->cache, region->module, site, US_ASK_RULE);
-        if (!(entry->flags & US_ENTRY_FOLLOWS_CALL))
+        entry = us_cache_get_caller(walk->cache, entry, region->module, site);
+        if (!(entry->flags & US_CACHED_FOLLOWS_CALL))
             break;
 
         pc = next_pc;
@@ -110,8 +110,8 @@ run_fast_as(struct us_walk *walk, const struct us_position *from, struct us_posi
     return true;
 }
 
-static bool run_fast(struct us_walk *walk, const struct us_position *from, struct us_position *to,
-                     struct us_stack *stack)
+static bool run_fast(struct us_walk *walk, const struct us_activation *from,
+                     struct us_activation *to, struct us_stack *stack)
 {
     const struct us_arch *arch = walk->snapshot->arch;
     if (!us_frame_module(arch, &from->frame) || !us_regs_has(&from->regs, arch->sp))
@@ -123,7 +123,7 @@ static bool run_fast(struct us_walk *walk, const struct us_position *from, struc
                             : run_fast_as(walk, from, to, stack, 4, false);
 }
 
-static void start(struct us_walk *walk, struct us_position *position)
+static void start(struct us_walk *walk, struct us_activation *position)
 {
     const struct us_snapshot *snapshot = walk->snapshot;
     const struct us_arch *arch = snapshot->arch;
@@ -140,8 +140,9 @@ static void start(struct us_walk *walk, struct us_position *position)
 }
 
 /* Of three positions, one that is neither of two. */
-static struct us_position *spare(struct us_position positions[3], const struct us_position *one,
-                                 const struct us_position *other)
+static struct us_activation *spare(struct us_activation positions[3],
+                                   const struct us_activation *one,
+                                   const struct us_activation *other)
 {
     while (positions == one || positions == other)
         positions++;
@@ -152,18 +153,18 @@ void us_unwind(struct us_unwinder *unwinder, const struct us_snapshot *snapshot,
                struct us_stack *stack)
 {
     struct us_walk walk = {.cache = &unwinder->cache, .snapshot = snapshot};
-    struct us_position positions[3];
-    struct us_position *now = positions;
+    struct us_activation positions[3];
+    struct us_activation *now = positions;
     start(&walk, now);
     stack->frames[0] = now->frame;
     stack->count = 1;
 
     /* The last position at which no register had been dropped, and the frames up to it. */
-    struct us_position *whole = now;
+    struct us_activation *whole = now;
     size_t whole_count = 1;
     size_t full_until = unwinder->full_walk_only ? SIZE_MAX : 0;
     for (;;) {
-        struct us_position *next = spare(positions, now, whole);
+        struct us_activation *next = spare(positions, now, whole);
         if (stack->count > full_until && run_fast(&walk, now, next, stack)) {
             now = next;
             next = spare(positions, now, whole);
