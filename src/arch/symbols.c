@@ -104,8 +104,9 @@ static bool read_run(struct us_stub_scan *scan, struct us_stub *stub)
     } while (insn.flow == US_FLOW_NEXT);
 
     struct value target = operand(&run, insn.target_reg);
-    if (insn.flow != US_FLOW_JUMP || target.kind != LOADED ||
-        (arch->stubs_in_text && count > LONGEST_STUB))
+    /* RISC-V's stubs link through a scratch register, to tell the resolver who they are. */
+    bool jumps = insn.flow == US_FLOW_JUMP || (insn.flow == US_FLOW_CALL && insn.link != arch->lr);
+    if (!jumps || target.kind != LOADED || (arch->stubs_in_text && count > LONGEST_STUB))
         return false;
     uint64_t width = arch->word_size == 8 ? UINT64_MAX : UINT32_MAX;
     *stub = (struct us_stub){target.since, scan->address + scan->offset, target.number & width};
