@@ -16,11 +16,29 @@ static bool is_compact(const struct us_reading *reading, struct us_site site)
            decoder->looks_compact(&code);
 }
 
+/* What the way out could not place, the way in may. */
+static void find_lost_registers(const struct us_reading *reading, struct us_rule *rule)
+{
+    uint64_t lost = 0;
+    for (unsigned reg = 0; reg < US_REG_COUNT; reg++)
+        if (us_code_is_preserved(reading->module->arch, reg) &&
+            rule->regs[reg].kind == US_PLACE_UNKNOWN)
+            lost |= UINT64_C(1) << reg;
+    struct us_rule from_entry;
+    if (!lost || us_read_from_entry(reading, false, &from_entry) != US_ENTRY_FOUND)
+        return;
+    for (unsigned reg = 0; reg < US_REG_COUNT; reg++)
+        if (lost >> reg & 1)
+            rule->regs[reg] = from_entry.regs[reg];
+}
+
 static bool read_rule(const struct us_reading *reading, struct us_rule *rule)
 {
     enum us_exit by_exit = us_read_to_exit(reading, rule);
-    if (by_exit == US_EXIT_FOUND)
+    if (by_exit == US_EXIT_FOUND) {
+        find_lost_registers(reading, rule);
         return true;
+    }
 
     bool before_prologue = reading->search->notes.prologue_ahead;
     struct us_rule from_entry;

@@ -43,6 +43,12 @@ static inline uint64_t us_reading_function_end(const struct us_reading *reading)
     return reading->has_function && function->size ? function->start + function->size : 0;
 }
 
+/* Whether an entry can be found without a symbol: not if instructions can start at any byte. */
+static inline bool us_code_reads_backwards(const struct us_arch *arch)
+{
+    return arch->decoder->alignment > 1;
+}
+
 static inline bool us_code_is_preserved(const struct us_arch *arch, unsigned reg)
 {
     return reg < US_REG_COUNT && reg != arch->sp && reg != arch->lr &&

@@ -167,37 +167,50 @@ static enum us_entry read_from(const struct us_reading *reading, uint64_t entry,
                : US_ENTRY_DOUBTFUL;
 }
 
-/* Whether the instruction could be the first to build a frame: it lowers the stack pointer, or
- * copies the link register or stores it in the caller's frame. */
-static bool opens_frame(const struct us_module *module, struct us_position at)
+/* How an instruction may start to build a frame. */
+enum opening {
+    OPENS_NOTHING,
+    SAVES, /* a register outside any frame of its own, or copies one that cannot be stored */
+    LOWERS_STACK,
+};
+
+static enum opening opening_of(const struct us_arch *arch, const struct us_effect *effect)
 {
-    const struct us_arch *arch = module->arch;
+    enum { GENERAL_REGISTERS = 32 };
+    if (effect->op == US_OP_ADD && effect->reg == arch->sp)
+        return effect->base == arch->sp && effect->value < 0 ? LOWERS_STACK : OPENS_NOTHING;
+    if (effect->op == US_OP_ADD)
+        return effect->base == arch->lr && arch->lr >= GENERAL_REGISTERS ? SAVES : OPENS_NOTHING;
+    bool saves =
+        effect->op == US_OP_STORE && effect->base == arch->sp &&
+        (effect->reg == arch->sp ? arch->caller_save_area
+                                 : effect->value < 0 && us_code_is_preserved(arch, effect->reg));
+    return saves ? SAVES : OPENS_NOTHING;
+}
+
+static bool opens_frame(const struct us_module *module, struct us_position at, enum opening least)
+{
+    const struct us_decoder *decoder = module->arch->decoder;
     struct us_code code;
     struct us_insn insn;
     if (!us_code_at(module, at, &code) || !us_decode(&code, &insn) || insn.flow != US_FLOW_NEXT ||
         insn.condition != US_ALWAYS)
         return false;
     bool opens = false;
-    for (unsigned i = 0; i < insn.effect_count; i++) {
-        const struct us_effect *effect = &insn.effects[i];
-        if (effect->op == US_OP_ADD)
-            opens |= effect->reg == arch->sp ? effect->base == arch->sp && effect->value < 0
-                                             : effect->base == arch->lr && arch->lr >= 32;
-        else if (effect->op == US_OP_STORE && us_code_is_preserved(arch, effect->reg))
-            opens |= effect->base == arch->sp && effect->value < 0;
-    }
-    const struct us_decoder *decoder = arch->decoder;
+    for (unsigned i = 0; i < insn.effect_count; i++)
+        opens |= opening_of(module->arch, &insn.effects[i]) >= least;
     return opens && (!decoder->starts_instruction || decoder->starts_instruction(&code)) &&
            !(decoder->is_data && decoder->is_data(&code));
 }
 
 /* Steps `at` back to the nearest such instruction, but not below `low`. */
-static bool find_opening(const struct us_module *module, struct us_position *at, uint64_t low)
+static bool find_opening(const struct us_module *module, struct us_position *at, uint64_t low,
+                         enum opening least)
 {
     unsigned step = module->arch->decoder->alignment;
     while (at->address >= step && at->address - step >= low) {
         at->address -= step;
-        if (opens_frame(module, *at))
+        if (opens_frame(module, *at, least))
             return true;
     }
     return false;
@@ -230,7 +243,7 @@ static struct us_position first_opening(const struct us_reading *reading, struct
 {
     struct us_position earlier = at;
     for (unsigned i = 0; i < US_REG_COUNT; i++, at = earlier)
-        if (!find_opening(reading->module, &earlier, back_by(at.address, MAX_PROLOGUE)) ||
+        if (!find_opening(reading->module, &earlier, back_by(at.address, MAX_PROLOGUE), SAVES) ||
             !leads_to(reading, earlier, at.address))
             break;
     return at;
@@ -241,7 +254,8 @@ static enum us_entry read_from_guesses(const struct us_reading *reading, bool be
 {
     struct us_position at = reading->site;
     uint64_t low = back_by(at.address, before_prologue ? MAX_PROLOGUE : MAX_FUNCTION);
-    for (unsigned i = 0; i < MAX_GUESSES && find_opening(reading->module, &at, low); i++) {
+    for (unsigned i = 0; i < MAX_GUESSES && find_opening(reading->module, &at, low, LOWERS_STACK);
+         i++) {
         at = first_opening(reading, at);
         enum us_entry found = read_from(reading, at.address, false, before_prologue, rule);
         if (found != US_ENTRY_NONE)
@@ -263,8 +277,7 @@ enum us_entry us_read_from_entry(const struct us_reading *reading, bool before_p
         return is_fragment(&reading->function)
                    ? US_ENTRY_NONE
                    : read_from(reading, reading->function.start, true, false, rule);
-    /* Instructions that can start at any byte cannot be read backwards. */
-    if (reading->module->arch->decoder->alignment == 1)
+    if (!us_code_reads_backwards(reading->module->arch))
         return US_ENTRY_NONE;
     return read_from_guesses(reading, before_prologue, rule);
 }

@@ -74,6 +74,17 @@ static bool is_plausible(const struct us_arch *arch, const struct us_rule *rule)
     return pc.kind == US_PLACE_AT_REG && pc.addend == 0;
 }
 
+/* Half-way through a prologue, a register may yet be saved by way of the stack pointer, to be
+ * restored by way of the frame pointer. Nothing here relates the two. */
+static bool may_be_unsaved(const struct us_arch *arch, const struct us_machine *machine,
+                           unsigned reg)
+{
+    struct us_value value = machine->regs[reg];
+    bool by_other_base = value.kind == US_VALUE_LOADED_TWICE ||
+                         (value.kind == US_VALUE_LOADED && value.reg != arch->sp);
+    return by_other_base && value.reg != reg && us_machine_has_stored(machine, reg);
+}
+
 static bool make_rule(const struct us_arch *arch, const struct us_path *path, struct us_value cfa,
                       struct us_value return_address, struct us_rule *rule)
 {
@@ -84,10 +95,30 @@ static bool make_rule(const struct us_arch *arch, const struct us_path *path, st
         struct us_value value = path->machine.regs[reg];
         if (!us_code_is_preserved(arch, reg))
             rule->regs[reg].kind = reg == arch->sp ? US_PLACE_SAME : US_PLACE_UNKNOWN;
+        else if (may_be_unsaved(arch, &path->machine, reg))
+            rule->regs[reg].kind = US_PLACE_UNKNOWN;
         else if (!us_value_is_initial(value, reg))
             rule->regs[reg] = saved_place(value, rule->cfa);
     }
     return is_plausible(arch, rule) && frame_suits_calls(arch, path, cfa);
+}
+
+/* Pointers to functions are read; the addresses of cases are mostly worked out. */
+static bool is_worked_out(const struct us_arch *arch, struct us_value target)
+{
+    if (target.kind == US_VALUE_ENTRY)
+        return target.offset != 0 || target.entry_size != arch->word_size;
+    if (target.kind == US_VALUE_REG || target.kind == US_VALUE_LOADED)
+        return target.offset != 0;
+    return target.kind != US_VALUE_FETCHED && target.kind != US_VALUE_LOADED_TWICE;
+}
+
+static enum us_exit trust_in_target(const struct us_arch *arch, struct us_value target)
+{
+    if (target.kind == US_VALUE_GLOBAL)
+        return US_EXIT_FOUND;
+    return us_code_reads_backwards(arch) || !is_worked_out(arch, target) ? US_EXIT_DOUBTFUL
+                                                                         : US_EXIT_NONE;
 }
 
 /* An indirect jump is surely a tail call if it goes through a global pointer, or if the frame was
@@ -98,7 +129,7 @@ static enum us_exit read_indirect_jump(const struct us_module *module, const str
     const struct us_arch *arch = module->arch;
     const struct us_path *path = stop->path;
     struct us_value sp = path->machine.regs[arch->sp];
-    enum us_exit at_least = stop->target.kind == US_VALUE_GLOBAL ? US_EXIT_FOUND : US_EXIT_DOUBTFUL;
+    enum us_exit at_least = trust_in_target(arch, stop->target);
     if (arch->lr == US_REG_NONE) {
         struct us_value pushed = us_machine_load_word(&path->machine, module, sp);
         return make_rule(arch, path, us_value_add(arch, sp, arch->word_size), pushed, rule)

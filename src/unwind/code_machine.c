@@ -119,7 +119,7 @@ struct us_value us_machine_load_word(const struct us_machine *machine,
         return (struct us_value){
             .kind = US_VALUE_LOADED, .reg = address.reg, .slot = (int32_t)address.offset};
     if (address.kind != US_VALUE_LOADED)
-        return unknown;
+        return (struct us_value){.kind = US_VALUE_FETCHED};
     address.kind = US_VALUE_LOADED_TWICE;
     return address;
 }
@@ -261,6 +261,14 @@ void us_machine_link(struct us_machine *machine, const struct us_arch *arch, uns
     }
     machine->regs[arch->sp] = us_value_add(arch, machine->regs[arch->sp], -arch->word_size);
     store(machine, arch, machine->regs[arch->sp], value);
+}
+
+bool us_machine_has_stored(const struct us_machine *machine, unsigned reg)
+{
+    for (unsigned i = 0; i < machine->slot_count; i++)
+        if (us_value_is_initial(machine->slots[i].value, reg))
+            return true;
+    return false;
 }
 
 uint64_t us_insn_writes(const struct us_insn *insn)

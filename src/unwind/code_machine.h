@@ -9,6 +9,7 @@
 enum us_value_kind {
     US_VALUE_UNKNOWN,
     US_VALUE_STALE,        /* what a call that has returned left in the link register */
+    US_VALUE_FETCHED,      /* a word read from somewhere, as opposed to one that was worked out */
     US_VALUE_GLOBAL,       /* read from a fixed address, such as a slot of the GOT */
     US_VALUE_CONSTANT,     /* offset */
     US_VALUE_REG,          /* reg + offset */
@@ -85,6 +86,9 @@ void us_machine_link(struct us_machine *machine, const struct us_arch *arch, uns
                      uint64_t return_address);
 struct us_value us_machine_load_word(const struct us_machine *machine,
                                      const struct us_module *module, struct us_value address);
+
+/* Whether the stack holds a copy of what `reg` began with. */
+bool us_machine_has_stored(const struct us_machine *machine, unsigned reg);
 
 /* Bit n: the instruction writes register n. */
 uint64_t us_insn_writes(const struct us_insn *insn);

@@ -353,8 +353,12 @@ static void note_limit(struct us_path *path, const struct us_insn *insn)
 static bool has_saved_link_in_new_frame(const struct us_machine *machine,
                                         const struct us_arch *arch)
 {
+    struct us_value sp = machine->regs[arch->sp];
+    if (!us_value_is_from(sp, arch->sp) || sp.offset >= 0)
+        return false;
     for (unsigned i = 0; i < machine->slot_count; i++)
-        if (us_value_is_initial(machine->slots[i].value, arch->lr) && machine->slots[i].offset < 0)
+        if (us_value_is_initial(machine->slots[i].value, arch->lr) &&
+            (machine->slots[i].offset < 0 || arch->caller_save_area))
             return true;
     return false;
 }
@@ -366,14 +370,14 @@ static enum outcome execute(struct us_search *search, const struct us_insn *insn
     struct us_path *path = &search->current;
     struct us_machine *machine = &path->machine;
     uint8_t moved_stacks = machine->moved_stacks;
-    uint8_t slot_count = machine->slot_count;
+
     us_machine_run(machine, search->module, insn);
     if (machine->saved_stale)
         return ENDED;
     if (machine->moved_stacks != moved_stacks && moved_stacks == 0)
         search->notes.frame_pointer = machine->regs[us_code_frame_pointer(arch, path->at.compact)];
-    if (machine->slot_count != slot_count && path->calls == 0)
-        search->notes.prologue_ahead |= has_saved_link_in_new_frame(machine, arch);
+    if (path->calls == 0 && !search->notes.prologue_ahead)
+        search->notes.prologue_ahead = has_saved_link_in_new_frame(machine, arch);
     if (insn->sets_flags)
         path->condition = US_ALWAYS;
 
@@ -469,14 +473,20 @@ static enum outcome step(struct us_search *search, struct us_stop *stop)
     return runs_off ? ENDED : outcome;
 }
 
-/* Whether the call before the current path may return. */
+/* Whether the call before the current path may return. Where there is no link register to betray
+ * a path that runs on, padding has to count as a sign. */
 static bool can_resume(struct us_search *search)
 {
-    const struct us_decoder *decoder = search->module->arch->decoder;
+    const struct us_arch *arch = search->module->arch;
     struct us_position at = search->current.at;
     struct us_code code;
-    return at.address != search->plan.function_end && locate(search, at, &code) &&
-           visit(search, at.address) && !(decoder->is_data && decoder->is_data(&code));
+    struct us_insn insn;
+    if (at.address == search->plan.function_end || !locate(search, at, &code) ||
+        !visit(search, at.address))
+        return false;
+    if (arch->lr == US_REG_NONE)
+        return us_decode(&code, &insn) && (!insn.padding || insn.length == 1);
+    return !arch->decoder->is_data || !arch->decoder->is_data(&code);
 }
 
 bool us_search_next(struct us_search *search, struct us_stop *stop)
