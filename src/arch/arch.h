@@ -150,4 +150,8 @@ bool us_arch_import_regs(const struct us_arch *kernel, const struct us_arch *tas
                          const struct us_perf_regs *recorded, uint64_t user_ip,
                          struct us_regs *regs);
 
+/* The same for registers that no kernel has touched, in an array that has a place for every bit. */
+bool us_arch_import_own_regs(const struct us_arch *arch, uint64_t mask, const uint64_t values[64],
+                             struct us_regs *regs);
+
 #endif

@@ -28,7 +28,6 @@ bool us_arch_import_regs(const struct us_arch *kernel, const struct us_arch *tas
     const struct us_words values = recorded->values;
 
     uint64_t known = 0;
-    bool has_pc = false;
     regs->pc = 0;
     for (uint32_t index = 0; left && index < values.count; index++, left &= left - 1) {
         unsigned bit = (unsigned)__builtin_ctzll(left);
@@ -38,13 +37,30 @@ bool us_arch_import_regs(const struct us_arch *kernel, const struct us_arch *tas
             known |= UINT64_C(1) << slot;
         } else if (bit == layout->pc_bit) {
             regs->pc = us_word(values, index) & width;
-            has_pc = true;
         }
     }
     regs->known = known;
     if (layout->mend)
         layout->mend(task, recorded, user_ip, regs);
-    if (!has_pc && !regs->pc)
+    if (!regs->pc)
         regs->pc = user_ip & width;
-    return has_pc || regs->pc;
+    return regs->pc != 0;
+}
+
+bool us_arch_import_own_regs(const struct us_arch *arch, uint64_t mask, const uint64_t values[64],
+                             struct us_regs *regs)
+{
+    const struct us_layout *layout = arch->layout;
+    const struct us_slots *slots = arch->word_size == 8 ? layout->wide : layout->narrow;
+    uint64_t width = arch->word_size == 8 ? UINT64_MAX : UINT32_MAX;
+    uint64_t known = 0;
+    for (uint64_t left = mask & slots->bits; left; left &= left - 1) {
+        int bit = __builtin_ctzll(left);
+        unsigned slot = slots->slot[bit];
+        regs->value[slot] = values[bit] & width;
+        known |= UINT64_C(1) << slot;
+    }
+    regs->known = known;
+    regs->pc = values[layout->pc_bit] & width;
+    return mask >> layout->pc_bit & 1;
 }

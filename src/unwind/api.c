@@ -206,24 +206,11 @@ enum unspool_status unspool_unwinder_load_self(struct unspool_unwinder *unwinder
                                                : UNSPOOL_OK;
 }
 
-static bool import_regs(const struct us_arch *arch, const struct unspool_regs *from,
-                        struct us_regs *to)
-{
-    uint64_t packed[US_COUNT_OF(from->value)];
-    uint32_t count = 0;
-    for (uint64_t left = from->mask; left; left &= left - 1)
-        packed[count++] = from->value[__builtin_ctzll(left)];
-    struct us_perf_regs recorded = {arch->word_size == 8 ? US_ABI_64 : US_ABI_32,
-                                    from->mask,
-                                    {(const uint8_t *)packed, count, US_HOST_BIG_ENDIAN}};
-    return us_arch_import_regs(arch, arch, &recorded, 0, to);
-}
-
 static void walk(struct unspool_unwinder *unwinder, const struct unspool_regs *given,
                  const struct unspool_memory *memory, struct us_stack *stack)
 {
     struct us_regs regs;
-    if (!import_regs(unwinder->arch, given, &regs)) {
+    if (!us_arch_import_own_regs(unwinder->arch, given->mask, given->value, &regs)) {
         stack->end = US_END_UNKNOWN_REGISTER;
     } else if (!unwinder->regions.count) {
         stack->frames[stack->count++] =

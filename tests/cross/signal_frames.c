@@ -35,11 +35,8 @@ static bool frame_matches(uintptr_t trampoline, uintptr_t cfa)
     if (!arch->signal_rule(arch, code, 0, &rule))
         return false;
 
-    struct us_perf_regs all = {US_ABI_64,
-                               UINT64_MAX >> __builtin_clzll(before.mask),
-                               {(const uint8_t *)before.value, 64, US_HOST_BIG_ENDIAN}};
     struct us_regs regs;
-    if (!us_arch_import_regs(arch, arch, &all, 0, &regs))
+    if (!us_arch_import_own_regs(arch, before.mask, before.value, &regs))
         return false;
     uintptr_t sp = cfa - arch->cfa_bias;
     for (unsigned reg = 0; reg < US_REG_COUNT; reg++) {

@@ -25,10 +25,9 @@ static void find_pc(const struct us_arch *task, const struct us_perf_regs *recor
     regs->pc = pc & UINT32_MAX;
 }
 
-/* No bit can be taken for the PC on trust. */
 static const struct us_layout layout = {.names = names,
                                         .name_count = US_COUNT_OF(names),
-                                        .pc_bit = US_REG_NONE,
+                                        .pc_bit = PC,
                                         .wide = &slots,
                                         .narrow = &slots,
                                         .mend = find_pc};
