@@ -75,7 +75,7 @@ static void recover_registers(const struct us_rule *rule, struct us_evaluation *
 {
     /* Registers that a call may clobber are kept too: a rule that uses one across a call knows
      * that this callee leaves it alone. */
-    *regs = *frame->regs;
+    us_copy_regs(regs, frame->regs);
     for (unsigned i = 0; i < US_REG_COUNT; i++) {
         if (rule->regs[i].kind == US_PLACE_SAME)
             continue;

@@ -83,8 +83,10 @@ static inline const struct us_cached *us_cache_get(struct us_cache *cache, struc
 }
 
 /* Looks up the rule at `callee`'s return address, and remembers it as the next guess. */
-const struct us_cached *us_cache_find_caller(struct us_cache *cache, const struct us_cached *callee,
-                                             struct us_module *module, struct us_site site);
+__attribute__((cold)) const struct us_cached *us_cache_find_caller(struct us_cache *cache,
+                                                                   const struct us_cached *callee,
+                                                                   struct us_module *module,
+                                                                   struct us_site site);
 
 /* The same, but tries the guess first. When that is right, the CPU can go on to the next frame
  * without waiting for the return address to be loaded and hashed. */

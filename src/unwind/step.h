@@ -71,6 +71,14 @@ static inline uint32_t us_stack_offset(const struct us_memory *stack, uint64_t s
     return sp - stack->address < UINT32_MAX ? (uint32_t)(sp - stack->address) : UINT32_MAX;
 }
 
+/* In halves: GCC copies anything larger with `rep movs`, which is slow to start. */
+static inline void us_copy_regs(struct us_regs *to, const struct us_regs *from)
+{
+    const size_t half = sizeof *to / 2;
+    memcpy(to, from, half);
+    memcpy((char *)to + half, (const char *)from + half, sizeof *to - half);
+}
+
 /* Finds the caller of `callee`, or returns false and says why there is none. */
 bool us_step(struct us_walk *walk, const struct us_activation *callee,
              struct us_activation *caller);
