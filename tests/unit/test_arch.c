@@ -189,6 +189,12 @@ TEST(an_arm_signal_frame_is_known_by_its_contents)
     assert_int_equal(rule.pc.offset, 32 + 4 * 15);
 }
 
+TEST(a_saved_vector_register_is_not_taken_for_lr)
+{
+    assert_int_equal(us_ppc64le.dwarf_register(65), us_ppc64le.lr);
+    assert_int_equal(us_ppc64le.dwarf_register(108), US_REG_NONE);
+}
+
 TEST(only_clone_marks_a_threads_entry)
 {
     assert_true(us_x86_64.follows_clone(&us_x86_64, BYTES(0xb8, 56, 0, 0, 0, 0x0f, 0x05, 0x90), 8));
@@ -227,6 +233,7 @@ int main(void)
         cmocka_unit_test(a_function_right_after_a_trampoline_is_not_part_of_it),
         cmocka_unit_test(a_powerpc_trampoline_moves_sp_as_it_goes),
         cmocka_unit_test(an_arm_signal_frame_is_known_by_its_contents),
+        cmocka_unit_test(a_saved_vector_register_is_not_taken_for_lr),
         cmocka_unit_test(only_clone_marks_a_threads_entry),
         cmocka_unit_test(mapping_symbols_are_told_from_names),
     };

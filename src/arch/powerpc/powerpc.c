@@ -47,12 +47,12 @@ static const struct us_layout layout = {.names = names,
                                         .wide = &slots,
                                         .narrow = &slots};
 
-/* .eh_frame has the first of each pair of numbers; GCC's 32-bit .debug_frame the second. */
+/* Some .debug_frame calls LR 108, but then as its return column. Elsewhere 108 is v31. */
 static uint8_t dwarf_register(uint64_t number)
 {
-    if (number == 65 || number == 108)
+    if (number == 65)
         return LR_SLOT;
-    if (number == 66 || number == 109)
+    if (number == 66)
         return CTR_SLOT;
     return number < 32 ? (uint8_t)number : US_REG_NONE;
 }
