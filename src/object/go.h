@@ -1,0 +1,14 @@
+/* The table that Go's runtime keeps for its own tracebacks, which survives stripping. */
+#ifndef US_OBJECT_GO_H
+#define US_OBJECT_GO_H
+
+#include "object/elf.h"
+#include "object/object.h"
+
+/* Null unless the binary was made by Go 1.18 or later. Release it with free(). */
+struct us_go_table *us_go_open(const struct us_elf *binary, struct us_trouble *trouble);
+/* Both take a null table. */
+bool us_go_symbol(const struct us_go_table *table, uint64_t address, struct us_symbol *symbol);
+bool us_go_line(const struct us_go_table *table, uint64_t address, struct us_source_line *line);
+
+#endif
