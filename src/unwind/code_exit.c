@@ -107,7 +107,7 @@ static bool make_rule(const struct us_arch *arch, const struct us_path *path, st
 static bool is_worked_out(const struct us_arch *arch, struct us_value target)
 {
     if (target.kind == US_VALUE_ENTRY)
-        return target.offset != 0 || target.entry_size != arch->word_size;
+        return target.offset != 0 || target.entry_size != (int8_t)arch->word_size;
     if (target.kind == US_VALUE_REG || target.kind == US_VALUE_LOADED)
         return target.offset != 0;
     return target.kind != US_VALUE_FETCHED && target.kind != US_VALUE_LOADED_TWICE;

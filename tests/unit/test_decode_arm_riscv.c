@@ -180,7 +180,7 @@ TEST(branches_reach_their_targets)
     static const struct {
         enum test_isa isa;
         const char *encoding, *assembly;
-        int distance;
+        int64_t distance;
     } branches[] = {
         {TEST_ARM, "eafffb71", "b .-0x1234", -0x1234},
         {TEST_ARM, "1b048d13", "blne .+0x123454", 0x123454},

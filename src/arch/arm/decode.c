@@ -131,7 +131,7 @@ typedef uint16_t halves __attribute__((vector_size(BLOCK)));
 
 /* Marks the halves of a block that could be a load or an ADR with the PC as its base. A 16-bit one
  * has its offset in plain sight, and must point about `back` bytes past the block's start. */
-static halves possible_readers(const uint8_t *block, uint16_t back)
+static bool mark_readers(const uint8_t *block, uint16_t back, halves *marks)
 {
     const halves position = {0, 2, 4, 6, 8, 10, 12, 14};
     halves half;
@@ -139,15 +139,11 @@ static halves possible_readers(const uint8_t *block, uint16_t back)
     if (US_HOST_BIG_ENDIAN)
         half = half << 8 | half >> 8;
     halves miss = ((half & 0xff) << 2) + position + (uint16_t)(8 - back);
-    return (halves)(((half & 0xfe9f) == 0xf89f) | (half == 0xe9df) | ((half & 0xffbf) == 0xed9f) |
-                    ((half & 0xfbff) == 0xf20f) |
-                    (((half >> 11 == 0x09) | (half >> 11 == 0x14)) & (miss >> 4 == 0)));
-}
-
-static bool has_any(halves marks)
-{
+    *marks = (halves)(((half & 0xfe9f) == 0xf89f) | (half == 0xe9df) | ((half & 0xffbf) == 0xed9f) |
+                      ((half & 0xfbff) == 0xf20f) |
+                      (((half >> 11 == 0x09) | (half >> 11 == 0x14)) & (miss >> 4 == 0)));
     uint64_t words[2];
-    memcpy(words, &marks, sizeof words);
+    memcpy(words, marks, sizeof words);
     return words[0] | words[1];
 }
 
@@ -157,8 +153,8 @@ static bool is_read_by_thumb(const struct us_code *code, uint64_t end)
     size_t done = 0;
     for (; done + BLOCK <= reach; done += BLOCK) {
         size_t back = done + BLOCK;
-        halves marks = possible_readers(code->bytes.data + code->offset - back, (uint16_t)back);
-        if (!has_any(marks))
+        halves marks;
+        if (!mark_readers(code->bytes.data + code->offset - back, (uint16_t)back, &marks))
             continue;
         for (size_t i = 0; i < BLOCK / 2; i++)
             if (marks[i] && reads_literal(code, back - 2 * i, code->address, end))
