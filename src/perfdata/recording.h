@@ -63,6 +63,7 @@ struct us_recording {
     bool pipe_format, compressed;
     US_VEC(struct us_feature) features;
     struct us_map event_by_id;
+    size_t id_count;
     struct us_arena arena; /* holds the events, and whatever else should live as long */
 };
 
@@ -85,6 +86,7 @@ void us_recording_free(struct us_recording *recording);
 struct us_chunk {
     atomic_size_t references;
     void (*destroy)(struct us_chunk *chunk);
+    size_t size; /* the memory that it keeps, for budgets */
 };
 
 static inline void us_chunk_retain(struct us_chunk *chunk)

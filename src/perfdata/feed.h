@@ -1,0 +1,45 @@
+/* A window that slides over a file or a stream, so that each record lies whole in one chunk. */
+#ifndef US_PERFDATA_FEED_H
+#define US_PERFDATA_FEED_H
+
+#include "perfdata/file.h"
+#include "perfdata/stream.h"
+
+/* A zeroed one with `offset` set is empty. With neither a file nor a stream, its owner fills it. */
+struct us_feed {
+    const struct us_file *file;
+    uint64_t end; /* of the part of the file that is read */
+    struct us_stream *stream;
+
+    struct us_chunk *chunk;
+    struct us_bytes ahead; /* the bytes in the chunk from `offset` on */
+    uint64_t offset;
+    size_t room; /* unused bytes of the chunk after those */
+};
+
+/* Makes `ahead` hold at least `size` bytes, unless the input ends first. */
+bool us_feed_fill(struct us_feed *feed, size_t size, struct us_error *error);
+
+/* `size` is at most that of `ahead`. */
+static inline void us_feed_consume(struct us_feed *feed, size_t size)
+{
+    feed->ahead.data += size;
+    feed->ahead.size -= size;
+    feed->offset += size;
+}
+
+/* Passes over any number of bytes. `*whole` is false if the input ended first. */
+bool us_feed_skip(struct us_feed *feed, uint64_t size, bool *whole, struct us_error *error);
+/* Where to write `room` more bytes, at least `size`; null when memory runs out. */
+uint8_t *us_feed_make_room(struct us_feed *feed, size_t size);
+
+static inline void us_feed_grow(struct us_feed *feed, size_t written)
+{
+    feed->ahead.size += written;
+    feed->room -= written;
+}
+
+/* Lets go of the chunk. */
+void us_feed_clear(struct us_feed *feed);
+
+#endif

@@ -1,0 +1,262 @@
+#include "perfdata/intake.h"
+
+#include "perfdata/bounds.h"
+#include "perfdata/layout.h"
+
+#include <inttypes.h>
+
+enum {
+    UPDATE_NAME = 2,
+    SIMPLEPERF_EVENT_ID = US_RECORD_SIMPLEPERF + 6,
+    SIMPLEPERF_TRACING_DATA = US_RECORD_SIMPLEPERF + 9,
+    SIMPLEPERF_END = US_RECORD_SIMPLEPERF + 16,
+    MISC_LOST_TO_FILTER = 1 << 15,
+    TOLERATED_PADDING = 16,
+};
+
+static void note(struct us_oddity *oddity, const struct us_record *record)
+{
+    if (oddity->count++)
+        return;
+    oddity->first_offset = record->offset;
+    oddity->first_type = record->type;
+}
+
+static bool refuse(struct us_intake *intake, const char *cause)
+{
+    intake->damage = cause;
+    return false;
+}
+
+static bool skip_unknown(struct us_intake *intake, const struct us_record *record)
+{
+    note(&intake->unknown, record);
+    intake->metadata.recording->unknown_records++;
+    return true;
+}
+
+/* When it finishes, perf adds what each counter lost, without a time. LOST records have told of
+ * most of that already. */
+static void count_lost(struct us_intake *intake, const struct us_record *record)
+{
+    if (record->type == PERF_RECORD_LOST)
+        intake->lost_in_rings += us_record_lost(record);
+    else if (record->misc & MISC_LOST_TO_FILTER)
+        return;
+    else if (!record->time && (record->event->attr.read_format & US_FORMAT_LOST))
+        intake->lost_by_counters += us_record_lost(record);
+    else
+        intake->lost_by_hardware += us_record_lost(record);
+    uint64_t rings = intake->lost_in_rings, counters = intake->lost_by_counters;
+    intake->metadata.recording->lost =
+        (rings > counters ? rings : counters) + intake->lost_by_hardware;
+}
+
+/* Few types say where the CPU was, as every sample does. Old versions of perf left the field of
+ * their first types uninitialised. */
+static bool has_stray_cpu_mode(const struct us_record *record)
+{
+    return (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) &&
+           (record->type < US_RECORD_ATTR || record->type > US_RECORD_BUILD_ID) &&
+           record->type != PERF_RECORD_TEXT_POKE && record->type != US_RECORD_DEFERRED_CHAIN;
+}
+
+/* The format has no checksums. A damaged size can make a record swallow the samples after it, and
+ * a damaged type can disguise one. */
+static bool check_size(struct us_intake *intake, const struct us_record *record, size_t natural)
+{
+    struct us_bytes bytes = record->bytes;
+    if (natural && natural < bytes.size &&
+        us_starts_with_record((struct us_bytes){bytes.data + natural, bytes.size - natural},
+                              intake->metadata.recording->big_endian))
+        return refuse(intake, "a record runs into the next");
+    if (natural ? bytes.size > natural + TOLERATED_PADDING || bytes.size + 8 <= natural
+                : has_stray_cpu_mode(record))
+        note(&intake->misfits, record);
+    return true;
+}
+
+static bool take_kernel_record(struct us_intake *intake, const struct us_record *record,
+                               const struct us_file *file, struct us_error *error)
+{
+    if (record->type >= US_RECORD_KERNEL_END)
+        return skip_unknown(intake, record);
+    if (!check_size(intake, record, us_record_natural_size(record)))
+        return false;
+    if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES)
+        count_lost(intake, record);
+    intake->metadata.recording->throttles += record->type == PERF_RECORD_THROTTLE;
+    return us_order_push_bounded(intake->order, record, file, error);
+}
+
+static struct us_bytes rest_of(struct us_cursor *cursor)
+{
+    return us_read_bytes(cursor, us_cursor_left(cursor));
+}
+
+static bool take_attr(struct us_intake *intake, struct us_cursor body, struct us_error *error)
+{
+    struct us_recording *recording = intake->metadata.recording;
+    struct us_cursor ahead = body;
+    us_cursor_skip(&ahead, 4);
+    uint32_t size = us_read_u32(&ahead);
+    struct us_bytes attr = us_read_bytes(&body, size ? size : US_ATTR_MIN_SIZE);
+    if (attr.size < US_ATTR_MIN_SIZE || attr.size > US_MAX_ATTR_SIZE)
+        return refuse(intake, "no event description has this size");
+    struct us_event *event = us_recording_add_event(recording, attr, NULL, error);
+    while (event && us_cursor_left(&body) >= 8)
+        if (!us_recording_add_id(recording, event, us_read_u64(&body), error))
+            return false;
+    return event;
+}
+
+static bool take_feature(struct us_metadata *metadata, struct us_cursor body,
+                         struct us_error *error)
+{
+    uint64_t id = us_read_u64(&body);
+    bool ends_the_list = !us_cursor_left(&body);
+    return ends_the_list || !us_metadata_wants(metadata, id) ||
+           us_metadata_feature(metadata, (uint32_t)id, rest_of(&body), error);
+}
+
+static bool take_event_update(struct us_metadata *metadata, struct us_cursor body,
+                              struct us_error *error)
+{
+    uint64_t kind = us_read_u64(&body);
+    const struct us_event *event = us_recording_event(metadata->recording, us_read_u64(&body));
+    return kind != UPDATE_NAME ||
+           us_metadata_rename(metadata, event, us_until_nul(rest_of(&body)), error);
+}
+
+/* simpleperf announces the ids that it gains while recording. */
+static bool take_event_ids(struct us_recording *recording, struct us_cursor body,
+                           struct us_error *error)
+{
+    for (uint64_t count = us_read_u64(&body); count && us_cursor_left(&body) >= 16; count--) {
+        uint64_t index = us_read_u64(&body), id = us_read_u64(&body);
+        if (index < recording->events.count &&
+            !us_recording_add_id(recording, recording->events.items[index], id, error))
+            return false;
+    }
+    return true;
+}
+
+/* simpleperf keeps the payload inside the record; perf's follows it, and never comes here. */
+static bool take_tracing_data(struct us_metadata *metadata, struct us_cursor body,
+                              struct us_error *error)
+{
+    struct us_bytes payload = us_read_bytes(&body, us_read_u32(&body));
+    return !payload.size || us_metadata_feature(metadata, US_FEATURE_TRACING_DATA, payload, error);
+}
+
+static bool take_description(struct us_intake *intake, const struct us_record *record,
+                             struct us_error *error)
+{
+    struct us_metadata *metadata = &intake->metadata;
+    struct us_cursor body = us_cursor_over(record->bytes, metadata->recording->big_endian);
+    us_cursor_skip(&body, US_RECORD_HEADER_SIZE);
+    if (!us_metadata_reserve(metadata, record->bytes.size, error))
+        return false;
+    switch (record->type) {
+    case US_RECORD_ATTR:
+        return take_attr(intake, body, error);
+    case US_RECORD_EVENT_TYPE:
+        return us_metadata_event_types(metadata, rest_of(&body), error);
+    case US_RECORD_BUILD_ID:
+        return us_metadata_build_ids(metadata, record->bytes, error);
+    case US_RECORD_FEATURE:
+        return take_feature(metadata, body, error);
+    case US_RECORD_EVENT_UPDATE:
+        return take_event_update(metadata, body, error);
+    case SIMPLEPERF_EVENT_ID:
+        return take_event_ids(metadata->recording, body, error);
+    default:
+        return take_tracing_data(metadata, body, error);
+    }
+}
+
+static bool take_recorder_record(struct us_intake *intake, const struct us_record *record,
+                                 const struct us_file *file, struct us_error *error)
+{
+    uint32_t type = record->type;
+    bool known =
+        type < US_RECORD_PERF_END || (type > US_RECORD_SIMPLEPERF && type < SIMPLEPERF_END);
+    /* One vendor's perf opened its pipes with types that have since got other meanings. */
+    bool too_early = !intake->metadata.recording->events.count && type > US_RECORD_FINISHED_ROUND &&
+                     type < US_RECORD_FEATURE;
+    if (!known || too_early)
+        return skip_unknown(intake, record);
+    bool bare = type == US_RECORD_FINISHED_ROUND || type == US_RECORD_FINISHED_INIT;
+    if (!check_size(intake, record, bare ? US_RECORD_HEADER_SIZE : 0))
+        return false;
+    switch (type) {
+    case US_RECORD_FINISHED_ROUND:
+        intake->past_preamble = true;
+        if (!intake->ignores_rounds)
+            us_order_end_round(intake->order);
+        return true;
+    case US_RECORD_TIME_CONV: /* dates the records of a jitdump that uses the cycle counter */
+        return us_order_push_bounded(intake->order, record, file, error);
+    case US_RECORD_ATTR:
+    case US_RECORD_EVENT_TYPE:
+    case US_RECORD_TRACING_DATA:
+    case US_RECORD_BUILD_ID:
+    case US_RECORD_EVENT_UPDATE:
+    case US_RECORD_FEATURE:
+    case SIMPLEPERF_EVENT_ID:
+    case SIMPLEPERF_TRACING_DATA:
+        return take_description(intake, record, error);
+    default:
+        return true;
+    }
+}
+
+bool us_intake_record(struct us_intake *intake, struct us_record *record,
+                      const struct us_file *file, struct us_error *error)
+{
+    const struct us_recording *recording = intake->metadata.recording;
+    bool decoded = us_record_decode(recording, record->bytes, record);
+    if (decoded && record->type == PERF_RECORD_SAMPLE) {
+        intake->past_preamble = true;
+        if (!record->event) {
+            note(&intake->orphans, record);
+            return true;
+        }
+        intake->samples++;
+        return us_order_push_bounded(intake->order, record, file, error);
+    }
+    if (!record->type)
+        return refuse(intake, "no record has type 0");
+    if (record->type >= US_RECORD_ATTR)
+        return take_recorder_record(intake, record, file, error);
+    if (!recording->events.count)
+        return refuse(intake, "a record comes before any event is described");
+    if (!decoded && record->type < US_RECORD_KERNEL_END)
+        return refuse(intake, "a record is too short for its type");
+    return take_kernel_record(intake, record, file, error);
+}
+
+static void warn_of(const struct us_intake *intake, const struct us_oddity *oddity,
+                    const char *what, const struct us_warnings *warnings)
+{
+    if (oddity->count)
+        us_warn(warnings, "%s: %s: %" PRIu64 ", the first of type %" PRIu32 " at offset %" PRIu64,
+                intake->metadata.recording->name, what, oddity->count, oddity->first_type,
+                oddity->first_offset);
+}
+
+void us_intake_warn(const struct us_intake *intake, const struct us_warnings *warnings)
+{
+    const struct us_metadata *metadata = &intake->metadata;
+    warn_of(intake, &intake->unknown, "skipped records of unknown types", warnings);
+    warn_of(intake, &intake->orphans, "skipped samples whose id belongs to no event", warnings);
+    warn_of(intake, &intake->misfits, "records that do not fit their type and may be damaged",
+            warnings);
+    if (metadata->unknown_features)
+        us_warn(
+            warnings, "%s: skipped unknown header features: %" PRIu64 ", the first number %" PRIu64,
+            metadata->recording->name, metadata->unknown_features, metadata->first_unknown_feature);
+    if (metadata->damaged_feature)
+        us_warn(warnings, "%s: header feature %" PRIu32 " is damaged; the samples are not affected",
+                metadata->recording->name, metadata->damaged_feature);
+}

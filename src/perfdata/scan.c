@@ -1,0 +1,215 @@
+#include "perfdata/scan.h"
+
+#include "perfdata/format.h"
+
+#include <zstd_errors.h>
+
+enum {
+    BATCH_SIZE = 256 << 10,
+    PREFETCH_RECORDS = 6,
+    AUXTRACE_SIZE = 48,
+    TRACING_DATA_SIZE = 16,
+};
+
+struct frame {
+    uint32_t type;
+    size_t size;
+};
+
+static enum us_next refuse(struct us_scan *scan, const char *cause)
+{
+    scan->intake->damage = cause;
+    return US_NEXT_FAILED;
+}
+
+static enum us_next fail_memory(struct us_error *error)
+{
+    us_fail_memory(error);
+    return US_NEXT_FAILED;
+}
+
+static inline bool is_big_endian(const struct us_scan *scan)
+{
+    return scan->intake->metadata.recording->big_endian;
+}
+
+/* The header at the start of a feed. While that is incomplete, the size is the header's own. */
+static inline struct frame peek(const struct us_scan *scan, const struct us_feed *feed)
+{
+    struct us_cursor cursor = us_cursor_over(feed->ahead, is_big_endian(scan));
+    struct frame frame = {.type = us_read_u32(&cursor)};
+    us_cursor_skip(&cursor, 2);
+    frame.size = us_read_u16(&cursor);
+    return cursor.failed ? (struct frame){0, US_RECORD_HEADER_SIZE} : frame;
+}
+
+static inline enum us_next take(struct us_scan *scan, struct us_feed *feed, size_t size,
+                                struct us_error *error)
+{
+    if (size < US_RECORD_HEADER_SIZE)
+        return refuse(scan, "a record is smaller than its own header");
+    /* Each header gives the place of the next, so without a guess every one is a cache miss. */
+    if (PREFETCH_RECORDS * size < feed->ahead.size)
+        __builtin_prefetch(feed->ahead.data + PREFETCH_RECORDS * size);
+    struct us_record record;
+    record.bytes = (struct us_bytes){feed->ahead.data, size};
+    record.offset = scan->record_offset;
+    record.chunk = feed->chunk;
+    us_feed_consume(feed, size);
+    return us_intake_record(scan->intake, &record, feed->file, error) ? US_NEXT_ITEM
+                                                                      : US_NEXT_FAILED;
+}
+
+static struct us_cursor take_body(struct us_scan *scan, size_t size)
+{
+    struct us_cursor body =
+        us_cursor_over((struct us_bytes){scan->feed.ahead.data, size}, is_big_endian(scan));
+    us_cursor_skip(&body, US_RECORD_HEADER_SIZE);
+    us_feed_consume(&scan->feed, size);
+    return body;
+}
+
+/* `size` is less than the record's when the file ends inside it. */
+static enum us_next start_inflating(struct us_scan *scan, uint32_t type, size_t size,
+                                    struct us_error *error)
+{
+    struct us_cursor body = take_body(scan, size);
+    uint64_t length = type == US_RECORD_COMPRESSED2 ? us_read_u64(&body) : us_cursor_left(&body);
+    if (scan->partial && length > us_cursor_left(&body))
+        length = us_cursor_left(&body);
+    struct us_bytes payload = us_read_bytes(&body, length);
+    if (!scan->partial && (body.failed || us_cursor_left(&body) > 8))
+        return refuse(scan, "a compressed record does not fit its payload");
+    if (!scan->zstd && !(scan->zstd = ZSTD_createDCtx()))
+        return fail_memory(error);
+    scan->intake->metadata.recording->compressed = true;
+    scan->payload = (ZSTD_inBuffer){payload.data, payload.size, 0};
+    scan->compressed_bytes += payload.size;
+    scan->inflating = payload.size;
+    return US_NEXT_ITEM;
+}
+
+static enum us_next inflate_more(struct us_scan *scan, size_t missing, struct us_error *error)
+{
+    struct us_feed *feed = &scan->inflated;
+    uint8_t *at = us_feed_make_room(feed, missing);
+    if (!at)
+        return fail_memory(error);
+    ZSTD_outBuffer output = {at, feed->room, 0};
+    size_t before = scan->payload.pos;
+    size_t status = ZSTD_decompressStream(scan->zstd, &output, &scan->payload);
+    if (ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation)
+        return fail_memory(error);
+    if (ZSTD_isError(status))
+        return refuse(scan, "a compressed record cannot be decompressed");
+    us_feed_grow(feed, output.pos);
+    scan->inflating = output.pos || scan->payload.pos > before;
+    return us_check_expansion(scan->name, scan->compressed_bytes, feed->offset, error)
+               ? US_NEXT_ITEM
+               : US_NEXT_FAILED;
+}
+
+static inline bool is_compressed(uint32_t type)
+{
+    return type == US_RECORD_COMPRESSED || type == US_RECORD_COMPRESSED2;
+}
+
+static enum us_next step_inflated(struct us_scan *scan, struct us_error *error)
+{
+    struct frame frame = peek(scan, &scan->inflated);
+    if (frame.size > scan->inflated.ahead.size)
+        return inflate_more(scan, frame.size - scan->inflated.ahead.size, error);
+    if (is_compressed(frame.type))
+        return refuse(scan, "a compressed record holds another");
+    return take(scan, &scan->inflated, frame.size, error);
+}
+
+static enum us_next skip_auxtrace(struct us_scan *scan, size_t size, struct us_error *error)
+{
+    struct us_cursor body = take_body(scan, size);
+    bool whole;
+    if (!us_feed_skip(&scan->feed, us_read_u64(&body), &whole, error))
+        return US_NEXT_FAILED;
+    scan->partial = !whole;
+    return whole ? US_NEXT_ITEM : US_NEXT_DONE;
+}
+
+static enum us_next take_tracing_data(struct us_scan *scan, size_t size, struct us_error *error)
+{
+    struct us_metadata *metadata = &scan->intake->metadata;
+    struct us_cursor body = take_body(scan, size);
+    uint32_t length = us_read_u32(&body);
+    if (!us_metadata_reserve(metadata, length, error) || !us_feed_fill(&scan->feed, length, error))
+        return US_NEXT_FAILED;
+    scan->partial = scan->feed.ahead.size < length;
+    if (scan->partial)
+        return US_NEXT_DONE;
+    struct us_bytes payload = {scan->feed.ahead.data, length};
+    if (length)
+        us_feed_consume(&scan->feed, length);
+    return us_metadata_feature(metadata, US_FEATURE_TRACING_DATA, payload, error) ? US_NEXT_ITEM
+                                                                                  : US_NEXT_FAILED;
+}
+
+/* The record at the start of the feed is not all there. */
+static enum us_next fetch(struct us_scan *scan, struct frame frame, struct us_error *error)
+{
+    struct us_feed *feed = &scan->feed;
+    if (!us_feed_fill(feed, frame.size, error))
+        return US_NEXT_FAILED;
+    if (feed->ahead.size >= frame.size)
+        return US_NEXT_ITEM;
+    scan->partial = feed->ahead.size;
+    return is_compressed(frame.type) ? start_inflating(scan, frame.type, feed->ahead.size, error)
+                                     : US_NEXT_DONE;
+}
+
+static inline enum us_next step_plain(struct us_scan *scan, struct us_error *error)
+{
+    if (scan->partial)
+        return US_NEXT_DONE;
+    struct frame frame = peek(scan, &scan->feed);
+    scan->record_offset = scan->feed.offset;
+    if (frame.size > scan->feed.ahead.size)
+        return fetch(scan, frame, error);
+    if (frame.type >= US_RECORD_ATTR && frame.size >= US_RECORD_HEADER_SIZE) {
+        if (is_compressed(frame.type))
+            return start_inflating(scan, frame.type, frame.size, error);
+        /* These two are followed by a payload that their size leaves out. */
+        if (frame.type == US_RECORD_AUXTRACE && frame.size == AUXTRACE_SIZE)
+            return skip_auxtrace(scan, frame.size, error);
+        if (frame.type == US_RECORD_TRACING_DATA && frame.size <= TRACING_DATA_SIZE)
+            return take_tracing_data(scan, frame.size, error);
+    }
+    return take(scan, &scan->feed, frame.size, error);
+}
+
+static inline bool must_wait(const struct us_scan *scan)
+{
+    return scan->feed.stream && !scan->inflating &&
+           peek(scan, &scan->feed).size > scan->feed.ahead.size;
+}
+
+enum us_next us_scan_some(struct us_scan *scan, struct us_error *error)
+{
+    uint64_t stop = scan->feed.offset + scan->inflated.offset + BATCH_SIZE;
+    enum us_next next;
+    do
+        next = scan->inflating ? step_inflated(scan, error) : step_plain(scan, error);
+    while (next == US_NEXT_ITEM && scan->feed.offset + scan->inflated.offset < stop &&
+           !must_wait(scan));
+    return next;
+}
+
+bool us_scan_is_idle(const struct us_scan *scan, int milliseconds)
+{
+    return must_wait(scan) && us_stream_is_idle(scan->feed.stream, milliseconds);
+}
+
+void us_scan_free(struct us_scan *scan)
+{
+    us_feed_clear(&scan->feed);
+    us_feed_clear(&scan->inflated);
+    ZSTD_freeDCtx(scan->zstd);
+    scan->zstd = NULL;
+}
