@@ -18,6 +18,7 @@ enum {
     US_SECTION_SIZE = 16,
     US_ATTR_MIN_SIZE = 64,
     US_ATTR_KNOWN_SIZE = 112, /* up to the last field of struct us_attr */
+    US_EVENT_UPDATE_NAME = 2,
 };
 
 enum us_record_type {

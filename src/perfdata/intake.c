@@ -6,7 +6,6 @@
 #include <inttypes.h>
 
 enum {
-    UPDATE_NAME = 2,
     SIMPLEPERF_EVENT_ID = US_RECORD_SIMPLEPERF + 6,
     SIMPLEPERF_TRACING_DATA = US_RECORD_SIMPLEPERF + 9,
     SIMPLEPERF_END = US_RECORD_SIMPLEPERF + 16,
@@ -124,7 +123,7 @@ static bool take_event_update(struct us_metadata *metadata, struct us_cursor bod
 {
     uint64_t kind = us_read_u64(&body);
     const struct us_event *event = us_recording_event(metadata->recording, us_read_u64(&body));
-    return kind != UPDATE_NAME ||
+    return kind != US_EVENT_UPDATE_NAME ||
            us_metadata_rename(metadata, event, us_until_nul(rest_of(&body)), error);
 }
 

@@ -20,7 +20,8 @@ struct us_writer;
 
 /* The header is made from `recording`, which must outlive the writer: its events, its binaries,
  * its features as they are (tracing data included), and its strings where no feature holds them.
- * Events and binaries that it gains later are written too. */
+ * Binaries that it gains later are written too, and so are events, though no checkpoint has them.
+ */
 struct us_writer *us_writer_create(const struct us_recording *recording,
                                    const struct us_writer_options *options, struct us_error *error);
 /* Writes nothing more. */
