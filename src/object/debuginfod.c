@@ -22,22 +22,14 @@ static bool ask(struct us_store *store, const struct us_build_id *id, const char
 
 #else
 
-#include <dlfcn.h>
+#include "object/library.h"
 
 static bool load(struct us_store *store)
 {
-    /* Never closed: its dependencies do not survive being unloaded. */
-    store->debuginfod = dlopen("libdebuginfod.so.1", RTLD_NOW | RTLD_LOCAL);
+    store->debuginfod = us_library_open("libdebuginfod.so.1");
     if (!store->debuginfod)
         us_warn(&store->trouble.warnings, "DEBUGINFOD_URLS is set, but: %s", dlerror());
     return store->debuginfod;
-}
-
-static bool look_up(void *library, const char *name, void *function)
-{
-    void *address = dlsym(library, name);
-    memcpy(function, &address, sizeof address);
-    return address;
 }
 
 static bool ask(struct us_store *store, const struct us_build_id *id, const char *what,
@@ -48,9 +40,9 @@ static bool ask(struct us_store *store, const struct us_build_id *id, const char
     void (*end)(void *client);
     char name[64];
     snprintf(name, sizeof name, "debuginfod_find_%s", what);
-    if (!look_up(store->debuginfod, "debuginfod_begin", &begin) ||
-        !look_up(store->debuginfod, name, &find) ||
-        !look_up(store->debuginfod, "debuginfod_end", &end))
+    if (!us_library_function(store->debuginfod, "debuginfod_begin", &begin) ||
+        !us_library_function(store->debuginfod, name, &find) ||
+        !us_library_function(store->debuginfod, "debuginfod_end", &end))
         return false;
     void *client = begin();
     if (!client)
