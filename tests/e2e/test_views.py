@@ -78,7 +78,8 @@ class Totals(ViewsTest):
     def test_other_events_are_named_and_can_be_chosen(self):
         for command in (["report"], ["flame", "-o", "a.svg"], ["diff", "perf.data", "perf.data"]):
             self.assertIn(b"page-faults", self.unspool(*command).stderr)
-        self.assertIn("page-faults: 50 in 50 samples", self.view("report", "--event", "page-faults"))
+        self.assertIn("page-faults: 50 in 50 samples",
+                      self.view("report", "--event", "page-faults"))
 
     def test_diff(self):
         self.assertEqual(self.view("diff", "perf.data", "perf.data").count("104 ms in 104 "), 2)
@@ -112,7 +113,8 @@ class Totals(ViewsTest):
         raw = self.pprof("-raw")
         self.assertIn("0x401000/0x402000/0x1000 /shop " + re.search(r"ID: (\w+)", notes)[1], raw)
         self.assertRegex(raw, r"copy /usr/include/library.h:40.*\n +parse \S+/shop.c:10")
-        self.assertIn("accounting for 3,", self.pprof("-top", "-sample_index=0", "-tagfocus=tid=20"))
+        self.assertIn("accounting for 3,",
+                      self.pprof("-top", "-sample_index=0", "-tagfocus=tid=20"))
 
 
 class Speedscope(ViewsTest):
