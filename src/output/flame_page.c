@@ -17,9 +17,13 @@ enum { NANOSECONDS_PER_TICK = 1000 };
 struct page {
     const struct us_calltree *tree;
     const struct us_compared *sides;
-    size_t side_count;
-    const struct us_comparison *comparison; /* or null */
+    bool compares, normalized;
 };
+
+static size_t side_count(const struct page *page)
+{
+    return page->compares ? US_SIDE_COUNT : 1;
+}
 
 static void put_key(struct us_sink *sink, const char *key, const char *text)
 {
@@ -31,10 +35,10 @@ static void put_key(struct us_sink *sink, const char *key, const char *text)
 static void put_recordings(struct us_sink *sink, const struct page *page)
 {
     us_put(sink, "\"recordings\":[");
-    for (size_t i = 0; i < page->side_count; i++) {
+    for (size_t i = 0; i < side_count(page); i++) {
         const struct us_recording *recording = page->sides[i].tally->recording;
         us_put(sink, i ? ",{" : "{");
-        put_key(sink, "name", page->comparison ? recording->name : us_base_name(recording->name));
+        put_key(sink, "name", page->compares ? recording->name : us_base_name(recording->name));
         put_key(sink, "arch", recording->arch);
         us_put_format(sink, "\"lost\":%" PRIu64 ",\"complete\":%s}", recording->lost,
                       recording->complete ? "true" : "false");
@@ -45,16 +49,16 @@ static void put_recordings(struct us_sink *sink, const struct page *page)
 static void put_events(struct us_sink *sink, const struct page *page)
 {
     const struct us_tally *tally = page->sides[0].tally;
-    size_t count = page->comparison ? page->side_count : tally->recording->events.count;
+    size_t count = page->compares ? side_count(page) : tally->recording->events.count;
     us_put(sink, "\"events\":[");
     for (size_t i = 0; i < count; i++) {
         const struct us_event *event =
-            page->comparison ? page->sides[i].event : tally->recording->events.items[i];
+            page->compares ? page->sides[i].event : tally->recording->events.items[i];
         us_put(sink, i ? ",{" : "{");
         put_key(sink, "name", event->name);
         us_put_format(sink, "\"nanoseconds\":%s}", us_event_counts_time(event) ? "true" : "false");
     }
-    uint32_t shown = page->comparison ? US_AFTER : tally->event == US_NONE ? 0 : tally->event;
+    uint32_t shown = page->compares ? US_AFTER : tally->event == US_NONE ? 0 : tally->event;
     us_put_format(sink, "],\"event\":%" PRIu32 ",\n", shown);
 }
 
@@ -62,7 +66,7 @@ static void put_threads(struct us_sink *sink, const struct page *page)
 {
     const char *separator = "";
     us_put(sink, "\"threads\":[");
-    for (size_t side = 0; side < page->side_count; side++) {
+    for (size_t side = 0; side < side_count(page); side++) {
         const struct us_tally *tally = page->sides[side].tally;
         for (size_t i = 0; i < tally->threads.count; i++, separator = ",") {
             const struct us_thread_label *thread = &tally->threads.items[i];
@@ -100,8 +104,7 @@ static bool put_text_part(struct us_sink *sink, const struct page *page)
 {
     us_put(sink, "<script type=\"application/json\" id=\"profile-text\">{");
     us_put_format(sink, "\"normalized\":%s,\"noiseSigmas\":%d,",
-                  page->comparison && page->comparison->normalized ? "true" : "false",
-                  US_NOISE_SIGMAS);
+                  page->normalized ? "true" : "false", US_NOISE_SIGMAS);
     put_recordings(sink, page);
     put_events(sink, page);
     put_threads(sink, page);
@@ -152,12 +155,12 @@ static void put_nodes(struct us_sink *numbers, const struct us_trie *trie, uint3
 static void put_rows(struct us_sink *numbers, const struct page *page, const uint32_t *positions)
 {
     size_t count = 0;
-    for (size_t side = 0; side < page->side_count; side++)
+    for (size_t side = 0; side < side_count(page); side++)
         for (size_t i = 0; i < page->sides[side].tally->rows.count; i++)
             count += page->sides[side].leaves[i] != US_NONE;
     us_put_varint(numbers, count);
     size_t first_thread = 0;
-    for (size_t side = 0; side < page->side_count; side++) {
+    for (size_t side = 0; side < side_count(page); side++) {
         const struct us_tally *tally = page->sides[side].tally;
         for (size_t i = 0; i < tally->rows.count; i++) {
             const struct us_row *row = &tally->rows.items[i];
@@ -166,7 +169,7 @@ static void put_rows(struct us_sink *numbers, const struct page *page, const uin
                 continue;
             us_put_varint(numbers, positions[leaf]);
             us_put_varint(numbers, first_thread + row->thread);
-            us_put_varint(numbers, page->comparison ? side : row->event);
+            us_put_varint(numbers, page->compares ? side : row->event);
             us_put_varint(numbers, row->samples);
             us_put_varint(numbers, row->weight);
         }
@@ -185,7 +188,7 @@ static void put_step(struct us_sink *numbers, uint64_t *previous, uint64_t value
 static void put_timeline(struct us_sink *numbers, const struct page *page)
 {
     const struct us_tally *tally = page->sides[0].tally;
-    size_t count = page->comparison ? 0 : tally->timeline.count;
+    size_t count = page->compares ? 0 : tally->timeline.count;
     us_put_varint(numbers, count);
     uint64_t tick = 0, weight = 0;
     for (size_t i = 0; i < count; i++) {
@@ -248,7 +251,7 @@ bool us_write_flame_page(const struct us_tally *tally, struct us_sink *sink, str
     struct us_compared side = {.tally = tally};
     if (us_calltree_init(&tree, options))
         side.leaves = us_calltree_add(&tree, tally, US_EVERY_EVENT);
-    bool written = side.leaves && put_page(sink, &(struct page){&tree, &side, 1, NULL});
+    bool written = side.leaves && put_page(sink, &(struct page){.tree = &tree, .sides = &side});
     free(side.leaves);
     us_calltree_free(&tree);
     return written || us_fail_memory(error);
@@ -257,6 +260,6 @@ bool us_write_flame_page(const struct us_tally *tally, struct us_sink *sink, str
 bool us_write_diff_page(const struct us_comparison *comparison, struct us_sink *sink,
                         struct us_error *error)
 {
-    struct page page = {&comparison->tree, comparison->sides, US_SIDE_COUNT, comparison};
+    struct page page = {&comparison->tree, comparison->sides, true, comparison->normalized};
     return put_page(sink, &page) || us_fail_memory(error);
 }

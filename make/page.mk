@@ -1,0 +1,3 @@
+.PHONY: bench-page
+bench-page: all
+	cd tests && python3 -B -m scale.page
