@@ -1,4 +1,5 @@
 // The heading, the buttons, the search field and the keys.
+import { Cost } from "./costs.js";
 import { byId, element, swatch } from "./dom.js";
 import { formatCount, formatPercent, printable } from "./format.js";
 import { Kind, Mark } from "./profile.js";
@@ -29,18 +30,18 @@ function summaryOf(view) {
 /** @param {View} view */
 function warningsOf({ profile, costs, tree }) {
   const { end, func, count } = tree;
-  let broken = 0;
+  const broken = new Cost();
   // Reasons are roots, or stand right under the names of threads.
   for (let node = 1; node < count; ) {
     const { kind } = profile.functions[func[node]];
-    if (kind === Kind.BROKEN) broken += costs.shown.samples[end[node]] - costs.shown.samples[node];
+    if (kind === Kind.BROKEN) costs.add(broken, node, end[node]);
     node = kind === Kind.THREAD ? node + 1 : end[node];
   }
   const warnings = profile.text.recordings.flatMap(({ lost, complete }) => [
     lost > 0 && `${formatCount(lost)} records lost`,
     !complete && "file cut short",
   ]);
-  const share = broken / costs.whole.samples;
+  const share = broken.samples / costs.whole.samples;
   warnings.push(share > 0.01 && `${formatPercent(share)} of stacks broken`);
   return warnings.filter(Boolean).join(" · ");
 }

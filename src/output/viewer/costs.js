@@ -39,102 +39,124 @@ export class Cost {
  * @property {?[number, number]} range In ticks; the end is left out.
  */
 
-/** Running sums over the nodes, so that a subtree costs one subtraction. */
-class Sums {
-  /** @param {Tree} tree @param {Filter} filter */
-  constructor(tree, filter) {
-    const { rows, moments } = tree.profile;
-    let { weight: rowWeight, samples: rowSamples } = rows;
-    if (filter.range) {
-      const [from, to] = filter.range;
-      rowWeight = new Float64Array(rows.count);
-      rowSamples = new Float64Array(rows.count);
-      for (let moment = 0; moment < moments.count; moment++) {
-        if (moments.tick[moment] < from || moments.tick[moment] >= to) continue;
-        rowWeight[moments.row[moment]] += moments.weight[moment];
-        rowSamples[moments.row[moment]]++;
-      }
-    }
-    const weight = new Float64Array(tree.count + 1);
-    const samples = new Float64Array(tree.count + 1);
-    for (let row = 0; row < rows.count; row++) {
-      if (rows.event[row] !== filter.event || !filter.threads[rows.thread[row]]) continue;
-      weight[tree.rowNode[row] + 1] += rowWeight[row];
-      samples[tree.rowNode[row] + 1] += rowSamples[row];
-    }
-    for (let node = 0; node < tree.count; node++) {
-      weight[node + 1] += weight[node];
-      samples[node + 1] += samples[node];
-    }
-    this.weight = weight;
-    this.samples = samples;
+/** @param {import("./profile.js").Profile} profile @param {[number, number]} range */
+function rowsWithin({ rows, moments: { count, tick, row, weight } }, [from, to]) {
+  const weights = new Float64Array(rows.count);
+  const samples = new Float64Array(rows.count);
+  for (let moment = 0; moment < count; moment++) {
+    if (tick[moment] < from || tick[moment] >= to) continue;
+    weights[row[moment]] += weight[moment];
+    samples[row[moment]]++;
   }
+  return { weight: weights, samples };
+}
+
+/** In arrays, a cost is four numbers, in the order of the fields of Cost. */
+const STRIDE = 4;
+
+/** @param {Float64Array} numbers @param {number} at */
+function costAt(numbers, at) {
+  const cost = new Cost();
+  cost.weight = numbers[at];
+  cost.samples = numbers[at + 1];
+  cost.baseWeight = numbers[at + 2];
+  cost.baseSamples = numbers[at + 3];
+  return cost;
+}
+
+/**
+ * Running sums over the leaves in their order, so that a subtree costs one subtraction.
+ * @param {Tree} tree
+ * @param {Filter} filter
+ */
+function runningSums({ profile, leavesBefore, rowNode, count }, { event, threads, range }) {
+  const { rows } = profile;
+  const { weight, samples } = range ? rowsWithin(profile, range) : rows;
+  const sums = new Float64Array((leavesBefore[count] + 1) * STRIDE);
+  for (let row = 0; row < rows.count; row++) {
+    const isBase = profile.isComparison && rows.event[row] === Side.BEFORE;
+    if ((rows.event[row] !== event && !isBase) || !threads[rows.thread[row]]) continue;
+    const at = (leavesBefore[rowNode[row]] + 1) * STRIDE + (isBase ? 2 : 0);
+    sums[at] += weight[row];
+    sums[at + 1] += samples[row];
+  }
+  for (let at = STRIDE; at < sums.length; at++) sums[at] += sums[at - STRIDE];
+  const whole = costAt(sums, sums.length - STRIDE);
+  if (profile.text.normalized && whole.baseWeight) {
+    const scale = whole.weight / whole.baseWeight;
+    for (let at = 2; at < sums.length; at += STRIDE) sums[at] = Math.round(sums[at] * scale);
+  }
+  return sums;
 }
 
 export class Costs {
   /** @param {Tree} tree @param {Filter} filter */
   constructor(tree, filter) {
-    const { isComparison, text } = tree.profile;
     this.tree = tree;
-    this.shown = new Sums(tree, filter);
-    this.base = isComparison ? new Sums(tree, { ...filter, event: Side.BEFORE }) : null;
-    const before = this.base?.weight[tree.count];
-    this.baseScale = text.normalized && before ? this.shown.weight[tree.count] / before : 1;
-    this.whole = new Cost();
-    this.add(this.whole, 0, tree.count);
+    this.leavesBefore = tree.leavesBefore;
+    this.sums = runningSums(tree, filter);
+    this.whole = costAt(this.sums, this.sums.length - STRIDE);
   }
 
   /**
    * Adds the self costs of a run of nodes.
-   * @param {Cost} cost
-   * @param {number} from
-   * @param {number} to
+   * @param {Cost} cost @param {number} from @param {number} to
    */
   add(cost, from, to) {
-    const { shown, base } = this;
-    cost.weight += shown.weight[to] - shown.weight[from];
-    cost.samples += shown.samples[to] - shown.samples[from];
-    if (!base) return;
-    cost.baseWeight += (base.weight[to] - base.weight[from]) * this.baseScale;
-    cost.baseSamples += base.samples[to] - base.samples[from];
+    const { sums, leavesBefore } = this;
+    const first = leavesBefore[from] * STRIDE;
+    const last = leavesBefore[to] * STRIDE;
+    cost.weight += sums[last] - sums[first];
+    cost.samples += sums[last + 1] - sums[first + 1];
+    cost.baseWeight += sums[last + 2] - sums[first + 2];
+    cost.baseSamples += sums[last + 3] - sums[first + 3];
   }
 
   /**
    * Whether a run of nodes has samples.
-   * @param {number} from
-   * @param {number} to
+   * @param {number} from @param {number} to
    */
   has(from, to) {
-    const { shown, base } = this;
-    if (shown.samples[to] > shown.samples[from]) return true;
-    return base !== null && base.samples[to] > base.samples[from];
+    const { sums, leavesBefore } = this;
+    const first = leavesBefore[from] * STRIDE;
+    const last = leavesBefore[to] * STRIDE;
+    return sums[last + 1] > sums[first + 1] || sums[last + 3] > sums[first + 3];
   }
 
   /**
-   * Adds nodes up by group. A stack counts once towards a total, however often it passes through.
-   * @param {(node: number) => number} groupOf Below `limit`, or negative to leave the node out.
+   * Adds nodes up by key. A stack counts once towards a total, however often it passes through.
+   * @param {ArrayLike<number>} keys Below `limit`, or negative to leave the node out.
    * @param {number} limit
+   * @param {?number[]} nodes Those that the keys are of, in order; null for all.
    * @returns {Group[]}
    */
-  group(groupOf, limit) {
-    const { count, end } = this.tree;
-    /** @type {Group[]} */
-    const groups = [];
-    const places = new Int32Array(limit).fill(-1);
-    const countedUntil = new Int32Array(limit);
-    for (let node = 1; node < count; node++) {
-      if (!this.has(node, end[node])) {
-        node = end[node] - 1;
-        continue;
+  group(keys, limit, nodes) {
+    const { sums, leavesBefore } = this;
+    const { end } = this.tree;
+    const selves = new Float64Array(limit * STRIDE);
+    const totals = new Float64Array(limit * STRIDE);
+    /** @param {Float64Array} into @param {number} key @param {number} from @param {number} to */
+    const add = (into, key, from, to) => {
+      for (let i = 0; i < STRIDE; i++) {
+        into[key * STRIDE + i] += sums[to * STRIDE + i] - sums[from * STRIDE + i];
       }
-      const key = groupOf(node);
+    };
+    const countedUntil = new Int32Array(limit);
+    for (let index = 0; index < keys.length; index++) {
+      const key = keys[index];
+      const node = nodes ? nodes[index] : index;
       if (key < 0) continue;
-      if (places[key] < 0) places[key] = groups.push({ key, self: new Cost(), total: new Cost() }) - 1;
-      const group = groups[places[key]];
-      this.add(group.self, node, node + 1);
+      const leaf = leavesBefore[node];
+      if (leavesBefore[node + 1] > leaf) add(selves, key, leaf, leaf + 1);
       if (node < countedUntil[key]) continue;
       countedUntil[key] = end[node];
-      this.add(group.total, node, end[node]);
+      add(totals, key, leaf, leavesBefore[end[node]]);
+    }
+    const groups = [];
+    for (let key = 0; key < limit; key++) {
+      if (!countedUntil[key]) continue;
+      const total = costAt(totals, key * STRIDE);
+      if (!total.isZero) groups.push({ key, self: costAt(selves, key * STRIDE), total });
     }
     return groups;
   }

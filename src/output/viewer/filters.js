@@ -13,16 +13,14 @@ import { Memo } from "./view.js";
  */
 function busyThreads({ profile, event }) {
   const { rows, text, isComparison } = profile;
-  /** @type {Map<number, BusyThread>} */
-  const threads = new Map();
+  const weights = new Float64Array(text.threads.length);
   for (let row = 0; row < rows.count; row++) {
-    if (rows.event[row] !== event && !isComparison) continue;
-    const index = rows.thread[row];
-    const thread = threads.get(index) ?? { ...text.threads[index], weight: 0 };
-    thread.weight += rows.weight[row];
-    threads.set(index, thread);
+    if (isComparison || rows.event[row] === event) weights[rows.thread[row]] += rows.weight[row];
   }
-  return [...threads.values()].sort((left, right) => right.weight - left.weight);
+  return text.threads
+    .map((thread, index) => ({ ...thread, weight: weights[index] }))
+    .filter(({ weight }) => weight > 0)
+    .sort((left, right) => right.weight - left.weight);
 }
 
 /**

@@ -29,7 +29,10 @@ export class Flame {
     this.canvas.onmousemove = (event) => this.hover(event);
     this.canvas.onmouseleave = () => this.hover(null);
     this.canvas.onclick = (event) => this.zoomTo(this.boxUnder(event));
-    new ResizeObserver(() => this.draw()).observe(this.scroller);
+    new ResizeObserver(() => {
+      const { clientWidth, clientHeight } = this.scroller;
+      if (clientWidth !== this.layout.width || clientHeight !== this.canvas.clientHeight) this.draw();
+    }).observe(this.scroller);
   }
 
   /** @param {View} view */
@@ -73,12 +76,27 @@ export class Flame {
     const { clientWidth, clientHeight } = this.scroller;
     const top = Math.round(this.scroller.scrollTop);
     const context = prepareCanvas(this.canvas, clientWidth, clientHeight);
-    const painter = new Painter(context, this.view, [this.hovered, this.cursor]);
+    const painter = new Painter(context, this.view);
     const first = Math.floor(top / ROW_HEIGHT);
     this.layout.rows.slice(first, first + clientHeight / ROW_HEIGHT + 2).forEach((row, index) => {
       for (const tile of row) painter.paint(tile, (first + index) * ROW_HEIGHT - top);
     });
-    const box = this.hovered ?? this.cursor ?? this.view.focus;
+    this.point();
+  }
+
+  /** Outlines and describes the box under the pointer or the cursor, without drawing again. */
+  point() {
+    const pointed = this.hovered ?? this.cursor;
+    const tile = pointed && this.layout.tileOf(pointed);
+    const outline = byId("outline");
+    outline.hidden = !tile;
+    if (tile) {
+      outline.style.left = `${Math.round(tile.left)}px`;
+      outline.style.top = `${tile.box.depth * ROW_HEIGHT}px`;
+      outline.style.width = `${Math.round(tile.width) - 1}px`;
+      outline.style.height = `${ROW_HEIGHT - 1}px`;
+    }
+    const box = pointed ?? this.view.focus;
     const status = `${this.view.name(box.func)}: ${this.view.describe(box.total)}`;
     if (byId("status").textContent !== status) byId("status").textContent = status;
   }
@@ -96,7 +114,7 @@ export class Flame {
     if (box === this.hovered) return;
     this.hovered = box;
     this.canvas.style.cursor = box ? "pointer" : "";
-    this.draw();
+    this.point();
   }
 
   /** @param {?Box} box */
@@ -112,7 +130,7 @@ export class Flame {
     const { scrollTop, clientHeight } = this.scroller;
     const top = box.depth * ROW_HEIGHT;
     this.scrollTo(Math.min(top, Math.max(scrollTop, top + 2 * ROW_HEIGHT - clientHeight)));
-    this.draw();
+    this.point();
   }
 
   /** @param {number} across @param {number} down */

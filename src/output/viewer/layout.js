@@ -59,6 +59,11 @@ export class Layout {
     return (this.rows[depth] ?? []).filter((tile) => !tile.isRest).map((tile) => tile.box);
   }
 
+  /** @param {Box} box */
+  tileOf(box) {
+    return this.rows[box.depth]?.find((tile) => tile.box === box);
+  }
+
   /** @param {number} x @param {number} y */
   boxAt(x, y) {
     const row = this.rows[Math.floor(y / ROW_HEIGHT)] ?? [];

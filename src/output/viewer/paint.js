@@ -1,7 +1,6 @@
 // Draws the rows of a layout that are in sight.
 import { ROW_HEIGHT } from "./layout.js";
 
-/** @typedef {import("./box.js").Box} Box */
 /** @typedef {import("./layout.js").Tile} Tile */
 /** @typedef {import("./view.js").View} View */
 
@@ -40,11 +39,10 @@ function stripePattern(context, colour) {
 }
 
 export class Painter {
-  /** @param {CanvasRenderingContext2D} context @param {View} view @param {(?Box)[]} outlined */
-  constructor(context, view, outlined) {
+  /** @param {CanvasRenderingContext2D} context @param {View} view */
+  constructor(context, view) {
     this.context = context;
     this.view = view;
-    this.outlined = outlined;
     this.stripes = stripePattern(context, view.palette.stripe);
   }
 
@@ -77,9 +75,8 @@ export class Painter {
       context.fillText(label, x + LABEL_INSET, top + height / 2 + 0.5);
     }
     context.globalAlpha = 1;
-    const isOutlined = this.outlined.includes(box);
-    if (isOutlined || (box.func >= 0 && box.func === view.func)) {
-      context.strokeStyle = isOutlined ? palette.text : palette.accent;
+    if (box.func >= 0 && box.func === view.func && across > 3) {
+      context.strokeStyle = palette.accent;
       context.strokeRect(x + 0.5, top + 0.5, Math.max(across - 1, 1), height - 1);
     }
   }

@@ -4,7 +4,7 @@ import { Kind } from "./profile.js";
 /** @typedef {import("./box.js").Box} Box */
 
 const USER_HUES = [30, 44, 16, 52, 23, 37];
-const Hue = { KERNEL: 214, JIT: 135, BROKEN: 348, SLOWER: 6, FASTER: 213, MATCH: 291 };
+const Hue = { KERNEL: 214, JIT: 125, BROKEN: 348, SLOWER: 6, FASTER: 213, MATCH: 291 };
 
 /**
  * A number from 0 to 1 that depends on the text alone.
@@ -32,6 +32,8 @@ export class Palette {
     this.accent = dark ? "#82b4ff" : "#1f63c6";
     this.match = this.tint(Hue.MATCH, 0.85);
     this.activity = this.tint(USER_HUES[0], 0.9);
+    /** Two for each function: as called, and inlined. Filled in on first use. */
+    this.colours = new Array(2 * profile.functions.length).fill("");
     /** @type {Map<string, number>} */
     this.binaryHues = new Map();
     for (const { binary, kind } of profile.functions) {
@@ -42,14 +44,22 @@ export class Palette {
 
   /** @param {number} hue @param {number} strength From 0, near the background, to 1. */
   tint(hue, strength) {
+    // Green glares at the saturation that suits the other hues.
+    const glare = hue === Hue.JIT ? 30 : 0;
     return this.dark
-      ? `hsl(${hue}, ${22 + 44 * strength}%, ${20 + 19 * strength}%)`
-      : `hsl(${hue}, ${72 + 14 * strength}%, ${93 - 29 * strength}%)`;
+      ? `hsl(${hue}, ${22 + (44 - glare) * strength}%, ${20 + 19 * strength}%)`
+      : `hsl(${hue}, ${72 - glare + 14 * strength}%, ${93 - 29 * strength}%)`;
+  }
+
+  /** @param {number} func @param {boolean} inlined @returns {string} */
+  ofFunction(func, inlined) {
+    if (func < 0) return this.neutral;
+    const slot = 2 * func + Number(inlined);
+    return this.colours[slot] || (this.colours[slot] = this.mix(func, inlined));
   }
 
   /** @param {number} func @param {boolean} inlined */
-  ofFunction(func, inlined) {
-    if (func < 0) return this.neutral;
+  mix(func, inlined) {
     const { kind, binary, name } = this.profile.functions[func];
     if (kind === Kind.THREAD) return this.neutral;
     const hue = [this.binaryHues.get(binary) ?? 0, Hue.KERNEL, Hue.JIT, 0, Hue.BROKEN][kind];

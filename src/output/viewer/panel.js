@@ -12,19 +12,34 @@ const FIRST_FUNCTIONS = 100;
 const FIRST_DETAILS = 5;
 
 /**
- * The costs of each source line of the chosen function, keyed by one of its sites.
+ * The nodes of the chosen function, and their children.
  * @param {View} view
  */
-function lineCosts({ profile: { sites }, costs, tree, func }) {
+function chosenNodes({ tree: { count, func, parent }, func: chosen }) {
+  const nodes = [];
+  const children = [];
+  for (let node = 1; node < count; node++) {
+    if (func[node] === chosen) nodes.push(node);
+    if (func[parent[node]] === chosen) children.push(node);
+  }
+  return { nodes, children };
+}
+
+/**
+ * The costs of each source line of some nodes, keyed by one of its sites.
+ * @param {View} view @param {number[]} nodes
+ */
+function lineCosts({ profile: { sites }, costs, tree }, nodes) {
   /** @type {Map<string, number>} */
   const firstSites = new Map();
-  const keys = sites.func.map((owner, site) => {
-    if (owner !== func || !sites.file[site]) return -1;
+  const keys = nodes.map((node) => {
+    const site = tree.site[node];
+    if (!sites.file[site]) return -1;
     const place = `${sites.file[site]}:${sites.line[site]}`;
     if (!firstSites.has(place)) firstSites.set(place, site);
     return firstSites.get(place) ?? -1;
   });
-  return costs.group((node) => keys[tree.site[node]], keys.length);
+  return costs.group(keys, sites.func.length, nodes);
 }
 
 /** @param {View} view @returns {Column} */
@@ -60,7 +75,7 @@ export class Panel {
     const { costs, state, palette, profile, tree } = view;
     if (!state.table) return;
     const functions = this.memo.get("functions", [costs], () =>
-      costs.group((node) => tree.func[node], profile.functions.length),
+      costs.group(tree.func, profile.functions.length, null),
     );
     const needs = [costs, palette, state.templates];
     this.memo.get("table", [...needs, view.search, state.sort], () =>
@@ -122,24 +137,27 @@ export class Panel {
 
   /** @param {View} view */
   detailTables(view) {
-    const { costs, profile, func: chosen } = view;
+    const { costs, profile } = view;
     const { func, parent } = view.tree;
+    const { nodes, children } = chosenNodes(view);
     const limit = profile.functions.length;
-    const callers = costs.group((node) => (func[node] === chosen ? func[parent[node]] : -1), limit);
-    const callees = costs.group((node) => (func[parent[node]] === chosen ? func[node] : -1), limit);
+    const callers = costs.group(nodes.map((node) => func[parent[node]]), limit, nodes);
+    const callees = costs.group(children.map((node) => func[node]), limit, children);
     const total = costColumn(view, "total", "Total");
+    const self = costColumn(view, "self", "Self");
     const amount = companionColumn(view, "total");
     const parts = [
-      { id: "lines", groups: lineCosts(view), rest: [costColumn(view, "self", "Self"), lineColumn(view)] },
-      { id: "callers", groups: callers, rest: [amount, functionColumn(view, "Callers")] },
-      { id: "callees", groups: callees, rest: [amount, functionColumn(view, "Callees")] },
+      { id: "lines", groups: lineCosts(view, nodes), columns: [total, self, lineColumn(view)] },
+      { id: "callers", groups: callers, columns: [total, amount, functionColumn(view, "Callers")] },
+      { id: "callees", groups: callees, columns: [total, amount, functionColumn(view, "Callees")] },
     ];
     return parts
       .filter(({ groups }) => groups.length)
-      .map(({ id, groups, rest }) => {
-        const sorted = sortedBy(groups, total, false);
+      .map(({ id, groups, columns }) => {
         const choose = id === "lines" ? null : this.choose;
-        return Object.assign(costTable([total, ...rest], sorted, FIRST_DETAILS, choose).node, { id });
+        const { node } = costTable(columns, sortedBy(groups, total, false), FIRST_DETAILS, choose);
+        node.id = id;
+        return node;
       });
   }
 }

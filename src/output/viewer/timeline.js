@@ -8,6 +8,7 @@ import { Memo } from "./view.js";
 
 const AXIS_HEIGHT = 15;
 const SHORTEST_DRAG = 3;
+const Standing = { FILTERED: 0, KEPT: 1, MATCHED: 2 };
 
 /**
  * The weight in each stretch of time, and the part that matches the search.
@@ -15,17 +16,21 @@ const SHORTEST_DRAG = 3;
  * @param {number} count
  */
 function binMoments({ profile, event, threads, tree, search }, count) {
-  const { moments, rows } = profile;
-  const kept = rows.thread.map((thread, row) => (rows.event[row] === event ? threads[thread] : 0));
+  const { rows, moments } = profile;
+  const { tick, row, weight } = moments;
+  const standings = new Uint8Array(rows.count);
+  for (let index = 0; index < rows.count; index++) {
+    if (rows.event[index] !== event || !threads[rows.thread[index]]) continue;
+    standings[index] = search?.covered[tree.rowNode[index]] ? Standing.MATCHED : Standing.KEPT;
+  }
   const all = new Float64Array(count);
   const matched = new Float64Array(count);
   const scale = count / (moments.lastTick + 1);
-  for (let moment = 0; moment < moments.count; moment++) {
-    const row = moments.row[moment];
-    if (!kept[row]) continue;
-    const bin = Math.floor(moments.tick[moment] * scale);
-    all[bin] += moments.weight[moment];
-    if (search?.covered[tree.rowNode[row]]) matched[bin] += moments.weight[moment];
+  for (let moment = 0; moment < tick.length; moment++) {
+    const standing = standings[row[moment]];
+    const bin = Math.floor(tick[moment] * scale);
+    if (standing !== Standing.FILTERED) all[bin] += weight[moment];
+    if (standing === Standing.MATCHED) matched[bin] += weight[moment];
   }
   return { all, matched, peak: Math.max(...all) };
 }

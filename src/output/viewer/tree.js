@@ -2,6 +2,14 @@
 
 /** @typedef {import("./profile.js").Profile} Profile */
 
+/** @param {number} count @param {Int32Array} rowNode */
+function countLeaves(count, rowNode) {
+  const leaves = new Int32Array(count + 1);
+  for (let row = 0; row < rowNode.length; row++) leaves[rowNode[row] + 1] = 1;
+  for (let node = 0; node < count; node++) leaves[node + 1] += leaves[node];
+  return leaves;
+}
+
 /** Node 0 is the root, and the subtree of a node is the run from it up to `end[node]`. */
 export class Tree {
   /**
@@ -27,6 +35,8 @@ export class Tree {
     this.rowNode = rowNode;
     this.end = end;
     this.func = func;
+    /** For each node, and for the end: how many earlier nodes are the innermost of some row. */
+    this.leavesBefore = countLeaves(count, rowNode);
   }
 
   /**
