@@ -43,8 +43,8 @@ static void encode_ids(struct us_encoder *encoder, const struct us_event *event,
         us_encode_u64(encoder, event->ids.items[i]);
 }
 
-void us_describe_events(struct us_encoder *encoder, const struct us_description *description,
-                        uint64_t offset, struct us_file_layout *layout)
+void us_describe_attrs(struct us_encoder *encoder, const struct us_description *description,
+                       uint64_t offset, struct us_header_layout *layout)
 {
     const struct us_recording *recording = description->recording;
     size_t size = attr_size(recording), start = encoder->bytes.count;
@@ -176,7 +176,7 @@ static bool encode_feature(struct us_encoder *encoder, const struct us_descripti
 }
 
 void us_describe_features(struct us_encoder *encoder, const struct us_description *description,
-                          uint64_t offset, struct us_file_layout *layout)
+                          uint64_t offset, struct us_header_layout *layout)
 {
     struct us_encoder bodies = {.big_endian = encoder->big_endian};
     size_t starts[US_FEATURE_PERF_END + 1] = {0}, count = 0;
@@ -195,7 +195,7 @@ void us_describe_features(struct us_encoder *encoder, const struct us_descriptio
     us_encoder_free(&bodies);
 }
 
-void us_describe_file_header(struct us_encoder *encoder, const struct us_file_layout *layout)
+void us_describe_file_header(struct us_encoder *encoder, const struct us_header_layout *layout)
 {
     uint64_t words[] = {
         US_MAGIC,           US_FILE_HEADER_SIZE, layout->attr_entry_size, layout->attrs_offset,

@@ -14,18 +14,18 @@ struct us_description {
     uint32_t most_inflated; /* that one compressed record can give */
 };
 
-struct us_file_layout {
+struct us_header_layout {
     uint64_t attr_entry_size, attrs_offset, attrs_size;
     uint64_t data_offset, data_size;
     uint32_t features; /* bits; we write none but perf's */
 };
 
 /* `offset` is where in the file the encoder's next byte will go. These fill in `layout`. */
-void us_describe_events(struct us_encoder *encoder, const struct us_description *description,
-                        uint64_t offset, struct us_file_layout *layout);
+void us_describe_attrs(struct us_encoder *encoder, const struct us_description *description,
+                       uint64_t offset, struct us_header_layout *layout);
 void us_describe_features(struct us_encoder *encoder, const struct us_description *description,
-                          uint64_t offset, struct us_file_layout *layout);
-void us_describe_file_header(struct us_encoder *encoder, const struct us_file_layout *layout);
+                          uint64_t offset, struct us_header_layout *layout);
+void us_describe_file_header(struct us_encoder *encoder, const struct us_header_layout *layout);
 
 /* False if one record cannot hold the ids that tell it from other events. */
 bool us_describe_event_as_records(struct us_encoder *encoder,

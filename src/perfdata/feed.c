@@ -42,7 +42,7 @@ static bool fill_from_stream(struct us_feed *feed, size_t size, struct us_error 
         uint8_t *at = us_feed_make_room(feed, size - feed->ahead.size);
         if (!at)
             return us_fail_memory(error);
-        if (!us_stream_read(feed->stream, at, feed->room, &got, error))
+        if (!us_sequential_read(feed->stream, at, feed->room, &got, error))
             return false;
         us_feed_grow(feed, got);
     }
@@ -62,7 +62,7 @@ static bool fill_from_file(struct us_feed *feed, size_t size, struct us_error *e
         length = (size_t)(feed->end - start);
     struct us_span span;
     us_feed_clear(feed);
-    if (!us_file_load(feed->file, start, length, &span, error))
+    if (!us_seekable_load(feed->file, start, length, &span, error))
         return false;
     feed->chunk = span.chunk;
     feed->ahead = (struct us_bytes){span.bytes.data + behind, length - behind};

@@ -2,14 +2,14 @@
 #ifndef US_PERFDATA_FEED_H
 #define US_PERFDATA_FEED_H
 
-#include "perfdata/file.h"
-#include "perfdata/stream.h"
+#include "perfdata/seekable.h"
+#include "perfdata/sequential.h"
 
 /* A zeroed one with `offset` set is empty. With neither a file nor a stream, its owner fills it. */
 struct us_feed {
-    const struct us_file *file;
+    const struct us_seekable *file;
     uint64_t end; /* of the part of the file that is read */
-    struct us_stream *stream;
+    struct us_sequential *stream;
 
     struct us_chunk *chunk;
     struct us_bytes ahead; /* the bytes in the chunk from `offset` on */

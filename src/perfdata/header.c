@@ -25,7 +25,7 @@ struct fields {
 };
 
 struct parser {
-    const struct us_file *file;
+    const struct us_seekable *file;
     struct us_metadata *metadata;
     bool big_endian;
     struct us_error *error;
@@ -52,7 +52,8 @@ static bool fail_damaged(const struct parser *parser, uint64_t offset, const cha
 static bool load(const struct parser *parser, struct section section, struct us_span *span)
 {
     return us_metadata_reserve(parser->metadata, section.size, parser->error) &&
-           us_file_load(parser->file, section.offset, (size_t)section.size, span, parser->error);
+           us_seekable_load(parser->file, section.offset, (size_t)section.size, span,
+                            parser->error);
 }
 
 /* The bitmap is an array of the writer's longs, whose width matters when it is big-endian. The
@@ -72,7 +73,7 @@ static void read_bitmap(struct us_cursor *cursor, struct fields *fields)
 static bool read_fields(const struct parser *parser, size_t size, struct fields *fields)
 {
     uint8_t bytes[US_FILE_HEADER_SIZE];
-    if (!us_file_read(parser->file, 0, bytes, size, parser->error))
+    if (!us_seekable_read(parser->file, 0, bytes, size, parser->error))
         return false;
     struct us_cursor cursor = us_cursor_over((struct us_bytes){bytes, size}, parser->big_endian);
     us_cursor_skip(&cursor, ATTR_SIZE_OFFSET);
@@ -101,7 +102,7 @@ static bool read_ids(const struct parser *parser, struct us_event *event, struct
 static bool read_event(const struct parser *parser, uint64_t offset, size_t size)
 {
     uint8_t bytes[US_MAX_ATTR_SIZE + US_SECTION_SIZE];
-    if (!us_file_read(parser->file, offset, bytes, size, parser->error))
+    if (!us_seekable_read(parser->file, offset, bytes, size, parser->error))
         return false;
     struct us_cursor cursor = us_cursor_over((struct us_bytes){bytes, size}, parser->big_endian);
     struct us_bytes attr = us_read_bytes(&cursor, size - US_SECTION_SIZE);
@@ -155,7 +156,7 @@ static bool read_features(const struct parser *parser, const struct fields *fiel
         header->state = US_FILE_CUT_IN_FEATURES;
         return true;
     }
-    if (!us_file_read(parser->file, header->data_end, table, size, parser->error))
+    if (!us_seekable_read(parser->file, header->data_end, table, size, parser->error))
         return false;
     struct us_cursor cursor = us_cursor_over((struct us_bytes){table, size}, parser->big_endian);
     for (uint32_t id = 0; id < US_FEATURE_BITS; id++) {
@@ -174,11 +175,11 @@ static bool read_features(const struct parser *parser, const struct fields *fiel
  * of features where a killed one has records. Our own checkpoints give a size but no features,
  * which open the data as records instead. */
 static bool find_state(const struct parser *parser, const struct fields *fields,
-                       enum us_file_state *state)
+                       enum us_header_state *state)
 {
     uint8_t first[US_RECORD_HEADER_SIZE] = {0};
     if (is_inside(parser, (struct section){fields->data.offset, sizeof first}) &&
-        !us_file_read(parser->file, fields->data.offset, first, sizeof first, parser->error))
+        !us_seekable_read(parser->file, fields->data.offset, first, sizeof first, parser->error))
         return false;
     uint64_t as_offset = us_load64(first, parser->big_endian);
     bool starts_with_table = as_offset > fields->data.offset && as_offset <= parser->file->size;
@@ -192,8 +193,8 @@ static bool find_state(const struct parser *parser, const struct fields *fields,
     return true;
 }
 
-bool us_read_header(const struct us_file *file, uint64_t header_size, struct us_metadata *metadata,
-                    struct us_header *header, struct us_error *error)
+bool us_read_header(const struct us_seekable *file, uint64_t header_size,
+                    struct us_metadata *metadata, struct us_header *header, struct us_error *error)
 {
     struct parser parser = {file, metadata, metadata->recording->big_endian, error};
     *header = (struct us_header){file->size, file->size, US_FILE_CUT};

@@ -2,10 +2,10 @@
 #ifndef US_PERFDATA_HEADER_H
 #define US_PERFDATA_HEADER_H
 
-#include "perfdata/file.h"
 #include "perfdata/metadata.h"
+#include "perfdata/seekable.h"
 
-enum us_file_state {
+enum us_header_state {
     US_FILE_WHOLE,
     US_FILE_CUT_IN_FEATURES,
     US_FILE_CUT,
@@ -14,10 +14,10 @@ enum us_file_state {
 
 struct us_header {
     uint64_t data_start, data_end; /* within the file */
-    enum us_file_state state;
+    enum us_header_state state;
 };
 
-bool us_read_header(const struct us_file *file, uint64_t header_size, struct us_metadata *metadata,
-                    struct us_header *header, struct us_error *error);
+bool us_read_header(const struct us_seekable *file, uint64_t header_size,
+                    struct us_metadata *metadata, struct us_header *header, struct us_error *error);
 
 #endif

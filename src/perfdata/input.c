@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 /* Takes over the descriptor, even when it fails. */
-static bool add_file(struct us_input *input, struct us_file file, struct us_error *error)
+static bool add_file(struct us_input *input, struct us_seekable file, struct us_error *error)
 {
     if (us_vec_push(&input->files, file))
         return true;
@@ -41,7 +41,7 @@ static bool add_member(struct us_input *input, const char *folder, const char *m
     if (fd < 0)
         return us_fail_errno(error, "cannot open %s", path);
     uint64_t length = fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
-    return add_file(input, (struct us_file){fd, length, map, path}, error);
+    return add_file(input, (struct us_seekable){fd, length, map, path}, error);
 }
 
 static int is_part(const struct dirent *entry)
@@ -76,12 +76,12 @@ bool us_input_add_siblings(struct us_input *input, const char *path, struct us_e
     return folder ? add_parts(input, *folder ? folder : "/", error) : us_fail_memory(error);
 }
 
-static bool read_start(const struct us_file *file, uint8_t buffer[US_MAGIC_PEEK],
+static bool read_start(const struct us_seekable *file, uint8_t buffer[US_MAGIC_PEEK],
                        struct us_bytes *start, struct us_error *error)
 {
     *start =
         (struct us_bytes){buffer, file->size < US_MAGIC_PEEK ? (size_t)file->size : US_MAGIC_PEEK};
-    return us_file_read(file, 0, buffer, start->size, error);
+    return us_seekable_read(file, 0, buffer, start->size, error);
 }
 
 static bool open_directory(struct us_input *input, const char *path, bool map,
@@ -99,21 +99,21 @@ static bool open_directory(struct us_input *input, const char *path, bool map,
 static bool copy_to_temporary(struct us_input *input, const char *name, struct us_error *error)
 {
     struct us_feed *feed = &input->stream;
-    struct us_file copy;
-    if (!us_file_create_temporary(&copy, name, error))
+    struct us_seekable copy;
+    if (!us_seekable_create_temporary(&copy, name, error))
         return false;
     copy.map = true; /* nobody else can shrink it */
     if (!add_file(input, copy, error))
         return false;
     while (feed->ahead.size) {
-        if (!us_file_append(&input->files.items[0], feed->ahead, error))
+        if (!us_seekable_append(&input->files.items[0], feed->ahead, error))
             return false;
         us_feed_consume(feed, feed->ahead.size);
         if (!us_feed_fill(feed, 1, error))
             return false;
     }
-    input->compression_cut = us_stream_was_cut(feed->stream);
-    us_stream_close(feed->stream);
+    input->compression_cut = us_sequential_was_cut(feed->stream);
+    us_sequential_close(feed->stream);
     us_feed_clear(feed);
     feed->stream = NULL;
     return true;
@@ -124,10 +124,10 @@ static bool open_stream(struct us_input *input, const char *name, struct us_erro
     struct us_feed *feed = &input->stream;
     if (isatty(input->stream_fd))
         return us_fail(error, US_ERROR_USAGE, "%s is a terminal, not a recording", name);
-    feed->stream = us_stream_open(input->stream_fd, name, error);
+    feed->stream = us_sequential_open(input->stream_fd, name, error);
     if (!feed->stream || !us_feed_fill(feed, US_PIPE_HEADER_SIZE, error))
         return false;
-    if (!feed->ahead.size && us_stream_was_cut(feed->stream))
+    if (!feed->ahead.size && us_sequential_was_cut(feed->stream))
         return us_fail(error, US_ERROR_FORMAT,
                        "%s is compressed, and cut short before its first byte of data", name);
     return us_read_magic(feed->ahead, name, &input->magic, error) &&
@@ -149,7 +149,7 @@ bool us_input_open(struct us_input *input, const struct us_reader_options *optio
     if (!S_ISREG(status.st_mode) || !status.st_size || lseek(fd, 0, SEEK_CUR) != 0)
         return open_stream(input, name, error);
 
-    struct us_file file = {fd, (uint64_t)status.st_size, options->map_file, name};
+    struct us_seekable file = {fd, (uint64_t)status.st_size, options->map_file, name};
     uint8_t buffer[US_MAGIC_PEEK];
     struct us_bytes start;
     if (!read_start(&file, buffer, &start, error))
@@ -166,7 +166,7 @@ void us_input_close(struct us_input *input)
         close(input->files.items[i].fd);
     us_vec_free(&input->files);
     us_feed_clear(&input->stream);
-    us_stream_close(input->stream.stream);
+    us_sequential_close(input->stream.stream);
     if (input->stream_fd >= 0)
         close(input->stream_fd);
     us_arena_free(&input->names);

@@ -10,7 +10,7 @@ struct us_input {
     struct us_magic magic;
     /* Either files, of which the first has the header and any others are those of `perf record
      * --threads`, or a feed over a stream in the pipe format, at its start. */
-    US_VEC(struct us_file) files;
+    US_VEC(struct us_seekable) files;
     struct us_feed stream;
     bool compression_cut; /* the file was compressed whole, and that ends too early */
     int stream_fd;

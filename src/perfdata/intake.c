@@ -76,7 +76,7 @@ static bool check_size(struct us_intake *intake, const struct us_record *record,
 }
 
 static bool take_kernel_record(struct us_intake *intake, const struct us_record *record,
-                               const struct us_file *file, struct us_error *error)
+                               const struct us_seekable *file, struct us_error *error)
 {
     if (record->type >= US_RECORD_KERNEL_END)
         return skip_unknown(intake, record);
@@ -175,7 +175,7 @@ static bool take_description(struct us_intake *intake, const struct us_record *r
 }
 
 static bool take_recorder_record(struct us_intake *intake, const struct us_record *record,
-                                 const struct us_file *file, struct us_error *error)
+                                 const struct us_seekable *file, struct us_error *error)
 {
     uint32_t type = record->type;
     bool known =
@@ -211,7 +211,7 @@ static bool take_recorder_record(struct us_intake *intake, const struct us_recor
 }
 
 bool us_intake_record(struct us_intake *intake, struct us_record *record,
-                      const struct us_file *file, struct us_error *error)
+                      const struct us_seekable *file, struct us_error *error)
 {
     const struct us_recording *recording = intake->metadata.recording;
     bool decoded = us_record_decode(recording, record->bytes, record);

@@ -26,7 +26,7 @@ struct us_intake {
 /* `record` has its bytes, offset and chunk. `file` holds those bytes at that offset, or is null.
  * False with `damage` set, or else with the error. */
 bool us_intake_record(struct us_intake *intake, struct us_record *record,
-                      const struct us_file *file, struct us_error *error);
+                      const struct us_seekable *file, struct us_error *error);
 void us_intake_warn(const struct us_intake *intake, const struct us_warnings *warnings);
 
 #endif

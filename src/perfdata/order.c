@@ -1,8 +1,8 @@
 #include "perfdata/order.h"
 
 #include "perfdata/bounds.h"
-#include "perfdata/file.h"
 #include "perfdata/layout.h"
+#include "perfdata/seekable.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -24,7 +24,7 @@ struct run {
     struct us_record head; /* the next record to leave; only its offset while `hold` is null */
     size_t size;           /* from the head on */
     struct hold *hold;
-    const struct us_file *file; /* where the bytes are while `hold` is null */
+    const struct us_seekable *file; /* where the bytes are while `hold` is null */
     uint64_t file_offset;
     bool shares_offset; /* its records came out of one compressed record */
 };
@@ -50,7 +50,7 @@ struct us_order {
     struct hold *spent; /* keeps the last popped record valid */
     uint64_t sequence, bytes, held, reloaded;
     uint64_t newest, newest_of_last_round, released;
-    struct us_file spill;
+    struct us_seekable spill;
 };
 
 struct us_order *us_order_create(const struct us_recording *recording)
@@ -135,11 +135,11 @@ static bool evict(struct us_order *order, struct run *run, struct us_error *erro
 {
     if (!run->file) {
         if (order->spill.fd < 0 &&
-            !us_file_create_temporary(&order->spill, order->recording->name, error))
+            !us_seekable_create_temporary(&order->spill, order->recording->name, error))
             return false;
         run->file_offset = order->spill.size;
-        if (!us_file_append(&order->spill, (struct us_bytes){run->head.bytes.data, run->size},
-                            error))
+        if (!us_seekable_append(&order->spill, (struct us_bytes){run->head.bytes.data, run->size},
+                                error))
             return false;
         run->file = &order->spill;
     }
@@ -165,7 +165,7 @@ static bool lacks_stamp(const struct us_record *record)
 }
 
 static bool start_run(struct us_order *order, const struct us_record *record,
-                      const struct us_file *file, bool bounded, struct us_error *error)
+                      const struct us_seekable *file, bool bounded, struct us_error *error)
 {
     if (!close_run(order, error))
         return false;
@@ -213,7 +213,7 @@ static inline bool extend_run(struct open_run *open, const struct us_record *rec
 }
 
 static inline bool push(struct us_order *order, const struct us_record *record,
-                        const struct us_file *file, bool bounded, struct us_error *error)
+                        const struct us_seekable *file, bool bounded, struct us_error *error)
 {
     if (!extend_run(&order->open, record) && !start_run(order, record, file, bounded, error))
         return false;
@@ -229,7 +229,7 @@ bool us_order_push(struct us_order *order, const struct us_record *record, struc
 }
 
 bool us_order_push_bounded(struct us_order *order, const struct us_record *record,
-                           const struct us_file *file, struct us_error *error)
+                           const struct us_seekable *file, struct us_error *error)
 {
     return push(order, record, file, true, error);
 }
@@ -274,10 +274,10 @@ static bool reload(struct us_order *order, struct run *run, struct us_error *err
                        "%s: sorting its records by time needs more than the limit of %d MiB",
                        order->recording->name, US_MAX_MERGING >> 20);
     struct us_span span;
-    if (!us_file_load(run->file, run->file_offset, run->size, &span, error))
+    if (!us_seekable_load(run->file, run->file_offset, run->size, &span, error))
         return false;
     if (run->file == &order->spill && run->size >= SMALLEST_DISCARD)
-        us_file_discard(run->file, run->file_offset, run->size);
+        us_seekable_discard(run->file, run->file_offset, run->size);
     run->hold = create_hold(order, span.chunk, true);
     run->head.chunk = span.chunk;
     us_chunk_release(span.chunk);

@@ -22,12 +22,12 @@ enum us_next us_order_pop(struct us_order *order, struct us_record *record, stru
 
 /* For readers, whose input may have no rounds. */
 
-struct us_file;
+struct us_seekable;
 
 /* As us_order_push(), but past a memory budget the bytes are let go and read again when their time
  * comes: from `file` at the record's offset or, if that is null, from a temporary file. */
 bool us_order_push_bounded(struct us_order *order, const struct us_record *record,
-                           const struct us_file *file, struct us_error *error);
+                           const struct us_seekable *file, struct us_error *error);
 /* Of the records that are queued. */
 uint64_t us_order_bytes(const struct us_order *order);
 

@@ -39,7 +39,7 @@ struct reader {
 
 static void start_file(struct reader *reader, size_t index, uint64_t start, uint64_t end)
 {
-    const struct us_file *file = &reader->input.files.items[index];
+    const struct us_seekable *file = &reader->input.files.items[index];
     us_scan_free(&reader->scan);
     reader->file_index = index;
     reader->scan = (struct us_scan){.feed = {.file = file, .offset = start, .end = end},
@@ -80,7 +80,7 @@ static bool settle_end_of_file(struct reader *reader)
     if (scan->partial && size_is_known)
         return settle_damage(reader, "a record runs past the end of the data");
     if (scan->partial || us_scan_left_inflated(scan) ||
-        (scan->feed.stream && us_stream_was_cut(scan->feed.stream)))
+        (scan->feed.stream && us_sequential_was_cut(scan->feed.stream)))
         note_cut(reader, scan->name, scan->feed.offset + scan->feed.ahead.size);
     return true;
 }
@@ -135,7 +135,7 @@ static void warn_of_cut(const struct reader *reader)
 static bool check_sizes(const struct reader *reader, struct us_error *error)
 {
     for (size_t i = 0; i < reader->input.files.count; i++)
-        if (!us_file_check_size(&reader->input.files.items[i], error))
+        if (!us_seekable_check_size(&reader->input.files.items[i], error))
             return false;
     return true;
 }
@@ -228,7 +228,7 @@ static bool start_files(struct reader *reader, const char *path, struct us_error
 {
     struct us_input *input = &reader->input;
     struct us_recording *recording = &reader->recording;
-    struct us_file first = input->files.items[0];
+    struct us_seekable first = input->files.items[0];
     reader->header = (struct us_header){US_PIPE_HEADER_SIZE, first.size, US_FILE_WHOLE};
     if (!recording->pipe_format &&
         !us_read_header(&first, input->magic.header_size, &reader->intake.metadata, &reader->header,

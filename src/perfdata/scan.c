@@ -203,7 +203,7 @@ enum us_next us_scan_some(struct us_scan *scan, struct us_error *error)
 
 bool us_scan_is_idle(const struct us_scan *scan, int milliseconds)
 {
-    return must_wait(scan) && us_stream_is_idle(scan->feed.stream, milliseconds);
+    return must_wait(scan) && us_sequential_is_idle(scan->feed.stream, milliseconds);
 }
 
 void us_scan_free(struct us_scan *scan)

@@ -5,8 +5,8 @@
 
 #include "base/strings.h"
 #include "perfdata/describe.h"
-#include "perfdata/file.h"
 #include "perfdata/layout.h"
+#include "perfdata/seekable.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -22,7 +22,7 @@ enum {
 struct us_writer {
     struct us_writer_options options;
     struct us_description description;
-    struct us_file_layout layout;
+    struct us_header_layout layout;
     uint64_t size, end_of_opening;
     size_t events_described, ids_described;
 
@@ -45,7 +45,7 @@ static bool emit(struct us_writer *writer, struct us_encoder *encoder, struct us
 {
     if (encoder->failed)
         return us_fail_memory(error);
-    if (!us_write_all(writer->options.fd, us_encoded(encoder)))
+    if (!us_write_bytes(writer->options.fd, us_encoded(encoder)))
         return fail_write(writer, error);
     writer->size += encoder->bytes.count;
     encoder->bytes.count = 0;
@@ -192,7 +192,7 @@ static bool open_pipe(struct us_writer *writer, struct us_error *error)
 static bool open_file(struct us_writer *writer, struct us_error *error)
 {
     struct us_encoder *opening = &writer->records;
-    us_describe_events(opening, &writer->description, US_FILE_HEADER_SIZE, &writer->layout);
+    us_describe_attrs(opening, &writer->description, US_FILE_HEADER_SIZE, &writer->layout);
     writer->events_described = writer->description.attrs.count;
     writer->ids_described = writer->description.recording->id_count;
     writer->layout.data_offset = US_FILE_HEADER_SIZE + opening->bytes.count;
@@ -319,13 +319,13 @@ bool us_writer_finish(struct us_writer *writer, struct us_error *error)
     if (writer->size == writer->end_of_opening)
         us_encode_end(rest, us_encode_begin(rest, US_RECORD_FINISHED_ROUND, 0));
     const struct us_description *description = &writer->description;
-    struct us_file_layout *layout = &writer->layout;
+    struct us_header_layout *layout = &writer->layout;
     layout->data_offset = writer->end_of_opening;
     layout->data_size = writer->size + rest->bytes.count - layout->data_offset;
     us_describe_features(rest, description, writer->size + rest->bytes.count, layout);
     if (writer->events_described != description->attrs.count ||
         writer->ids_described != description->recording->id_count)
-        us_describe_events(rest, description, writer->size + rest->bytes.count, layout);
+        us_describe_attrs(rest, description, writer->size + rest->bytes.count, layout);
     return emit(writer, rest, error) && update_header(writer, error);
 }
 

@@ -1,6 +1,6 @@
 /* libarchive could decompress in one call, but it is optional, checks no gzip checksum, and drops
  * the last block of a file that was cut short. */
-#include "perfdata/stream.h"
+#include "perfdata/sequential.h"
 
 #include "perfdata/bounds.h"
 
@@ -20,7 +20,7 @@ enum { INPUT_SIZE = 128 << 10, LONGEST_MAGIC = 6, PIPE_SIZE = 1 << 20 };
 
 enum step { STEP_MORE, STEP_END_OF_MEMBER, STEP_DAMAGED, STEP_NO_MEMORY, STEP_LARGE_WINDOW };
 
-struct us_stream {
+struct us_sequential {
     int fd;
     const char *name;
     const struct codec *codec; /* null when the bytes are plain */
@@ -39,17 +39,17 @@ struct us_stream {
 struct codec {
     const char *name, *magic;
     size_t magic_size;
-    bool (*start)(struct us_stream *stream);
-    enum step (*step)(struct us_stream *stream, ZSTD_outBuffer *output);
-    void (*stop)(struct us_stream *stream);
+    bool (*start)(struct us_sequential *stream);
+    enum step (*step)(struct us_sequential *stream, ZSTD_outBuffer *output);
+    void (*stop)(struct us_sequential *stream);
 };
 
-static bool start_gzip(struct us_stream *stream)
+static bool start_gzip(struct us_sequential *stream)
 {
     return inflateInit2(&stream->state.gzip, 16 + MAX_WBITS) == Z_OK;
 }
 
-static enum step step_gzip(struct us_stream *stream, ZSTD_outBuffer *output)
+static enum step step_gzip(struct us_sequential *stream, ZSTD_outBuffer *output)
 {
     z_stream *gzip = &stream->state.gzip;
     gzip->next_in = stream->buffer + stream->input.pos;
@@ -66,18 +66,18 @@ static enum step step_gzip(struct us_stream *stream, ZSTD_outBuffer *output)
     return status == Z_MEM_ERROR ? STEP_NO_MEMORY : STEP_DAMAGED;
 }
 
-static void stop_gzip(struct us_stream *stream)
+static void stop_gzip(struct us_sequential *stream)
 {
     inflateEnd(&stream->state.gzip);
 }
 
-static bool start_xz(struct us_stream *stream)
+static bool start_xz(struct us_sequential *stream)
 {
     return lzma_stream_decoder(&stream->state.xz, UINT64_C(1) << US_MAX_WINDOW_LOG,
                                LZMA_CONCATENATED) == LZMA_OK;
 }
 
-static enum step step_xz(struct us_stream *stream, ZSTD_outBuffer *output)
+static enum step step_xz(struct us_sequential *stream, ZSTD_outBuffer *output)
 {
     lzma_stream *xz = &stream->state.xz;
     xz->next_in = stream->buffer + stream->input.pos;
@@ -96,19 +96,19 @@ static enum step step_xz(struct us_stream *stream, ZSTD_outBuffer *output)
     return status == LZMA_MEM_ERROR ? STEP_NO_MEMORY : STEP_DAMAGED;
 }
 
-static void stop_xz(struct us_stream *stream)
+static void stop_xz(struct us_sequential *stream)
 {
     lzma_end(&stream->state.xz);
 }
 
-static bool start_zstd(struct us_stream *stream)
+static bool start_zstd(struct us_sequential *stream)
 {
     stream->state.zstd = ZSTD_createDCtx();
     return stream->state.zstd && !ZSTD_isError(ZSTD_DCtx_setParameter(
                                      stream->state.zstd, ZSTD_d_windowLogMax, US_MAX_WINDOW_LOG));
 }
 
-static enum step step_zstd(struct us_stream *stream, ZSTD_outBuffer *output)
+static enum step step_zstd(struct us_sequential *stream, ZSTD_outBuffer *output)
 {
     size_t status = ZSTD_decompressStream(stream->state.zstd, output, &stream->input);
     switch (ZSTD_getErrorCode(status)) {
@@ -123,7 +123,7 @@ static enum step step_zstd(struct us_stream *stream, ZSTD_outBuffer *output)
     }
 }
 
-static void stop_zstd(struct us_stream *stream)
+static void stop_zstd(struct us_sequential *stream)
 {
     ZSTD_freeDCtx(stream->state.zstd);
 }
@@ -153,7 +153,7 @@ static bool readable(int fd, int milliseconds)
     return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, milliseconds) != 0;
 }
 
-static bool read_some(struct us_stream *stream, uint8_t *buffer, size_t size, size_t *got,
+static bool read_some(struct us_sequential *stream, uint8_t *buffer, size_t size, size_t *got,
                       struct us_error *error)
 {
     ssize_t count = 0;
@@ -168,7 +168,7 @@ static bool read_some(struct us_stream *stream, uint8_t *buffer, size_t size, si
     return true;
 }
 
-static bool fill_input(struct us_stream *stream, struct us_error *error)
+static bool fill_input(struct us_sequential *stream, struct us_error *error)
 {
     ZSTD_inBuffer *input = &stream->input;
     if (input->pos == input->size)
@@ -180,9 +180,9 @@ static bool fill_input(struct us_stream *stream, struct us_error *error)
     return true;
 }
 
-struct us_stream *us_stream_open(int fd, const char *name, struct us_error *error)
+struct us_sequential *us_sequential_open(int fd, const char *name, struct us_error *error)
 {
-    struct us_stream *stream = calloc(1, sizeof *stream);
+    struct us_sequential *stream = calloc(1, sizeof *stream);
     if (!stream) {
         us_fail_memory(error);
         return NULL;
@@ -198,11 +198,11 @@ struct us_stream *us_stream_open(int fd, const char *name, struct us_error *erro
     stream->codec = codec_of((struct us_bytes){stream->buffer, stream->input.size});
     if (ok && (!stream->codec || stream->codec->start(stream) || us_fail_memory(error)))
         return stream;
-    us_stream_close(stream);
+    us_sequential_close(stream);
     return NULL;
 }
 
-void us_stream_close(struct us_stream *stream)
+void us_sequential_close(struct us_sequential *stream)
 {
     if (stream && stream->codec)
         stream->codec->stop(stream);
@@ -218,7 +218,7 @@ bool us_check_expansion(const char *name, uint64_t compressed, uint64_t expanded
                    US_EXPANSION_ALLOWANCE >> 20, US_MAX_EXPANSION);
 }
 
-static bool check_step(const struct us_stream *stream, enum step step, struct us_error *error)
+static bool check_step(const struct us_sequential *stream, enum step step, struct us_error *error)
 {
     if (step == STEP_NO_MEMORY)
         return us_fail_memory(error);
@@ -232,7 +232,7 @@ static bool check_step(const struct us_stream *stream, enum step step, struct us
     return us_check_expansion(stream->name, stream->consumed, stream->produced, error);
 }
 
-static bool decompress(struct us_stream *stream, ZSTD_outBuffer *output, struct us_error *error)
+static bool decompress(struct us_sequential *stream, ZSTD_outBuffer *output, struct us_error *error)
 {
     ZSTD_inBuffer *input = &stream->input;
     while (!stream->pending.status) {
@@ -259,8 +259,8 @@ static bool decompress(struct us_stream *stream, ZSTD_outBuffer *output, struct 
     return false;
 }
 
-bool us_stream_read(struct us_stream *stream, uint8_t *buffer, size_t size, size_t *got,
-                    struct us_error *error)
+bool us_sequential_read(struct us_sequential *stream, uint8_t *buffer, size_t size, size_t *got,
+                        struct us_error *error)
 {
     if (stream->codec) {
         ZSTD_outBuffer output = {buffer, size, 0};
@@ -277,13 +277,13 @@ bool us_stream_read(struct us_stream *stream, uint8_t *buffer, size_t size, size
     return true;
 }
 
-bool us_stream_is_idle(const struct us_stream *stream, int milliseconds)
+bool us_sequential_is_idle(const struct us_sequential *stream, int milliseconds)
 {
     return !stream->input_ended && stream->input.pos == stream->input.size &&
            !readable(stream->fd, milliseconds);
 }
 
-bool us_stream_was_cut(const struct us_stream *stream)
+bool us_sequential_was_cut(const struct us_sequential *stream)
 {
     return stream->cut;
 }

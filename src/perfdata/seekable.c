@@ -1,4 +1,4 @@
-#include "perfdata/file.h"
+#include "perfdata/seekable.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,13 +15,13 @@ struct mapped_chunk {
     void *address;
 };
 
-static bool fail_shrunk(const struct us_file *file, struct us_error *error)
+static bool fail_shrunk(const struct us_seekable *file, struct us_error *error)
 {
     return us_fail(error, US_ERROR_FORMAT, "%s shrank while it was being read", file->name);
 }
 
-bool us_file_read(const struct us_file *file, uint64_t offset, void *buffer, size_t size,
-                  struct us_error *error)
+bool us_seekable_read(const struct us_seekable *file, uint64_t offset, void *buffer, size_t size,
+                      struct us_error *error)
 {
     for (size_t done = 0; done < size;) {
         ssize_t got = pread(file->fd, (char *)buffer + done, size - done, (off_t)(offset + done));
@@ -41,7 +41,7 @@ static void unmap(struct us_chunk *chunk)
     free(chunk);
 }
 
-static bool map(const struct us_file *file, uint64_t offset, size_t size, struct us_span *span)
+static bool map(const struct us_seekable *file, uint64_t offset, size_t size, struct us_span *span)
 {
     size_t lead = (size_t)(offset % (uint64_t)sysconf(_SC_PAGESIZE));
     struct mapped_chunk *mapped = malloc(sizeof *mapped);
@@ -60,8 +60,8 @@ static bool map(const struct us_file *file, uint64_t offset, size_t size, struct
     return true;
 }
 
-bool us_file_load(const struct us_file *file, uint64_t offset, size_t size, struct us_span *span,
-                  struct us_error *error)
+bool us_seekable_load(const struct us_seekable *file, uint64_t offset, size_t size,
+                      struct us_span *span, struct us_error *error)
 {
     /* Not every file system can map. */
     if (file->map && size >= SMALLEST_MAPPING && map(file, offset, size, span))
@@ -70,7 +70,7 @@ bool us_file_load(const struct us_file *file, uint64_t offset, size_t size, stru
     struct us_chunk *chunk = us_chunk_create(size, &bytes);
     if (!chunk)
         return us_fail_memory(error);
-    if (!us_file_read(file, offset, bytes, size, error)) {
+    if (!us_seekable_read(file, offset, bytes, size, error)) {
         us_chunk_release(chunk);
         return false;
     }
@@ -78,7 +78,7 @@ bool us_file_load(const struct us_file *file, uint64_t offset, size_t size, stru
     return true;
 }
 
-bool us_file_check_size(const struct us_file *file, struct us_error *error)
+bool us_seekable_check_size(const struct us_seekable *file, struct us_error *error)
 {
     struct stat status;
     return fstat(file->fd, &status) != 0 || (uint64_t)status.st_size >= file->size ||
@@ -98,32 +98,33 @@ static bool fail_temporary(const char *name, struct us_error *error)
                          name, temporary_folder());
 }
 
-bool us_file_create_temporary(struct us_file *file, const char *name, struct us_error *error)
+bool us_seekable_create_temporary(struct us_seekable *file, const char *name,
+                                  struct us_error *error)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/unspool-XXXXXX", temporary_folder());
-    *file = (struct us_file){.fd = mkostemp(path, O_CLOEXEC), .name = name};
+    *file = (struct us_seekable){.fd = mkostemp(path, O_CLOEXEC), .name = name};
     if (file->fd < 0)
         return fail_temporary(name, error);
     unlink(path);
     return true;
 }
 
-bool us_file_append(struct us_file *file, struct us_bytes bytes, struct us_error *error)
+bool us_seekable_append(struct us_seekable *file, struct us_bytes bytes, struct us_error *error)
 {
-    if (!us_write_all(file->fd, bytes))
+    if (!us_write_bytes(file->fd, bytes))
         return fail_temporary(file->name, error);
     file->size += bytes.size;
     return true;
 }
 
-void us_file_discard(const struct us_file *file, uint64_t offset, size_t size)
+void us_seekable_discard(const struct us_seekable *file, uint64_t offset, size_t size)
 {
     (void)fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset,
                     (off_t)size);
 }
 
-bool us_write_all(int fd, struct us_bytes bytes)
+bool us_write_bytes(int fd, struct us_bytes bytes)
 {
     for (size_t done = 0; done < bytes.size;) {
         ssize_t written = write(fd, bytes.data + done, bytes.size - done);
