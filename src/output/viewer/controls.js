@@ -77,7 +77,8 @@ export class Controls {
     byId("templates").hidden = functions.every(({ name, shortName }) => name === shortName);
 
     for (const { id, reshapes } of TOGGLES) {
-      byId(id).onclick = () => change({ [id]: !this.view.state[id], ...(reshapes && { zoom: "" }) });
+      const others = reshapes ? { zoom: "" } : {};
+      byId(id).onclick = () => change({ [id]: !this.view.state[id], ...others });
     }
     byId("reset").onclick = () => change({ zoom: "" });
     byId("theme").onclick = () => change({ theme: this.view.palette.dark ? "light" : "dark" });

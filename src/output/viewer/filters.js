@@ -41,7 +41,7 @@ function threadChoices(threads, describe) {
   }
   return [...choices.values()]
     .sort((left, right) => right.weight - left.weight)
-    .map(({ value, label, weight }) => [value, `${label} · ${formatPercent(weight / (whole || 1))}`]);
+    .map(({ value, label, weight }) => [value, `${label} · ${formatPercent(weight / whole)}`]);
 }
 
 /** @param {string} id */

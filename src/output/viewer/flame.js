@@ -31,7 +31,8 @@ export class Flame {
     this.canvas.onclick = (event) => this.zoomTo(this.boxUnder(event));
     new ResizeObserver(() => {
       const { clientWidth, clientHeight } = this.scroller;
-      if (clientWidth !== this.layout.width || clientHeight !== this.canvas.clientHeight) this.draw();
+      if (clientWidth === this.layout.width && clientHeight === this.canvas.clientHeight) return;
+      this.draw();
     }).observe(this.scroller);
   }
 

@@ -1,5 +1,8 @@
 // Numbers and names as people read them.
 
+const TIME_UNITS = [" ns", " µs", " ms", " s"];
+const COUNT_UNITS = ["", " k", " M", " G", " T", " P", " E"];
+
 /**
  * Makes control characters visible, and those that reorder text.
  * @param {string} text
@@ -37,7 +40,7 @@ export function formatPercent(share) {
  * @param {boolean} nanoseconds
  */
 export function formatCost(cost, nanoseconds) {
-  const units = nanoseconds ? [" ns", " µs", " ms", " s"] : ["", " k", " M", " G", " T", " P", " E"];
+  const units = nanoseconds ? TIME_UNITS : COUNT_UNITS;
   if (Math.abs(cost) < 0.5) return "0";
   let unit = 0;
   for (; Math.abs(cost) >= 999.5 && unit < units.length - 1; unit++) cost /= 1000;

@@ -112,7 +112,9 @@ export function sortedBy(groups, column, reversed) {
 /** @param {Column[]} columns @param {Group} group @param {?(key: number) => void} choose */
 function tableRow(columns, group, choose) {
   const row = element("tr", "");
-  for (const column of columns) column.fill(group, row.appendChild(element("td", column.className)));
+  for (const column of columns) {
+    column.fill(group, row.appendChild(element("td", column.className)));
+  }
   if (!choose) return row;
   row.tabIndex = 0;
   row.dataset.key = String(group.key);

@@ -40,7 +40,7 @@ export class Tree {
   }
 
   /**
-   * A tree in which the nodes of some sites have passed their samples and children to their parents.
+   * A tree in which the nodes of some sites have left their samples and children to their parents.
    * @param {Uint8Array} hidden By site.
    */
   without(hidden) {
