@@ -70,7 +70,7 @@ static size_t find_rows(const struct us_comparison *comparison, bool by_total, s
     for (uint32_t i = 0; i < tree->functions.count; i++) {
         const struct us_call_function *function = &tree->functions.items[i];
         struct row row = {{{us_calltree_text(tree, function->name), US_CELL_FUNCTION},
-                           {us_base_name(us_calltree_text(tree, function->binary)), US_CELL_TEXT}},
+                           {us_short_path(us_calltree_text(tree, function->binary)), US_CELL_TEXT}},
                           us_comparison_function_change(comparison, i, by_total)};
         if (row.change.before > 0 || row.change.after > 0)
             rows[count++] = row;

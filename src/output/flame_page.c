@@ -38,7 +38,7 @@ static void put_recordings(struct us_sink *sink, const struct page *page)
     for (size_t i = 0; i < side_count(page); i++) {
         const struct us_recording *recording = page->sides[i].tally->recording;
         us_put(sink, i ? ",{" : "{");
-        put_key(sink, "name", page->compares ? recording->name : us_base_name(recording->name));
+        put_key(sink, "name", page->compares ? recording->name : us_short_path(recording->name));
         put_key(sink, "arch", recording->arch);
         us_put_format(sink, "\"lost\":%" PRIu64 ",\"complete\":%s}", recording->lost,
                       recording->complete ? "true" : "false");

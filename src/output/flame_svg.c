@@ -237,7 +237,7 @@ static void put_header(const struct picture *picture)
         us_put(sink, " → ");
         us_put_xml(sink, picture->tally->recording->name);
     } else {
-        us_put_xml(sink, us_base_name(picture->tally->recording->name));
+        us_put_xml(sink, us_short_path(picture->tally->recording->name));
     }
     us_put(sink, ": ");
     if (picture->event) {

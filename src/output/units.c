@@ -62,7 +62,7 @@ char *us_format_growth(char text[US_NUMBER_SIZE], double before, double after)
     return text;
 }
 
-const char *us_base_name(const char *path)
+const char *us_short_path(const char *path)
 {
     const char *slash = strrchr(path, '/');
     return slash && slash[1] ? slash + 1 : path;

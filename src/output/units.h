@@ -19,7 +19,7 @@ char *us_format_change(char text[US_NUMBER_SIZE], double change, bool nanosecond
 char *us_format_growth(char text[US_NUMBER_SIZE], double before, double after);
 
 /* What follows the last slash. */
-const char *us_base_name(const char *path);
+const char *us_short_path(const char *path);
 
 static inline double us_percent(double part, double whole)
 {

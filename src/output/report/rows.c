@@ -92,17 +92,17 @@ static bool label_row(const struct us_report *report, struct us_report_rows *row
         cells[0].text = *binary ? binary : "[unknown]";
         break;
     case US_BY_LINE:
-        file = report->terminal->columns ? us_base_name(file) : file;
+        file = report->terminal->columns ? us_short_path(file) : file;
         cells[0].text = *file ? line_label(&rows->texts, file, site->line) : "[no line]";
         cells[1] = name;
         break;
     case US_BY_FILE:
         cells[0].text = *file ? file : "[no file]";
-        cells[1].text = *file ? "" : us_base_name(binary);
+        cells[1].text = *file ? "" : us_short_path(binary);
         break;
     default:
         cells[0] = name;
-        cells[1].text = us_base_name(binary);
+        cells[1].text = us_short_path(binary);
     }
     return cells[0].text;
 }
