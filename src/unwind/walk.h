@@ -20,6 +20,7 @@ struct us_region {
     uint64_t bias; /* run-time address minus link-time address */
     struct us_module *module;
     enum us_region_kind kind;
+    bool is_vdso; /* which can be walked through even when its file is missing */
 };
 
 /* The executable mappings of a task at one moment. */
