@@ -16,19 +16,30 @@ static bool is_compact(const struct us_reading *reading, struct us_site site)
            decoder->looks_compact(&code);
 }
 
-/* What the way out could not place, the way in may. */
-static void find_lost_registers(const struct us_reading *reading, struct us_rule *rule)
+/* A large frame from which nothing is restored may be a snapshot of the registers. */
+static bool may_be_snapshot(const struct us_reading *reading, const struct us_rule *rule)
 {
-    uint64_t lost = 0;
+    const struct us_arch *arch = reading->module->arch;
+    bool may = !reading->exact &&
+               rule->cfa.offset > __builtin_popcountll(arch->callee_saved) * arch->word_size;
+    for (unsigned reg = 0; reg < US_REG_COUNT && may; reg++)
+        may = !us_code_is_preserved(arch, reg) || rule->regs[reg].kind == US_PLACE_SAME;
+    return may;
+}
+
+/* What the way out could not place, the way in may. */
+static void complete_from_entry(const struct us_reading *reading, struct us_rule *rule)
+{
+    const struct us_arch *arch = reading->module->arch;
+    uint64_t wanted = may_be_snapshot(reading, rule) ? UINT64_C(1) << arch->sp : 0;
     for (unsigned reg = 0; reg < US_REG_COUNT; reg++)
-        if (us_code_is_preserved(reading->module->arch, reg) &&
-            rule->regs[reg].kind == US_PLACE_UNKNOWN)
-            lost |= UINT64_C(1) << reg;
+        if (us_code_is_preserved(arch, reg) && rule->regs[reg].kind == US_PLACE_UNKNOWN)
+            wanted |= UINT64_C(1) << reg;
     struct us_rule from_entry;
-    if (!lost || us_read_from_entry(reading, false, &from_entry) != US_ENTRY_FOUND)
+    if (!wanted || us_read_from_entry(reading, false, &from_entry) != US_ENTRY_FOUND)
         return;
     for (unsigned reg = 0; reg < US_REG_COUNT; reg++)
-        if (lost >> reg & 1)
+        if (wanted >> reg & 1)
             rule->regs[reg] = from_entry.regs[reg];
 }
 
@@ -36,7 +47,7 @@ static bool read_rule(const struct us_reading *reading, struct us_rule *rule)
 {
     enum us_exit by_exit = us_read_to_exit(reading, rule);
     if (by_exit == US_EXIT_FOUND) {
-        find_lost_registers(reading, rule);
+        complete_from_entry(reading, rule);
         return true;
     }
 

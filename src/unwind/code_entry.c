@@ -64,6 +64,17 @@ static struct us_place cfa_by(const struct us_arch *arch, const struct us_machin
                              .offset = entry_cfa(arch) - (int32_t)value.offset};
 }
 
+/* Whether the frame holds every register, as one does that hands its state to an unwinder. The
+ * callee may rewrite it all, return address included, and the copy of SP is what shows that. */
+static bool holds_snapshot(const struct us_arch *arch, const struct us_machine *machine)
+{
+    bool holds = us_machine_has_stored(machine, arch->sp) && !arch->caller_save_area &&
+                 arch->lr != US_REG_NONE;
+    for (unsigned reg = 0; reg < US_REG_COUNT && holds; reg++)
+        holds = !us_code_is_preserved(arch, reg) || us_machine_has_stored(machine, reg);
+    return holds;
+}
+
 /* The rule at the end of one path from the entry. */
 struct arrival {
     bool found;
@@ -94,6 +105,8 @@ static void arrive(const struct us_arch *arch, const struct us_path *path, bool 
         if (place.kind != US_PLACE_REG || place.reg != reg)
             rule->regs[reg] = place;
     }
+    if (in_call && holds_snapshot(arch, machine))
+        rule->regs[arch->sp] = find_initial(arch, machine, arch->sp, true);
     arrival->passed_calls = path->calls > 0;
     arrival->last_return = path->last_return;
     arrival->found = rule->cfa.kind != US_PLACE_UNKNOWN && rule->pc.kind != US_PLACE_UNKNOWN;
@@ -154,15 +167,17 @@ static enum us_entry read_from(const struct us_reading *reading, uint64_t entry,
         }
     }
 
-    /* What only a computed jump can reach has the frame that the jump had. */
+    /* What only a computed jump can reach has the frame that the jump had, if it is in the same
+     * function. */
     struct arrival *arrival = reached ? &at_site : &at_dispatch;
     if (!arrival->found || reading->search->notes.goal_in_probe_loop)
         return US_ENTRY_NONE;
-    if (!reached && !(is_certain && end))
+    if (!reached && !is_certain && !reading->search->notes.frame_past_goal)
         return US_ENTRY_DISPATCHES;
     prefer_frame_pointer(reading->search, arrival);
     *rule = arrival->rule;
-    return is_certain || !arrival->passed_calls || returns_again(reading, arrival->last_return)
+    return is_certain || !reached || !arrival->passed_calls ||
+                   returns_again(reading, arrival->last_return)
                ? US_ENTRY_FOUND
                : US_ENTRY_DOUBTFUL;
 }

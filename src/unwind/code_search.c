@@ -127,9 +127,14 @@ static bool is_in_bounds(const struct us_search *search, uint64_t address)
 
 static bool move_to(struct us_search *search, struct us_path *path, struct us_position to)
 {
+    unsigned sp = search->module->arch->sp;
     path->at = to;
     path->state = 0;
-    return is_in_bounds(search, to.address) && visit(search, to.address);
+    if (!is_in_bounds(search, to.address))
+        return false;
+    search->notes.frame_past_goal |=
+        to.address > search->plan.goal && !us_value_is_initial(path->machine.regs[sp], sp);
+    return visit(search, to.address);
 }
 
 /* Where a jump through a register goes. On ARM the low bit names the instruction set. */

@@ -52,6 +52,7 @@ struct us_search_plan {
 struct us_search_notes {
     bool prologue_ahead; /* the first link register was saved in a new frame */
     bool goal_in_probe_loop;
+    bool frame_past_goal;          /* code above the goal runs inside a frame */
     struct us_value frame_pointer; /* its value when the stack moved by an unknown amount */
 };
 

@@ -87,11 +87,11 @@ static bool is_thumb_floating_point(uint32_t word)
            us_bits(word, 23, 16) != 0xff;
 }
 
-/* BX or BLX with a register, and the addition to the PC that starts a PLT entry. */
+/* BX or BLX with a register, and the ways in which PLT entries and veneers use the PC. */
 static bool is_surely_arm(uint32_t word)
 {
     return (word & 0x0fffffd0) == 0x012fff10 || (word & 0xfffff000) == 0xe28fc000 ||
-           (word & 0xfffff000) == 0xe5bcf000;
+           (word & 0xfffff000) == 0xe5bcf000 || (word & 0xfff0fff0) == 0xe080f000;
 }
 
 /* TBB or TBH, whose table would vote at random. */
