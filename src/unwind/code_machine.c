@@ -67,10 +67,13 @@ static void set(struct us_machine *machine, const struct us_arch *arch, unsigned
         machine->regs[reg] = value;
 }
 
-static bool is_on_stack(const struct us_arch *arch, struct us_value address)
+/* After an epilogue, a tail callee's stack may be told in terms of the frame pointer. */
+static bool is_on_stack(const struct us_machine *machine, const struct us_arch *arch,
+                        struct us_value address)
 {
     return address.kind == US_VALUE_REG && fits_slot(address.offset) &&
-           (address.reg == arch->sp || address.reg >= US_FIRST_MOVED_STACK);
+           (address.reg == arch->sp || address.reg >= US_FIRST_MOVED_STACK ||
+            us_value_is_from(machine->regs[arch->sp], address.reg));
 }
 
 /* The slot's index, or the slot count. */
@@ -86,7 +89,7 @@ static unsigned find_slot(const struct us_machine *machine, struct us_value addr
 static void store(struct us_machine *machine, const struct us_arch *arch, struct us_value address,
                   struct us_value value)
 {
-    if (!is_on_stack(arch, address))
+    if (!is_on_stack(machine, arch, address))
         return;
     machine->saved_stale |= value.kind == US_VALUE_STALE;
     int32_t offset = (int32_t)address.offset;
@@ -106,7 +109,7 @@ static void store(struct us_machine *machine, const struct us_arch *arch, struct
 struct us_value us_machine_load_word(const struct us_machine *machine,
                                      const struct us_module *module, struct us_value address)
 {
-    if (is_on_stack(module->arch, address)) {
+    if (is_on_stack(machine, module->arch, address)) {
         unsigned index = find_slot(machine, address);
         if (index < machine->slot_count)
             return machine->slots[index].value;

@@ -287,6 +287,13 @@ static enum outcome jump(struct us_search *search, const struct us_insn *insn, s
     struct us_path *path = &search->current;
     if (insn->target_reg != US_REG_NONE)
         return jump_through(search, target_of(path, insn), US_STOP_INDIRECT, stop);
+    /* A callee cannot be followed on a stack pointer that was loaded from memory. */
+    if (path->machine.regs[arch->sp].kind == US_VALUE_LOADED && arch->lr != US_REG_NONE &&
+        (path->machine.regs[arch->lr].kind == US_VALUE_LOADED ||
+         path->machine.regs[arch->lr].kind == US_VALUE_LOADED_TWICE)) {
+        *stop = (struct us_stop){US_STOP_RETURN, path, path->machine.regs[arch->lr]};
+        return STOPPED;
+    }
     bool frame_is_gone =
         path->machine.slot_count > 0 && us_value_is_initial(path->machine.regs[arch->sp], arch->sp);
     if (search->plan.has_goal && frame_is_gone && insn->target != search->plan.goal)
