@@ -251,6 +251,7 @@ bool us_step(struct us_walk *walk, const struct us_activation *callee, struct us
     case US_REGION_ANONYMOUS:
         return step_by_frame_pointer(walk, callee, caller, US_END_NO_UNWIND_INFO);
     case US_REGION_NO_BINARY:
+    case US_REGION_NO_VDSO:
         return step_by_frame_pointer(walk, callee, caller, US_END_NO_BINARY);
     default:
         return step_by_frame_pointer(walk, callee, caller, US_END_WRONG_BINARY);

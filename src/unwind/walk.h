@@ -12,6 +12,7 @@ enum us_region_kind {
     US_REGION_WRONG_BINARY, /* a file with another build id */
     US_REGION_ANONYMOUS,    /* generated code: no file ever backed it */
     US_REGION_SIGNAL_PAGE,  /* the kernel's page of signal trampolines, contents unknown */
+    US_REGION_NO_VDSO,      /* a vDSO that was not found, or has no usable build id */
 };
 
 /* A stretch of executable addresses. */
@@ -20,7 +21,6 @@ struct us_region {
     uint64_t bias; /* run-time address minus link-time address */
     struct us_module *module;
     enum us_region_kind kind;
-    bool is_vdso; /* which can be walked through even when its file is missing */
 };
 
 /* The executable mappings of a task at one moment. */
