@@ -1,4 +1,5 @@
 /* Loads an object stage by stage, and sends each question to the source that can answer it. */
+#include "object/dwarf/source.h"
 #include "object/find.h"
 #include "object/go.h"
 #include "object/jit.h"
@@ -108,6 +109,14 @@ static struct us_go_table *go_table_of(struct us_object *object)
     return object->go;
 }
 
+static struct us_dwarf *dwarf_of(struct us_object *object)
+{
+    if (!object->dwarf_loaded)
+        object->dwarf = us_dwarf_open(object, object->debug ? object->debug : object->binary);
+    object->dwarf_loaded = true;
+    return object->dwarf;
+}
+
 bool us_object_symbol(struct us_object *object, struct us_code_address at, struct us_symbol *symbol)
 {
     if (object->jit)
@@ -139,7 +148,7 @@ size_t us_object_source(struct us_object *object, struct us_code_address at, boo
         return 0;
     us_object_debug(object);
     pthread_mutex_lock(&object->names_lock);
-    size_t count = 0;
+    size_t count = us_dwarf_source(dwarf_of(object), at.address, want_lines, lines);
     if (!count && want_lines && us_go_line(go_table_of(object), at.address, lines))
         count = 1;
     pthread_mutex_unlock(&object->names_lock);
@@ -149,6 +158,7 @@ size_t us_object_source(struct us_object *object, struct us_code_address at, boo
 void us_object_destroy(struct us_object *object)
 {
     us_jit_destroy(object->jit);
+    us_dwarf_close(object->dwarf);
     us_stubs_free(object->stubs);
     free(object->go);
     us_arena_free(&object->names);
