@@ -63,16 +63,20 @@ def code_mappings(path: Path, samples: list[Sample]) -> Iterator[Mapping]:
             yield mapping if name else Mapping(used[0], used[0] + PAGE, PAGE, "")
 
 
-def trampoline_library(program: bytes, page: bytes) -> bytes:
-    """qemu has no vDSO. This stands in for one without CFI: an ELF file of one page of code."""
-    order, wide = "<" if program[5] == 1 else ">", program[4] == 2
-    address, sizes = ("Q", (64, 56)) if wide else ("I", (52, 32))
-    header = program[:16] + struct.pack(order + "H", 3) + program[18:24] + struct.pack(
-        f"{order}3{address}I6H", 0, sizes[0], 0, 0, *sizes, 1, 0, 0, 0)
-    extent = (PAGE,) * 5
-    segment = (struct.pack(order + "2I6Q", 1, 5, *extent, PAGE) if wide
-               else struct.pack(order + "8I", 1, *extent, 5, PAGE))
-    return (header + segment).ljust(PAGE, b"\0") + page
+def write_trampoline_library(target: Target, page: Path, library: Path) -> None:
+    """qemu has no vDSO. This stands in for one, with `page` at file offset PAGE. It has CFI only
+    on 64-bit Power, where qemu's signal frame could not be known by the kernel's layout."""
+    before, after = "", ""
+    if target.signal_registers is not None:
+        dwarf = {**{number: number for number in range(32)}, 32: 67, 35: 66, 36: 65}
+        before = ".cfi_startproc\n.cfi_signal_frame\n.cfi_return_column 67\n" + "".join(
+            f".cfi_offset {number}, {target.signal_registers + 8 * slot}\n"
+            for slot, number in dwarf.items())
+        after = ".cfi_endproc\n"
+    subprocess.run([target.gcc, "-shared", "-nostdlib", f"-Wl,-z,max-page-size={PAGE}", "-o", library,
+                    "-x", "assembler", "-"], check=True, text=True,
+                   input=f'.text\n.balign {PAGE}\n{before}.incbin "{page}"\n{after}')
+    assert library.read_bytes()[PAGE:2 * PAGE] == page.read_bytes()
 
 
 def write_symfs(build: Build, program: Path, mappings: list[Mapping], folder: Path) -> None:
@@ -80,8 +84,7 @@ def write_symfs(build: Build, program: Path, mappings: list[Mapping], folder: Pa
     for mapping in mappings:
         copy = folder / "symfs" / mapping.name[1:]
         if not mapping.path:
-            copy.write_bytes(trampoline_library(program.read_bytes(),
-                                                (folder / "trampolines").read_bytes()))
+            write_trampoline_library(build.target, folder / "trampolines", copy)
         elif build.hidden and program.samefile(mapping.path):
             subprocess.run([f"{build.target.triplet}-objcopy", "--strip-all",
                             *(f"--remove-section={name}" for name in build.hidden), program, copy],

@@ -21,6 +21,8 @@ class Target:
     flags: tuple[str, ...] = ()
     qemu_flags: tuple[str, ...] = ()
     lld: bool = True
+    # Where qemu's signal frame is not the kernel's: how far above SP it keeps the registers.
+    signal_registers: Optional[int] = None
     # Debian's libc has no tables for much of its code.
     mostly_read: bool = False
 
@@ -50,8 +52,9 @@ TARGETS = {target.name: target for target in [
     Target("thumb", "arm-linux-gnueabihf", "arm", "armv7l", 4, tuple(range(16)), sp=13, link=14,
            flags=("-mthumb",), mostly_read=True),
     Target("ppc64le", "powerpc64le-linux-gnu", "ppc64le", "ppc64le", 8, POWER, sp=1, link=36,
-           qemu_flags=("-cpu", "power10")),
-    Target("ppc64", "powerpc64-linux-gnu", "ppc64", "ppc64", 8, POWER, sp=1, link=36, lld=False),
+           qemu_flags=("-cpu", "power10"), signal_registers=376),
+    Target("ppc64", "powerpc64-linux-gnu", "ppc64", "ppc64", 8, POWER, sp=1, link=36, lld=False,
+           signal_registers=376),
     Target("ppc", "powerpc-linux-gnu", "ppc", "ppc", 4, POWER, sp=1, link=36),
     Target("riscv64", "riscv64-linux-gnu", "riscv64", "riscv64", 8, (0, SKIP, *range(1, 32)),
            sp=2, link=1, spare_link=5, lld=False, mostly_read=True),

@@ -128,6 +128,13 @@ static APART long vector_loop(const int *values, long count)
     return total;
 }
 
+_Noreturn void give_up(jmp_buf escape, long reason)
+{
+    char note[32];
+    fill(note, sizeof note);
+    longjmp(escape, (int)reason + note[0]);
+}
+
 void run_branches(long seed)
 {
     static long (*const volatile functions[])(long) = {descend, is_odd};

@@ -37,6 +37,10 @@ static APART long saves_many(long seed)
 
 static APART double saves_floats(double x)
 {
+#ifdef __ALTIVEC__
+    __asm__ volatile("" ::
+                         : "v31"); /* whose DWARF number is also an old one for the link register */
+#endif
     double a = x * 1.5, b = x + (double)opaque(2), c = a - (double)opaque(3);
     return a * b + c * (double)opaque(4);
 }

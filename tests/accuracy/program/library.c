@@ -2,7 +2,6 @@
 #include "program.h"
 
 #include <search.h>
-#include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -54,18 +53,11 @@ static APART void system_calls(void)
 
 static jmp_buf escape;
 
-static APART _Noreturn void give_up(long reason)
-{
-    char note[32];
-    fill(note, sizeof note);
-    longjmp(escape, (int)reason + note[0]);
-}
-
 /* The return address lies past the end of this function. */
 static APART _Noreturn void fail_deeply(long depth)
 {
     sink = opaque(depth);
-    give_up(opaque(depth));
+    give_up(escape, opaque(depth));
 }
 
 static APART void jump_out(long seed)

@@ -48,6 +48,11 @@ static APART void install_handlers(int plain, int with_info)
     sigaction(with_info, &action, NULL);
 }
 
+static void finish(void)
+{
+    close(MARK_STOP);
+}
+
 int main(int argc, char **argv)
 {
     (void)argv;
@@ -66,6 +71,6 @@ int main(int argc, char **argv)
     run_branches(argc + 1);
     close(MARK_QUIET);
 
-    close(MARK_STOP);
-    return EXIT_SUCCESS;
+    atexit(finish);
+    exit(EXIT_SUCCESS);
 }

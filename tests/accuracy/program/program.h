@@ -3,6 +3,7 @@
 #ifndef US_TESTS_PROGRAM_H
 #define US_TESTS_PROGRAM_H
 
+#include <setjmp.h>
 #include <stddef.h>
 
 #define APART __attribute__((noinline))
@@ -11,6 +12,9 @@
 extern volatile long sink;
 long opaque(long value);
 void fill(void *bytes, size_t size);
+
+/* Linked before its caller: the stepper would not see a call to the very next instruction. */
+_Noreturn void give_up(jmp_buf escape, long reason);
 
 void run_frames(long seed);
 void run_branches(long seed);
