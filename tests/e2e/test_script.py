@@ -13,12 +13,14 @@ class LikePerf(ProgramTest):
         self.need("perf", "gcc")
         self.command("gcc", "-O2", "-g", "-fno-omit-frame-pointer", ROOT / "examples/demo.c", "-o",
                      "demo")
-        result = self.command("perf", "record", "-q", "-F", "500", *options, "./demo", status=None)
+        result = self.command("perf", "record", "-q", "-F", "500", "-o", "perf.data", *options,
+                              "./demo", status=None)
         if result.returncode:
             self.unavailable("the kernel does not let perf sample: " + result.stderr.decode())
 
     def both(self, *flags):
-        return (self.command("perf", "script", "--no-inline", *flags).stdout.decode(),
+        return (self.command("perf", "script", "--no-inline", "-i", "perf.data",
+                             *flags).stdout.decode(),
                 self.text("script", "--no-inline", *flags))
 
     def test_unwound_stacks_match_line_for_line(self):
