@@ -85,6 +85,7 @@ static bool describe_generated(struct us_binaries *binaries, const struct us_mma
     snprintf(name, sizeof name, "/tmp/perf-%u.map", mmap->pid);
     struct us_object_key key = {.kind = US_OBJECT_JIT, .path = name, .pid = mmap->pid};
     mapping->file_offset = mmap->start;
+    mapping->generated = true;
     return fill(binaries, mmap, name, &key, mapping);
 }
 

@@ -148,7 +148,8 @@ static void learn_arch(struct us_machine *machine, struct us_object *object)
         machine->arch = module->arch;
 }
 
-static bool map_kernel(struct us_machine *machine, struct us_mmap_fields mmap, const char *name)
+/* `announced` is the name of code that the kernel generated, or null. */
+static bool map_kernel(struct us_machine *machine, struct us_mmap_fields mmap, const char *announced)
 {
     bool is_image = strncmp(mmap.path, US_KERNEL_NAME, strlen(US_KERNEL_NAME)) == 0;
     /* A recorder that may not see kernel addresses writes zeros. */
@@ -159,9 +160,10 @@ static bool map_kernel(struct us_machine *machine, struct us_mmap_fields mmap, c
     struct us_mapping *mapping = us_arena_alloc(&machine->pool.arena, sizeof *mapping);
     if (!mapping || !us_describe_kernel_mapping(&machine->binaries, &mmap, mapping))
         return false;
-    if (name)
-        mapping->name = name;
-    machine->kernel_mapped = true;
+    if (announced)
+        mapping->name = announced;
+    mapping->generated = announced;
+    machine->kernel_mapped |= !announced;
     return us_maps_replace(&machine->pool, &machine->kernel, mapping->region.start,
                            mapping->region.end, mapping);
 }
@@ -212,13 +214,12 @@ static bool apply_ksymbol(struct us_machine *machine, const struct us_ksymbol_fi
     if (symbol->removed || !symbol->length)
         return true;
     const char *name = us_strings_intern(&machine->binaries.names, symbol->name);
-    const struct us_mapping *around = us_maps_find(machine->kernel, symbol->address);
     struct us_mmap_fields mmap = {
         .start = symbol->address, .length = symbol->length, .path = US_KERNEL_NAME};
     return name &&
            us_store_add_kernel_symbol_at(machine->binaries.store, symbol->address, symbol->length,
                                          name, time) &&
-           (around || map_kernel(machine, mmap, name));
+           map_kernel(machine, mmap, name);
 }
 
 enum us_applied us_machine_apply(struct us_machine *machine, const struct us_record *record)

@@ -132,6 +132,7 @@ static struct us_mapping *piece(struct us_maps_pool *pool, const struct us_mappi
     part->file_offset = whole->file_offset + (start - whole->region.start);
     part->name = whole->name;
     part->object = whole->object;
+    part->generated = whole->generated;
     return part;
 }
 

@@ -3,6 +3,8 @@
 #include "perfdata/format.h"
 #include "profile/recover.h"
 
+enum { CACHE_LINE = 64, FIELD_BYTES = 384, INNER_FRAME_BYTES = 768, PARSE_AHEAD = 6 };
+
 void us_batch_add(struct us_batch *batch, const struct us_record *record,
                   const struct us_task_view *view, bool raw)
 {
@@ -26,14 +28,57 @@ void us_batch_add(struct us_batch *batch, const struct us_record *record,
     }
 }
 
+static bool is_sample(const struct us_item *item)
+{
+    return item->record.type == PERF_RECORD_SAMPLE && !item->malformed;
+}
+
+/* With a dump, the fields lie at both ends of the record, and far from those of the next. */
+static void prefetch_fields(struct us_bytes record)
+{
+    for (size_t at = 0; at < record.size && at < FIELD_BYTES; at += CACHE_LINE)
+        __builtin_prefetch(record.data + at);
+    if (record.size > FIELD_BYTES)
+        __builtin_prefetch(record.data + record.size - 2 * sizeof(uint64_t));
+}
+
+static void parse_samples(struct us_batch *batch)
+{
+    for (size_t i = 0; i < batch->count; i++) {
+        struct us_item *item = &batch->items[i];
+        if (i + PARSE_AHEAD < batch->count)
+            prefetch_fields(item[PARSE_AHEAD].record.bytes);
+        if (is_sample(item))
+            item->malformed = !us_parse_sample(&item->record, &item->sample.fields);
+    }
+}
+
+/* Walking a cold dump waits for memory at every frame. Where the frames of the last sample lay is a
+ * good guess of where those of the next do, since a thread's outer frames stay put. */
+static void prefetch_stack(const struct us_sample *next, const struct us_sample *last,
+                           const struct us_frame *last_frames)
+{
+    struct us_bytes dump = next->fields.stack;
+    for (size_t at = 0; at < dump.size && at < INNER_FRAME_BYTES; at += CACHE_LINE)
+        __builtin_prefetch(dump.data + at);
+    if (!last || !last->stack_pointer)
+        return;
+    size_t sp = 0;
+    struct us_words last_regs = last->fields.user_regs.values;
+    while (sp < last_regs.count && us_word(last_regs, sp) != last->stack_pointer)
+        sp++;
+    uint64_t shift = last->stack_pointer - us_word(next->fields.user_regs.values, sp);
+    for (uint32_t i = last->kernel_count; i < last->frame_count; i++) {
+        uint64_t at = last_frames[i].stack_offset + shift - sizeof(uint64_t);
+        if (at < dump.size)
+            __builtin_prefetch(dump.data + at);
+    }
+}
+
 static bool unwind_item(struct us_batch *batch, struct us_item *item, struct us_unwinder *unwinder)
 {
     struct us_sample *sample = &item->sample;
     item->first_frame = batch->frames.count;
-    if (!us_parse_sample(&item->record, &sample->fields)) {
-        item->malformed = true;
-        return true;
-    }
     sample->event = item->record.event;
     sample->comm = item->view.comm;
     if (sample->raw) {
@@ -54,9 +99,18 @@ static bool unwind_item(struct us_batch *batch, struct us_item *item, struct us_
 
 void us_batch_unwind(struct us_batch *batch, struct us_unwinder *unwinder)
 {
-    for (size_t i = 0; i < batch->count && !batch->out_of_memory; i++)
-        if (batch->items[i].record.type == PERF_RECORD_SAMPLE)
-            batch->out_of_memory = !unwind_item(batch, &batch->items[i], unwinder);
+    parse_samples(batch);
+    const struct us_item *last = NULL;
+    for (size_t i = 0; i < batch->count && !batch->out_of_memory; i++) {
+        struct us_item *item = &batch->items[i];
+        if (!is_sample(item))
+            continue;
+        if (i + 1 < batch->count && is_sample(item + 1) && item[1].sample.fields.stack.size)
+            prefetch_stack(&item[1].sample, last ? &last->sample : NULL,
+                           last ? batch->frames.items + last->first_frame : NULL);
+        batch->out_of_memory = !unwind_item(batch, item, unwinder);
+        last = item->sample.raw ? NULL : item;
+    }
 }
 
 void us_batch_clear(struct us_batch *batch)

@@ -6,6 +6,15 @@
 /* Fewer new locations than this are named before a thread could start. */
 enum { WORTH_THREADS = 256 };
 
+enum { RECENT_BITS = 12 };
+
+/* A frame that was located lately. */
+struct recent {
+    uint64_t site;
+    const struct us_region *region;
+    uint32_t number_plus_one;
+};
+
 /* What one thread needs to name locations. */
 struct namer {
     struct us_names *names;
@@ -21,6 +30,7 @@ struct us_names {
     struct us_map numbers;
     US_VEC(struct us_location) locations;
     size_t named_count; /* all before this one have names */
+    struct recent recent[1 << RECENT_BITS];
     struct namer namers[US_MAX_JOBS];
 
     /* While resolving: a list of locations for each binary. */
@@ -59,7 +69,7 @@ void us_names_destroy(struct us_names *names)
     free(names);
 }
 
-uint32_t us_names_locate(struct us_names *names, const struct us_frame *frame, uint64_t time)
+static uint32_t look_up(struct us_names *names, const struct us_frame *frame, uint64_t time)
 {
     const struct us_mapping *mapping = us_frame_mapping(frame);
     uint64_t site = us_frame_site(frame);
@@ -68,7 +78,7 @@ uint32_t us_names_locate(struct us_names *names, const struct us_frame *frame, u
     if (mapping) {
         code.address -= mapping->region.bias;
         binary = mapping->has_names ? (uintptr_t)mapping->object : (uintptr_t)mapping->name;
-        if (mapping->has_names && !mapping->region.module)
+        if (mapping->generated)
             code.version = us_object_version(mapping->object, code.address, time);
     }
     if (code.version)
@@ -81,6 +91,40 @@ uint32_t us_names_locate(struct us_names *names, const struct us_frame *frame, u
                     (struct us_location){.mapping = mapping, .site = site, .code = code}))
         *number = (uint32_t)(names->locations.count - 1);
     return *number;
+}
+
+/* Generated code can change under one address, so its frames are always looked up. */
+static bool can_change(const struct us_frame *frame)
+{
+    const struct us_mapping *mapping = us_frame_mapping(frame);
+    return mapping && mapping->generated;
+}
+
+static inline uint32_t locate(struct us_names *names, const struct us_frame *frame, uint64_t time)
+{
+    uint64_t site = us_frame_site(frame);
+    struct recent *recent = &names->recent[site * 0x9e3779b97f4a7c15U >> (64 - RECENT_BITS)];
+    if (recent->site == site && recent->region == frame->region && recent->number_plus_one)
+        return recent->number_plus_one - 1;
+    uint32_t number = look_up(names, frame, time);
+    if (!can_change(frame))
+        *recent = (struct recent){site, frame->region, number + 1};
+    return number;
+}
+
+uint32_t us_names_locate(struct us_names *names, const struct us_frame *frame, uint64_t time)
+{
+    return locate(names, frame, time);
+}
+
+bool us_names_locate_all(struct us_names *names, const struct us_sample *sample, uint32_t *numbers)
+{
+    bool located = true;
+    for (uint32_t i = 0; i < sample->frame_count; i++) {
+        numbers[i] = locate(names, &sample->frames[i], sample->fields.time);
+        located &= numbers[i] != US_NONE;
+    }
+    return located;
 }
 
 static bool show(struct namer *namer, const struct us_names_options *options, struct us_line *line)

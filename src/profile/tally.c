@@ -1,24 +1,17 @@
 #include "profile/tally.h"
 
-enum { TRAILS = 16 };
-
-struct trail_step {
-    uint64_t ip;
-    const struct us_region *region;
-    uint32_t node, manner;
-};
-
-/* The last stack of a thread, outermost first. The next one mostly starts the same way, and those
- * frames then need no lookup. */
-struct trail {
-    US_VEC(struct trail_step) steps;
+/* Most nodes have one child and at most one row. Those stay out of the maps, whose slots would be
+ * cache misses. */
+struct links {
+    uint32_t first_child, recent_child, first_row;
 };
 
 struct builder {
     struct us_tally *tally;
     struct us_tally_options options;
     struct us_map nodes, threads, rows;
-    struct trail trails[TRAILS];
+    US_VEC(struct links) links; /* for each node */
+    US_VEC(uint32_t) locations; /* of the sample at hand */
 };
 
 static uint32_t find_thread(struct builder *builder, const struct us_sample *sample)
@@ -35,59 +28,87 @@ static uint32_t find_thread(struct builder *builder, const struct us_sample *sam
     return *number;
 }
 
-static uint32_t manner_of(const struct us_frame *frame)
-{
-    return (uint32_t)frame->via << 3 | (uint32_t)frame->exact << 2 |
-           (uint32_t)frame->trampoline << 1 | frame->kernel;
-}
-
-static uint32_t find_node(struct builder *builder, uint32_t parent, const struct us_frame *frame,
-                          uint64_t time)
+static uint32_t add_node(struct builder *builder, struct us_node node)
 {
     struct us_tally *tally = builder->tally;
-    struct us_node node = {parent, us_names_locate(tally->names, frame, time), frame->via,
-                           frame->kernel};
-    uint32_t *number = node.location == US_NONE
-                           ? NULL
-                           : us_map_at(&builder->nodes, (uint64_t)parent << 32 | node.location,
-                                       (uint64_t)node.via << 1 | node.kernel);
+    if (!us_vec_push(&builder->links, (struct links){US_NONE, US_NONE, US_NONE}) ||
+        !us_vec_push(&tally->nodes, node))
+        return US_NONE;
+    return (uint32_t)(tally->nodes.count - 1);
+}
+
+static bool is_node(const struct us_tally *tally, uint32_t number, struct us_node node)
+{
+    const struct us_node *known = &tally->nodes.items[number];
+    return known->location == node.location && known->via == node.via &&
+           known->kernel == node.kernel;
+}
+
+static uint32_t find_node(struct builder *builder, struct us_node node)
+{
+    uint32_t parent = node.parent;
+    if (parent != US_NONE) {
+        struct links links = builder->links.items[parent];
+        if (links.first_child == US_NONE) {
+            uint32_t child = add_node(builder, node);
+            builder->links.items[parent].recent_child = child;
+            return builder->links.items[parent].first_child = child;
+        }
+        if (is_node(builder->tally, links.recent_child, node))
+            return links.recent_child;
+        if (is_node(builder->tally, links.first_child, node))
+            return builder->links.items[parent].recent_child = links.first_child;
+    }
+    uint32_t *number = us_map_at(&builder->nodes, (uint64_t)parent << 32 | node.location,
+                                 (uint64_t)node.via << 1 | node.kernel);
     if (!number)
         return US_NONE;
-    if (*number == US_NONE && us_vec_push(&tally->nodes, node))
-        *number = (uint32_t)(tally->nodes.count - 1);
+    if (*number == US_NONE)
+        *number = add_node(builder, node);
+    if (parent != US_NONE)
+        builder->links.items[parent].recent_child = *number;
     return *number;
 }
 
-/* Generated code can change under one address, so its frames are always looked up. */
-static bool follows(const struct trail_step *step, const struct us_frame *frame)
-{
-    return step->ip == frame->ip && step->region == frame->region &&
-           step->manner == manner_of(frame) &&
-           (!frame->region || frame->kernel || frame->region->kind != US_REGION_ANONYMOUS);
-}
-
-static bool find_stack(struct builder *builder, struct trail *trail, const struct us_sample *sample,
-                       uint32_t *node)
+static bool find_stack(struct builder *builder, const struct us_sample *sample, uint32_t *innermost)
 {
     size_t count = sample->frame_count;
-    if (!us_vec_reserve(&trail->steps, count))
+    uint32_t node = US_NONE;
+    if (!us_vec_reserve(&builder->locations, count) ||
+        !us_names_locate_all(builder->tally->names, sample, builder->locations.items))
         return false;
-    size_t depth = 0;
-    size_t shared = count < trail->steps.count ? count : trail->steps.count;
-    while (depth < shared &&
-           follows(&trail->steps.items[depth], &sample->frames[count - 1 - depth]))
-        depth++;
-    *node = depth ? trail->steps.items[depth - 1].node : US_NONE;
-    for (; depth < count; depth++) {
-        const struct us_frame *frame = &sample->frames[count - 1 - depth];
-        *node = find_node(builder, *node, frame, sample->fields.time);
-        if (*node == US_NONE)
+    while (count--) {
+        const struct us_frame *frame = &sample->frames[count];
+        node = find_node(builder, (struct us_node){node, builder->locations.items[count], frame->via,
+                                                   frame->kernel});
+        if (node == US_NONE)
             return false;
-        trail->steps.items[depth] =
-            (struct trail_step){frame->ip, frame->region, *node, manner_of(frame)};
     }
-    trail->steps.count = count;
+    *innermost = node;
     return true;
+}
+
+static uint32_t add_row(struct builder *builder, struct us_row row)
+{
+    struct us_tally *tally = builder->tally;
+    return us_vec_push(&tally->rows, row) ? (uint32_t)(tally->rows.count - 1) : US_NONE;
+}
+
+static uint32_t find_row(struct builder *builder, struct us_row row)
+{
+    if (row.node != US_NONE) {
+        uint32_t *first = &builder->links.items[row.node].first_row;
+        if (*first == US_NONE)
+            return *first = add_row(builder, row);
+        const struct us_row *known = &builder->tally->rows.items[*first];
+        if (known->thread == row.thread && known->event == row.event && known->end == row.end)
+            return *first;
+    }
+    uint32_t *number = us_map_at(&builder->rows, (uint64_t)row.node << 32 | row.thread,
+                                 (uint64_t)row.event << 8 | row.end);
+    if (number && *number == US_NONE)
+        *number = add_row(builder, row);
+    return number ? *number : US_NONE;
 }
 
 static bool add_sample(struct builder *builder, const struct us_sample *sample)
@@ -96,20 +117,13 @@ static bool add_sample(struct builder *builder, const struct us_sample *sample)
     struct us_row row = {.thread = find_thread(builder, sample),
                          .event = sample->event->index,
                          .end = (uint8_t)sample->end};
-    if (row.thread == US_NONE ||
-        !find_stack(builder, &builder->trails[row.thread % TRAILS], sample, &row.node))
+    if (row.thread == US_NONE || !find_stack(builder, sample, &row.node))
         return false;
-    uint32_t *number = us_map_at(&builder->rows, (uint64_t)row.node << 32 | row.thread,
-                                 (uint64_t)row.event << 8 | row.end);
-    if (!number)
+    uint32_t number = find_row(builder, row);
+    if (number == US_NONE)
         return false;
-    if (*number == US_NONE) {
-        if (!us_vec_push(&tally->rows, row))
-            return false;
-        *number = (uint32_t)(tally->rows.count - 1);
-    }
-    tally->rows.items[*number].samples++;
-    tally->rows.items[*number].weight += sample->fields.period;
+    tally->rows.items[number].samples++;
+    tally->rows.items[number].weight += sample->fields.period;
 
     uint64_t time = sample->fields.time;
     if (time && (!tally->first_time || time < tally->first_time))
@@ -117,7 +131,7 @@ static bool add_sample(struct builder *builder, const struct us_sample *sample)
     if (time > tally->last_time)
         tally->last_time = time;
     return !builder->options.timeline ||
-           us_vec_push(&tally->timeline, (struct us_moment){time, sample->fields.period, *number});
+           us_vec_push(&tally->timeline, (struct us_moment){time, sample->fields.period, number});
 }
 
 static void choose_event(struct us_tally *tally)
@@ -147,8 +161,8 @@ static bool add_samples(struct us_tally *tally, struct us_profile *profile,
     us_map_free(&builder.nodes);
     us_map_free(&builder.threads);
     us_map_free(&builder.rows);
-    for (size_t i = 0; i < TRAILS; i++)
-        us_vec_free(&builder.trails[i].steps);
+    us_vec_free(&builder.links);
+    us_vec_free(&builder.locations);
     return next == US_NEXT_DONE;
 }
 
