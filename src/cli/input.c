@@ -48,7 +48,7 @@ void cli_finish(const struct cli_call *call, const struct us_profile *profile)
     const struct us_recording *recording = us_profile_recording(profile);
     uint64_t stacks =
         totals->samples - totals->ends[US_END_KERNEL_THREAD] - totals->ends[US_END_NO_STACK];
-    if (!totals->samples)
+    if (!totals->samples && recording->complete)
         cli_note("warning: %s has no samples%s", recording->name,
                  totals->filtered ? " that pass the filters" : "");
     else if (totals->broken * 100 > stacks)

@@ -177,6 +177,8 @@ struct us_resolution us_resolve_mapping(const struct us_mapping *mapping,
     }
     enum us_object_state state = us_object_state(object);
     result.kind = state == US_OBJECT_MISSING ? US_REGION_NO_BINARY : US_REGION_WRONG_BINARY;
+    if (kind == US_OBJECT_VDSO)
+        result.kind = US_REGION_NO_VDSO;
     if (state != US_OBJECT_FOUND)
         return result;
 

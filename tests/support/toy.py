@@ -21,12 +21,17 @@ SOURCE = """
     .ifc \\name, _start
     .cfi_undefined rip
     .endif
-    sub $1016, %rsp
-    .cfi_adjust_cfa_offset 1016
+    push %rbp
+    .cfi_adjust_cfa_offset 8
+    .cfi_offset rbp, -16
+    mov %rsp, %rbp
+    .cfi_def_cfa_register rbp
+    sub $1008, %rsp
     call \\callee
 after_\\name:
-    add $1016, %rsp
-    .cfi_adjust_cfa_offset -1016
+    add $1008, %rsp
+    pop %rbp
+    .cfi_def_cfa rsp, 8
     ret
     .cfi_endproc
     .size \\name, . - \\name
@@ -63,9 +68,11 @@ class ToyTest(ProgramTest):
 
     def dump(self, recording, path, pid=PID, **sample):
         """Adds a sample with a stack dump; `path` names its functions, innermost first."""
-        stack = b"".join(bytes(FRAME - 8) + struct.pack("<Q", self.at[name]) for name in path[1:])
+        sp = STACK_TOP - FRAME * (len(path) - 1)
+        stack = b"".join(bytes(FRAME - 16) + struct.pack("<2Q", sp + FRAME * n - 16, self.at[name])
+                         for n, name in enumerate(path[1:], 2))
         ip = self.at[path[0]]
-        recording.sample(pid, ip, regs={IP: ip, SP: STACK_TOP - len(stack)},
+        recording.sample(pid, ip, regs={IP: ip, SP: sp, BP: sp + FRAME - 16},
                          stack=stack + bytes(FRAME), **sample)
 
     def read(self, recording, *flags):
