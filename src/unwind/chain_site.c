@@ -218,7 +218,7 @@ struct us_chain_site us_chain_site(struct us_unwinder *unwinder, const struct us
                                    enum us_isa isa)
 {
     const struct us_region *region = frame->region;
-    if (!region || region->kind != US_REGION_MODULE)
+    if (!region || region->kind != US_REGION_MODULE || !region->module)
         return (struct us_chain_site){.trampoline =
                                           region && region->kind == US_REGION_SIGNAL_PAGE};
 

@@ -54,7 +54,7 @@ static bool read_file_header(struct us_bytes file, struct file_header *header)
 static bool next_program_header(struct us_cursor *cursor, unsigned word,
                                 struct program_header *header)
 {
-    header->type = us_read_u32(cursor);
+    *header = (struct program_header){.type = us_read_u32(cursor)};
     if (word == 8)
         header->flags = us_read_u32(cursor);
     header->offset = us_read_sized(cursor, word);
@@ -101,7 +101,8 @@ static void find_eh_frame(struct us_module *module)
 {
     enum { VERSION = 1, RELATIVE_SIGNED_32 = 0x1b, POINTER_AT = 4 };
     struct us_cursor index = us_cursor_over(module->eh_frame_hdr.bytes, module->arch->big_endian);
-    if (us_read_u8(&index) != VERSION || us_read_u8(&index) != RELATIVE_SIGNED_32)
+    uint8_t version = us_read_u8(&index);
+    if (version != VERSION || us_read_u8(&index) != RELATIVE_SIGNED_32)
         return;
     us_cursor_seek(&index, POINTER_AT);
     uint64_t address = module->eh_frame_hdr.address + POINTER_AT +
@@ -117,7 +118,9 @@ static bool starts_eh_frame(struct us_cursor cursor)
 {
     size_t start = cursor.offset;
     uint64_t length = us_read_u32(&cursor);
-    if (us_read_u32(&cursor) != 0 || us_read_u8(&cursor) != 1 || us_read_u8(&cursor) != 'z')
+    uint32_t id = us_read_u32(&cursor);
+    uint8_t version = us_read_u8(&cursor);
+    if (id != 0 || version != 1 || us_read_u8(&cursor) != 'z')
         return false;
     us_cursor_seek(&cursor, start + length + 8);
     return us_read_u32(&cursor) == length + 8;
