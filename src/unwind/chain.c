@@ -2,6 +2,7 @@
  * the PC, then copy the rest. */
 #include "unwind/chain.h"
 
+#include "base/error.h"
 #include "unwind/chain_site.h"
 
 #define FIRST_MARKER ((uint64_t)-4095)
@@ -86,7 +87,7 @@ static void drop_entry(struct repair *repair)
 static void drop_the_rest(struct repair *repair)
 {
     repair->next = repair->entries.count;
-    repair->stack->caller_missing = true;
+    repair->stack->caller_missing |= !repair->last.root;
 }
 
 static bool in_binary(const struct us_frame *frame)
@@ -176,6 +177,28 @@ static bool push_link_register(struct repair *repair, uint64_t lr, enum us_via v
     return true;
 }
 
+/* Whether the sample's registers and stack words are those of the first frame. */
+static bool can_unwind(const struct repair *repair)
+{
+    const struct us_snapshot *snapshot = repair->snapshot;
+    return repair->stack->count == 1 && snapshot->stack.bytes.size &&
+           us_regs_has(snapshot->regs, repair->arch->sp) &&
+           (snapshot->regs->pc & repair->arch->code_mask) == repair->stack->frames[0].ip;
+}
+
+static bool push_unwound_caller(struct repair *repair)
+{
+    struct us_frame frames[2];
+    struct us_stack walk = {.frames = frames, .capacity = US_COUNT_OF(frames)};
+    if (can_unwind(repair))
+        us_unwind(repair->unwinder, repair->snapshot, &walk);
+    if (walk.count < 2)
+        return false;
+    struct candidate caller = consider(repair, frames[1].ip, frames[1].exact, frames[1].via);
+    push(repair, &caller);
+    return true;
+}
+
 static bool sampled_lr(const struct repair *repair, uint64_t *lr)
 {
     const struct us_regs *regs = repair->snapshot->regs;
@@ -239,7 +262,8 @@ static void settle_caller(struct repair *repair)
         return;
     if (site.linkage == US_LINKAGE_UNFILLED && format->fp == US_REG_NONE)
         drop_entry(repair);
-    if (!has_lr || !push_link_register(repair, lr, via))
+    if (!(has_lr && push_link_register(repair, lr, via)) &&
+        !(format->fp == US_REG_NONE && push_unwound_caller(repair)))
         repair->stack->caller_missing |= !in_chain;
     if (site.linkage == US_LINKAGE_UNFILLED && format->fp != US_REG_NONE)
         drop_the_rest(repair);
@@ -248,17 +272,39 @@ static void settle_caller(struct repair *repair)
         repair->stack->caller_missing = true;
 }
 
-/* Gives a frame of the walk its place in a recorded chain. */
-static void adopt_walk(struct repair *repair, size_t count, struct us_frame first)
+/* Makes the first `count` frames of a walk the start of the chain. */
+static void adopt_walk(struct repair *repair, const struct us_stack *walk, size_t count)
 {
-    struct us_stack *stack = repair->stack;
+    struct us_frame *frames = walk->frames;
     if (count > 1 && repair->last.lr_is_live)
-        stack->frames[1].via = US_VIA_LR;
-    stack->frames[0] = first;
-    stack->count = count;
+        frames[1].via = US_VIA_LR;
     for (size_t i = 0; i < count; i++)
-        stack->frames[i].stack_offset = 0;
-    repair->last = (struct us_chain_site){0};
+        frames[i].stack_offset = 0;
+    repair->stack->count = count;
+    repair->last = (struct us_chain_site){.root = count == walk->count && walk->end == US_END_ROOT};
+}
+
+/* The index of the walk's frame whose part of the stack holds `address`, or of its last. */
+static size_t frame_holding(const struct repair *repair, const struct us_stack *walk,
+                            uint64_t address)
+{
+    uint64_t base = repair->snapshot->stack.address;
+    size_t index = 0;
+    while (index + 1 < walk->count && base + walk->frames[index + 1].stack_offset <= address)
+        index++;
+    return index;
+}
+
+/* Whether the kernel's chain can have begun with a true record, in the walk's frame `owner`. */
+static bool continues_walk(const struct repair *repair, const struct us_stack *walk, size_t owner)
+{
+    if (owner + 1 == walk->count)
+        return walk->end != US_END_ROOT;
+    if (walk->frames[owner].trampoline)
+        return true;
+    if (repair->arch->chain.lr == US_LR_REPLACES)
+        return owner > 0 || repair->last.linkage != US_LINKAGE_UNFILLED;
+    return next_is(repair, walk->frames[owner + 1].ip);
 }
 
 /* With a few words of stack, unwinds up to the frame that holds the record where the kernel began.
@@ -268,62 +314,53 @@ static bool splice_dump(struct repair *repair)
 {
     const struct us_snapshot *snapshot = repair->snapshot;
     const struct us_chain_format *format = &repair->arch->chain;
-    const struct us_regs *regs = snapshot->regs;
     struct us_stack *stack = repair->stack;
-    struct us_frame first = stack->frames[0];
-    bool replaced = format->lr == US_LR_REPLACES;
-    if (!snapshot->stack.bytes.size || !us_regs_has(regs, format->fp) ||
-        !us_regs_has(regs, repair->arch->sp) || (regs->pc & repair->arch->code_mask) != first.ip ||
-        (repair->last.linkage == US_LINKAGE_LINKED && !replaced))
+    if (!us_regs_has(snapshot->regs, format->fp) || !can_unwind(repair))
         return false;
 
+    struct us_frame first = stack->frames[0];
     struct us_stack walk = {.frames = stack->frames, .capacity = stack->capacity};
     us_unwind(repair->unwinder, snapshot, &walk);
-    if (walk.count < 2) {
-        stack->frames[0] = first;
+    stack->frames[0] = first;
+    if (walk.count < 2)
         return false;
-    }
 
-    uint64_t record = regs->value[format->fp] + (uint64_t)format->next_offset;
-    size_t owner = 0;
-    while (owner + 1 < walk.count &&
-           snapshot->stack.address + walk.frames[owner + 1].stack_offset <= record)
-        owner++;
+    uint64_t record = snapshot->regs->value[format->fp] + (uint64_t)format->next_offset;
+    size_t owner = frame_holding(repair, &walk, record);
     bool passed = owner + 1 < walk.count;
-    bool agrees = record >= snapshot->stack.address - repair->arch->red_zone &&
-                  (passed ? walk.frames[owner].trampoline ||
-                                (replaced ? owner > 0 || repair->last.linkage != US_LINKAGE_UNFILLED
-                                          : next_is(repair, walk.frames[owner + 1].ip))
-                          : walk.end != US_END_ROOT);
-    if (!agrees) {
+    /* Go keeps its record on arm64 one word below SP. */
+    if (record + repair->arch->word_size < snapshot->stack.address ||
+        !continues_walk(repair, &walk, owner)) {
         /* The register was no frame pointer, so the dump is all that there is. */
-        adopt_walk(repair, walk.count, first);
+        adopt_walk(repair, &walk, walk.count);
         drop_the_rest(repair);
-        repair->last.root = walk.end == US_END_ROOT;
-        stack->caller_missing = !repair->last.root;
         return true;
     }
-    if (replaced) {
+    bool replaced = format->lr == US_LR_REPLACES;
+    adopt_walk(repair, &walk, owner + 1 + (replaced && passed));
+    if (replaced)
         drop_entry(repair);
-        stack->caller_missing = !passed;
-        owner += passed;
-    }
-    adopt_walk(repair, owner + 1, first);
-    if (!passed) {
-        const struct us_frame *last = &stack->frames[owner];
-        repair->last = us_chain_site(repair->unwinder, last, US_ISA_UNKNOWN);
-    }
+    stack->caller_missing = replaced && !passed;
+    if (!passed)
+        repair->last = us_chain_site(repair->unwinder, &stack->frames[owner], US_ISA_UNKNOWN);
     return true;
 }
 
-/* Whether the kernel's walk loses a frame just above this caller. */
+/* Whether the kernel's walk loses a frame just above the last. settle_caller answers for a PC. */
 static bool hides_its_caller(const struct repair *repair)
 {
-    const struct us_stack *stack = repair->stack;
-    if (repair->arch->chain.fp == US_REG_NONE || repair->last.root)
-        return false;
-    const struct us_frame *frame = &stack->frames[stack->count - 1];
-    return frame->trampoline || (stack->count > 1 && repair->last.linkage > US_LINKAGE_LINKED);
+    const struct us_frame *frame = &repair->stack->frames[repair->stack->count - 1];
+    return frame->trampoline || (!frame->exact && repair->arch->chain.fp != US_REG_NONE &&
+                                 repair->last.linkage > US_LINKAGE_LINKED);
+}
+
+/* Whether the next entry comes of walking through a signal frame as through any other. A record
+ * there holds the interrupted LR, which the next may repeat; a save slot holds whatever it did. */
+static bool is_signal_leftover(const struct repair *repair)
+{
+    const struct us_arch *arch = repair->arch;
+    return arch->chain.fp == US_REG_NONE ||
+           (arch->lr != US_REG_NONE && peek(repair) == us_word(repair->entries, repair->next + 1));
 }
 
 /* Copies callers up to the next marker. */
@@ -332,13 +369,16 @@ static void copy_callers(struct repair *repair)
     const struct us_chain_format *format = &repair->arch->chain;
     for (; has_entry(repair) && !repair->full; repair->next++) {
         uint64_t raw = peek(repair);
-        if (!raw && (format->ends_in_zero || repair->last.root))
+        if (!raw && (format->ends_in_zero || repair->last.root)) {
+            repair->last.trampoline = false;
+            repair->last.root |= repair->last.may_be_root;
             continue;
+        }
         repair->stack->caller_missing |= hides_its_caller(repair);
-        /* A signal frame's record holds the interrupted LR, which the next record may repeat. */
-        if (repair->last.trampoline && repair->arch->lr != US_REG_NONE &&
-            raw == us_word(repair->entries, repair->next + 1))
+        if (repair->last.trampoline && is_signal_leftover(repair)) {
+            repair->last.trampoline = false;
             continue;
+        }
         struct candidate caller = consider(repair, raw, false, US_VIA_CHAIN);
         if (format->rarely_kept && !could_be_return(&caller)) {
             drop_the_rest(repair);

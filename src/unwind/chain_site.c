@@ -5,7 +5,7 @@
 
 #include "arch/insn.h"
 #include "base/map.h"
-#include "unwind/sources.h"
+#include "unwind/root.h"
 
 #include <stdlib.h>
 
@@ -74,8 +74,9 @@ static bool builds_frame(const struct us_arch *arch, const struct us_insn *insn)
 static bool has_no_frame(const struct us_arch *arch, const struct us_rule *rule)
 {
     int pushed = arch->lr == US_REG_NONE ? arch->word_size : 0;
+    const struct us_place *sp = &rule->regs[arch->sp];
     return rule->cfa.kind == US_PLACE_REG && rule->cfa.reg == arch->sp &&
-           rule->cfa.offset == pushed + arch->cfa_bias;
+           (int64_t)rule->cfa.offset + (sp->kind == US_PLACE_CFA ? sp->offset : 0) == pushed;
 }
 
 static bool returns_by_lr(const struct us_arch *arch, const struct us_rule *rule)
@@ -137,8 +138,7 @@ static bool saves_record(const struct us_arch *arch, const struct us_rule *rule)
 {
     const struct us_place *next = &rule->regs[arch->chain.fp];
     /* A realigned frame is described by expressions, and keeps a copy of the return address. */
-    if (rule->cfa.kind != US_PLACE_REG || next->kind == US_PLACE_AT_EXPRESSION ||
-        next->kind == US_PLACE_AT_REG)
+    if (next->kind == US_PLACE_AT_EXPRESSION || next->kind == US_PLACE_AT_REG)
         return true;
     return next->kind == US_PLACE_AT_CFA && rule->pc.kind == US_PLACE_AT_CFA &&
            (int64_t)rule->pc.offset - next->offset ==
@@ -204,6 +204,8 @@ static struct us_chain_site examine(struct us_unwinder *unwinder, const struct u
     if (result.trampoline)
         return result;
     result.root = us_frame_is_root(unwinder, frame, site.isa);
+    result.may_be_root = module->arch->chain.ends_in_zero &&
+                         us_root_evidence(module, site, covered ? &rule : NULL) != US_ROOT_NO;
     result.after_call = !site.exact && us_frame_follows_call(unwinder, frame, site.isa);
     if (!covered || rule.outermost || result.root)
         return result;

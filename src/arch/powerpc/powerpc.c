@@ -120,8 +120,8 @@ static bool follows_clone(const struct us_arch *arch, struct us_bytes code, size
 static const struct us_rule back_chain_64 = BACK_CHAIN(16);
 static const struct us_rule back_chain_32 = BACK_CHAIN(4);
 
-/* The chain holds LR already, so a frame-pointer sample needs no registers. Kernels before 5.0
- * refuse sier and mmcra. */
+/* The chain holds LR already, but a prologue or an epilogue may have the return address only in r0
+ * or in its slot. Kernels before 5.0 refuse sier and mmcra. */
 #define POWERPC                                                                                    \
     .follows_clone = follows_clone, .caller_save_area = true, .sp = SP, .fp = FP, .lr = LR_SLOT,   \
     .callee_saved = US_BIT_RANGE(14, 31), .dwarf_register = dwarf_register,                        \
@@ -130,6 +130,8 @@ static const struct us_rule back_chain_32 = BACK_CHAIN(4);
     .sampling = {.user_mask = US_BIT_RANGE(0, PERF_DSISR),                                         \
                  .optional_mask = US_BIT_RANGE(PERF_DSISR + 1, PERF_MMCRA),                        \
                  .extended_mask = US_BIT_RANGE(PERF_MMCRA + 1, PERF_SIAR),                         \
+                 .leaf_mask = US_BIT_RANGE(0, SP) | US_BIT(PERF_NIP) | US_BIT(PERF_LINK),          \
+                 .leaf_stack_bytes = 24,                                                           \
                  .doubles_user_marker = true},                                                     \
     .returns_through_lr = true,                                                                    \
     .chain = {.fp = US_REG_NONE, .lr = US_LR_ADDED, .ends_in_zero = true}
