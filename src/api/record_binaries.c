@@ -203,7 +203,7 @@ bool us_keeper_write_mapping(struct us_keeper *keeper, const struct us_record *r
         (mapping.object && !note_mapped(keeper, mapping.object)))
         return us_fail_memory(error);
     /* The header lists ids by path, which two containers or two builds may share. */
-    if (mapping.object && !mmap.build_id.size) {
+    if (record->type == PERF_RECORD_MMAP2 && mapping.object && !mmap.build_id.size) {
         struct us_build_id id = us_object_build_id(mapping.object);
         if (id.size)
             return write_with_build_id(keeper, record, &id, error);

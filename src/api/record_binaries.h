@@ -14,7 +14,7 @@ struct us_keeper *us_keeper_create(struct us_profile *profile, struct us_writer 
 /* Waits for the copies. */
 void us_keeper_destroy(struct us_keeper *keeper);
 
-/* Writes an MMAP2 record, with a build id where the kernel gave none and the binary has one. */
+/* Writes a mapping, with a build id where the kernel gave none and the binary has one. */
 bool us_keeper_write_mapping(struct us_keeper *keeper, const struct us_record *record,
                              struct us_error *error);
 /* Keeps the binaries that the sample's frames are in. */

@@ -101,7 +101,7 @@ static bool write_step(struct session *session, const struct us_step *step, stru
 {
     if (step->sample)
         return write_sample(session, step, error);
-    if (step->record->type == PERF_RECORD_MMAP2)
+    if (step->record->type == PERF_RECORD_MMAP2 || step->record->type == PERF_RECORD_MMAP)
         return us_keeper_write_mapping(session->keeper, step->record, error);
     return step->record->type == US_RECORD_IDLE ||
            us_writer_record(session->writer, step->record, error);
@@ -220,7 +220,8 @@ static bool begin(struct session *session, struct us_error *error)
         !us_live_start(session->source, error))
         return false;
     session->start_time = session->checkpoint_time = us_now();
-    return us_child_release(&session->child, error);
+    return us_child_release(&session->child, error) &&
+           us_record_file_confirm(&session->file, error);
 }
 
 /* The events hang up a moment before the command can be reaped, and also when it execs a setuid

@@ -58,6 +58,11 @@ static bool write_step(struct rewrite *rewrite, const struct us_step *step, stru
     return us_writer_sample(rewrite->writer, step->record, &edit, error);
 }
 
+static bool makes_file(const struct us_sink *sink)
+{
+    return sink->unnamed || sink->temporary_path;
+}
+
 static bool write_steps(struct rewrite *rewrite, const struct us_sink *sink, struct us_error *error)
 {
     /* A pipe has described itself only once its first record has come. */
@@ -67,7 +72,7 @@ static bool write_steps(struct rewrite *rewrite, const struct us_sink *sink, str
         return false;
     struct us_writer_options options = {.fd = sink->fd,
                                         .name = sink->path,
-                                        .pipe_format = !sink->temporary_path,
+                                        .pipe_format = !makes_file(sink),
                                         .edit_attr = edit_attr,
                                         .context = rewrite};
     rewrite->writer = us_writer_create(us_profile_recording(rewrite->profile), &options, error);
@@ -86,7 +91,7 @@ bool us_write_perf(struct us_profile *profile, const char *path, struct us_error
     if (!us_sink_open(&sink, path, error))
         return false;
     /* As private as any recording, where the file system has modes at all. */
-    if (sink.temporary_path)
+    if (makes_file(&sink))
         (void)fchmod(sink.fd, S_IRUSR | S_IWUSR);
     struct rewrite rewrite = {.profile = profile};
     bool ok = write_steps(&rewrite, &sink, error) && us_sink_commit(&sink, error);

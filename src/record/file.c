@@ -12,7 +12,7 @@ static bool set_aside(struct us_record_file *file, bool worth_keeping)
     if (!worth_keeping)
         return !unlink(file->path);
     char *old_path;
-    if (asprintf(&old_path, "%s.old", file->path) < 0)
+    if (asprintf(&old_path, "%s.old.%d", file->path, getpid()) < 0)
         return false;
     if (rename(file->path, old_path)) {
         free(old_path);
@@ -49,6 +49,17 @@ bool us_record_file_create(struct us_record_file *file, const char *path, struct
     us_fail_errno(error, "cannot write %s", file->name);
     us_record_file_undo(file);
     return false;
+}
+
+bool us_record_file_confirm(struct us_record_file *file, struct us_error *error)
+{
+    if (!file->old_path)
+        return true;
+    char *name = strndup(file->old_path, strlen(file->path) + strlen(".old"));
+    bool ok = (name && !rename(file->old_path, name)) ||
+              us_fail_errno(error, "cannot keep the earlier recording as %s.old", file->path);
+    free(name);
+    return ok;
 }
 
 bool us_record_file_close(struct us_record_file *file, struct us_error *error)

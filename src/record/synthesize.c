@@ -128,6 +128,25 @@ static int by_start(const void *left, const void *right)
     return (first > second) - (first < second);
 }
 
+/* samply looks for the kernel in MMAP records only. They are MMAP2 without the file's identity. */
+static void encode_kernel_mapping(struct us_encoder *out, const struct us_stamp *stamp,
+                                  const struct us_mmap_fields *mapping)
+{
+    enum { IDENTITY_AT = 40, PATH_AT = 72 };
+    struct us_encoder newer = {.big_endian = out->big_endian};
+    us_encode_mmap(&newer, stamp, PERF_RECORD_MISC_KERNEL, mapping);
+    out->failed |= newer.failed;
+    if (!newer.failed) {
+        struct us_bytes bytes = us_encoded(&newer);
+        size_t start = us_encode_begin(out, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL);
+        us_encode_bytes(out, bytes.data + US_RECORD_HEADER_SIZE,
+                        IDENTITY_AT - US_RECORD_HEADER_SIZE);
+        us_encode_bytes(out, bytes.data + PATH_AT, bytes.size - PATH_AT);
+        us_encode_end(out, start);
+    }
+    us_encoder_free(&newer);
+}
+
 static void end_before(struct us_mmap_fields *mapping, uint64_t address)
 {
     if (address > mapping->start && address - mapping->start < mapping->length)
@@ -153,7 +172,7 @@ bool us_synthesize_kernel(struct us_encoder *out, const struct us_stamp *stamp)
         }
     }
     free(list);
-    us_encode_mmap(out, stamp, PERF_RECORD_MISC_KERNEL, &kernel);
+    encode_kernel_mapping(out, stamp, &kernel);
 
     /* A module's size counts its data, which newer kernels keep elsewhere. */
     if (modules.count)
@@ -163,7 +182,7 @@ bool us_synthesize_kernel(struct us_encoder *out, const struct us_stamp *stamp)
         module->mapping.path = module->name;
         if (i + 1 < modules.count)
             end_before(&module->mapping, module[1].mapping.start);
-        us_encode_mmap(out, stamp, PERF_RECORD_MISC_KERNEL, &module->mapping);
+        encode_kernel_mapping(out, stamp, &module->mapping);
     }
     us_vec_free(&modules);
     return true;

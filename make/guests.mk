@@ -1,0 +1,6 @@
+# Records on Debian's own arm64 and ppc64el kernels, in qemu-system. See docs/recording.md.
+.PHONY: test-guests
+test-guests:
+	scripts/install-packages build guests
+	$(MAKE) all
+	cd tests && JOBS=$(JOBS) python3 -B -m guests.run $(GUEST_TESTS)

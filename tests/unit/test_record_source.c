@@ -1,0 +1,98 @@
+/* The parts of the live source that need no kernel, and the public function's own checks. */
+#include "support/unit.h"
+
+#include "record/backlog.h"
+#include "record/ring.h"
+#include "record/synthesize.h"
+
+#include <unspool/record.h>
+
+TEST(a_record_that_wraps_comes_out_whole)
+{
+    static uint8_t scratch[US_RECORD_MAX];
+    struct perf_event_mmap_page control = {0};
+    uint8_t data[64];
+    /* A 32-bit kernel's head wraps too. */
+    struct us_ring ring = {&control, data, sizeof data, UINT32_MAX - 7, UINT32_MAX - 7};
+    uint32_t head = (uint32_t)ring.tail;
+    for (uint8_t serial = 0; serial < 20; serial++) {
+        uint8_t record[40];
+        uint16_t size = (uint16_t)(8 + serial % 5 * 8);
+        memset(record, serial, sizeof record);
+        memcpy(record + 6, &size, sizeof size);
+        for (size_t i = 0; i < size; i++)
+            data[head++ % sizeof data] = record[i];
+        control.data_head = head;
+        assert_int_equal(us_ring_peek(&ring, scratch).size, 0);
+        us_ring_refresh(&ring);
+        struct us_bytes bytes = us_ring_peek(&ring, scratch);
+        assert_int_equal(bytes.size, size);
+        assert_memory_equal(bytes.data, record, size);
+        us_ring_consume(&ring, size);
+        assert_int_equal((uint32_t)control.data_tail, head);
+    }
+}
+
+TEST(the_backlog_keeps_order_across_blocks)
+{
+    enum { RECORDS = 100, SIZE = 60000 };
+    struct us_backlog *backlog = us_backlog_create();
+    assert_true(us_backlog_would_block(backlog));
+    for (int i = 0; i < RECORDS; i++) {
+        memset(us_backlog_append(backlog, SIZE), i, SIZE);
+        assert_true(i % 25 != 24 || us_backlog_end_round(backlog));
+    }
+    us_backlog_close(backlog);
+    assert_int_equal(us_backlog_size(backlog), RECORDS * SIZE);
+    int taken = 0;
+    for (struct us_span span; us_backlog_take(backlog, &span); us_chunk_release(span.chunk)) {
+        for (size_t at = SIZE - 1; at < span.bytes.size; at += SIZE)
+            assert_int_equal(span.bytes.data[at], taken++);
+        assert_int_equal(span.ends_round, taken % 25 == 0);
+    }
+    assert_int_equal(taken, RECORDS);
+    assert_int_equal(us_backlog_size(backlog), 0);
+    us_backlog_destroy(backlog);
+}
+
+TEST(lines_of_proc_maps)
+{
+    struct us_mmap_fields mapping;
+    char file[] = "7f00-9f00 r-xp 00002000 fe:01 1234      /opt/my app\\012v2 (deleted)";
+    assert_true(us_parse_maps_line(file, &mapping) && mapping.executable);
+    assert_true(mapping.start == 0x7f00 && mapping.length == 0x2000);
+    assert_true(mapping.file_offset == 0x2000 && mapping.inode == 1234);
+    assert_string_equal(mapping.path, "/opt/my app\nv2 (deleted)");
+    char anonymous[] = "1000-2000 rw-p 00000000 00:00 0 ";
+    assert_true(us_parse_maps_line(anonymous, &mapping) && !mapping.executable);
+    assert_string_equal(mapping.path, "//anon");
+    char cut[] = "1000-2000 rw-p";
+    assert_false(us_parse_maps_line(cut, &mapping));
+}
+
+TEST(the_public_function_refuses_what_it_does_not_know)
+{
+    struct {
+        struct unspool_record_options options;
+        uint64_t from_the_future;
+    } newer = {{.size = sizeof newer}, 1};
+    struct unspool_error error;
+    struct unspool_record_result older = {offsetof(struct unspool_record_result, whole), 7,
+                                          .whole = 7};
+    assert_int_equal(unspool_record(&newer.options, &older, &error), UNSPOOL_ERROR_USAGE);
+    assert_true(older.samples == 0 && older.whole == 7);
+    newer.from_the_future = 0;
+    assert_int_equal(unspool_record(&newer.options, NULL, &error), UNSPOOL_ERROR_USAGE);
+    assert_non_null(strstr(error.message, "nothing to record"));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_record_that_wraps_comes_out_whole),
+        cmocka_unit_test(the_backlog_keeps_order_across_blocks),
+        cmocka_unit_test(lines_of_proc_maps),
+        cmocka_unit_test(the_public_function_refuses_what_it_does_not_know),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
