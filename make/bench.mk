@@ -8,3 +8,4 @@ bench:
 	cmake --build build --target bench_unwind_self
 	build/bench_unwind_self
 	bench/record.py
+	bench/stitch.py

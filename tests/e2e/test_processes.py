@@ -101,7 +101,8 @@ class Stacks(ToyTest):
         r.build_id(self.toy, "ff" * 20)
         self.dump(r, WHOLE)
         [sample] = self.read(r)
-        self.assertEqual((symbols(sample), sample["end"]), ([None], "wrong-binary"))
+        self.assertEqual((set(symbols(sample)), sample["end"]), ({None}, "wrong-binary"))
+        self.assertNotIn("cfi", [frame["via"] for frame in sample["frames"]])
 
         r = Recording("aarch64")
         self.map(r, PID)
