@@ -182,6 +182,21 @@ class LeafCallerOnPowerpc(ChainTest):
     def test_a_caller_that_is_in_neither_place_is_reported_missing(self):
         self.repairs(["at_popped", "to_framed", *OUTER, 0], ["at_popped", *OUTER], missing=True)
 
+    def test_a_few_stack_words_bring_it_back(self):
+        self.repairs(["at_popped", "to_framed", *OUTER, 0], ["at_popped", *CALLERS],
+                     regs={1: SP, 32: "at_popped", 36: "to_framed"}, stack=[0, 0, "to_middle"])
+
+    def test_the_slot_after_a_signal_frame_that_the_kernel_missed_goes(self):
+        self.repairs(["at_leaf", "to_trampoline", "to_framed", *OUTER, 0],
+                     ["at_leaf", "to_trampoline", *OUTER], missing=True)
+
+    def test_the_final_zero_proves_that_libcs_start_is_the_root(self):
+        chain = ["at_leaf", "to_libc"]
+        self.assertEqual(self.repairs([*chain, 0], chain)["end"], "root")
+        self.assertEqual(self.repairs(chain, chain)["end"], "chain-end")
+        self.assertEqual(self.repairs(["at_leaf", "to_outer", 0], ["at_leaf", "to_outer"])["end"],
+                         "chain-end")
+
     def test_a_recursive_caller_stays(self):
         self.repairs(["at_saved", "to_framed", "to_framed", *CALLERS, 0],
                      ["at_saved", "to_framed", "to_framed", *CALLERS])

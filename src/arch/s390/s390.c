@@ -94,6 +94,8 @@ const struct us_arch us_s390x = {
     .decoder = &us_s390_decoder,
     .got_register = US_REG_NONE,
     .layout = &layout,
-    .sampling = {.user_mask = US_BIT_RANGE(0, PERF_PC), .leaf_mask = US_BIT(LR)},
+    .sampling = {.user_mask = US_BIT_RANGE(0, PERF_PC),
+                 .leaf_mask = US_BIT_RANGE(LR, SP) | US_BIT(PERF_PC),
+                 .leaf_stack_bytes = 160},
     .chain = {.fp = US_REG_NONE},
 };
