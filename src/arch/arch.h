@@ -90,6 +90,10 @@ struct us_arch {
     bool (*signal_rule)(const struct us_arch *arch, struct us_bytes code, size_t offset,
                         struct us_rule *rule);
 
+    /* For a trampoline whose code is missing: fills a zeroed rule with the `index`th kind of signal
+     * frame, as it is at the trampoline's first instruction. False past the last. */
+    bool (*signal_frame_rule)(const struct us_arch *arch, unsigned index, struct us_rule *rule);
+
     /* For a PC in a page of trampolines whose code is unknown: recognises the signal frame at `sp`
      * by its contents, so the answer must not be cached. Fills a zeroed rule. May be null. */
     bool (*signal_page_rule)(const struct us_arch *arch, const struct us_memory *stack, uint64_t sp,
@@ -107,7 +111,6 @@ struct us_arch {
 
     /* In binaries; see also arch/symbols.h. */
     bool has_thumb;             /* bit 0 of a function's address selects the instruction set */
-    bool has_mapping_symbols;   /* $a, $t, $d and $x mark spans, and name nothing */
     bool has_descriptors;       /* a function symbol within .opd is the address of its address */
     bool stubs_in_text;         /* calls to other binaries go through stubs outside .plt */
     uint8_t got_register;       /* what stubs address the GOT from, or US_REG_NONE */

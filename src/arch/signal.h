@@ -16,6 +16,9 @@ struct us_trampoline {
 int us_trampoline_position(const struct us_arch *arch, const struct us_trampoline *trampoline,
                            struct us_bytes code, size_t offset);
 
+/* The kinds of frame, where a kernel has two. */
+enum { US_SIGNAL_PLAIN, US_SIGNAL_REALTIME };
+
 /* Where the kernel saved the registers: at `offset` from SP, or where the word there points. */
 struct us_saved_context {
     int32_t offset;

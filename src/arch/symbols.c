@@ -2,26 +2,6 @@
 
 #include "arch/insn.h"
 
-enum us_span us_mapping_symbol(const struct us_arch *arch, const char *name)
-{
-    if (!arch->has_mapping_symbols || name[0] != '$' || !name[1])
-        return US_SPAN_NONE;
-    /* RISC-V appends the ISA string to $x; the others allow a suffix after a dot. */
-    if (name[2] && name[2] != '.' && strncmp(name, "$xrv", 4) != 0)
-        return US_SPAN_NONE;
-    switch (name[1]) {
-    case 'a':
-    case 'x':
-        return US_SPAN_CODE;
-    case 't':
-        return US_SPAN_THUMB;
-    case 'd':
-        return US_SPAN_DATA;
-    default:
-        return US_SPAN_NONE;
-    }
-}
-
 enum { LONGEST_STUB = 10 /* instructions */ };
 
 /* What a register holds, and the start of the code that put it there. */

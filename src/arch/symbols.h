@@ -1,13 +1,8 @@
-/* What naming code in a binary needs to know about its CPU. */
+/* Finds the stubs through which a binary calls others, so that they can be named. */
 #ifndef US_ARCH_SYMBOLS_H
 #define US_ARCH_SYMBOLS_H
 
 #include "arch/arch.h"
-
-enum us_span { US_SPAN_NONE, US_SPAN_CODE, US_SPAN_THUMB, US_SPAN_DATA };
-
-/* What a mapping symbol says of the bytes that follow it; US_SPAN_NONE for any other symbol. */
-enum us_span us_mapping_symbol(const struct us_arch *arch, const char *name);
 
 /* Stubs are found by reading their code, so no linker's layout is assumed. */
 struct us_stub_scan {

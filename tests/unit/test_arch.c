@@ -1,6 +1,6 @@
 #include "support/unit.h"
 
-#include "arch/symbols.h"
+#include "arch/arch.h"
 #include "base/error.h"
 
 #include <elf.h>
@@ -205,14 +205,17 @@ TEST(only_clone_marks_a_threads_entry)
     assert_false(us_x86_64.follows_clone(&us_x86_64, BYTES(0xb8, 56, 0, 0, 0, 0x0f, 0x05), 5));
 }
 
-TEST(mapping_symbols_are_told_from_names)
+TEST(each_kind_of_signal_frame_has_a_rule_of_its_own)
 {
-    assert_int_equal(us_mapping_symbol(&us_arm, "$t"), US_SPAN_THUMB);
-    assert_int_equal(us_mapping_symbol(&us_arm, "$d.12"), US_SPAN_DATA);
-    assert_int_equal(us_mapping_symbol(&us_riscv64, "$xrv64i2p1"), US_SPAN_CODE);
-    assert_int_equal(us_mapping_symbol(&us_aarch64, "$add"), US_SPAN_NONE);
-    assert_int_equal(us_mapping_symbol(&us_aarch64, "$"), US_SPAN_NONE);
-    assert_int_equal(us_mapping_symbol(&us_x86_64, "$x"), US_SPAN_NONE);
+    const struct us_arch *arch;
+    for (size_t i = 0; (arch = us_arch_at(i)); i++) {
+        struct us_rule rules[3] = {0};
+        bool has_two = arch->word_size == 4 || arch == &us_s390x;
+        assert_true(arch->signal_frame_rule(arch, 0, &rules[0]) && rules[0].signal_frame);
+        assert_int_equal(arch->signal_frame_rule(arch, 1, &rules[1]), has_two);
+        assert_false(arch->signal_frame_rule(arch, 2, &rules[2]));
+        assert_int_not_equal(rules[0].pc.offset, rules[1].pc.offset);
+    }
 }
 
 int main(void)
@@ -235,7 +238,7 @@ int main(void)
         cmocka_unit_test(an_arm_signal_frame_is_known_by_its_contents),
         cmocka_unit_test(a_saved_vector_register_is_not_taken_for_lr),
         cmocka_unit_test(only_clone_marks_a_threads_entry),
-        cmocka_unit_test(mapping_symbols_are_told_from_names),
+        cmocka_unit_test(each_kind_of_signal_frame_has_a_rule_of_its_own),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

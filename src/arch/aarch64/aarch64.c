@@ -39,15 +39,9 @@ static const struct us_layout layout = {.names = names,
                                         .narrow = &compat_slots,
                                         .mend = find_compat_pc};
 
-static bool signal_rule(const struct us_arch *arch, struct us_bytes code, size_t offset,
-                        struct us_rule *rule)
+static bool signal_frame_rule(const struct us_arch *arch, unsigned index, struct us_rule *rule)
 {
-    /* mov x8 or w8, #139; svc #0 */
-    static const struct us_trampoline wide = {{US_LE32(0xd2801168), US_LE32(0xd4000001)}, 8, 0x11};
-    static const struct us_trampoline narrow = {
-        {US_LE32(0x52801168), US_LE32(0xd4000001)}, 8, 0x11};
-    if (us_trampoline_position(arch, &wide, code, offset) < 0 &&
-        us_trampoline_position(arch, &narrow, code, offset) < 0)
+    if (index > 0)
         return false;
     struct us_saved_context context = {.offset = 312};
     us_signal_begin(rule, arch, context, 8 * PC);
@@ -56,6 +50,18 @@ static bool signal_rule(const struct us_arch *arch, struct us_bytes code, size_t
     /* The vector length is the thread's, in a handler too. */
     rule->regs[VG_SLOT].kind = US_PLACE_SAME;
     return true;
+}
+
+static bool signal_rule(const struct us_arch *arch, struct us_bytes code, size_t offset,
+                        struct us_rule *rule)
+{
+    /* mov x8 or w8, #139; svc #0 */
+    static const struct us_trampoline wide = {{US_LE32(0xd2801168), US_LE32(0xd4000001)}, 8, 0x11};
+    static const struct us_trampoline narrow = {
+        {US_LE32(0x52801168), US_LE32(0xd4000001)}, 8, 0x11};
+    return (us_trampoline_position(arch, &wide, code, offset) >= 0 ||
+            us_trampoline_position(arch, &narrow, code, offset) >= 0) &&
+           signal_frame_rule(arch, 0, rule);
 }
 
 static bool follows_clone(const struct us_arch *arch, struct us_bytes code, size_t offset)
@@ -97,10 +103,10 @@ const struct us_arch us_aarch64 = {
     .dwarf_register = dwarf_register,
     .dwarf_pc = PC,
     .signal_rule = signal_rule,
+    .signal_frame_rule = signal_frame_rule,
     .follows_clone = follows_clone,
     .frame_pointer_rule = &frame_pointer,
     .decoder = &us_aarch64_decoder,
-    .has_mapping_symbols = true,
     .got_register = US_REG_NONE,
     .layout = &layout,
     .sampling = {.user_mask = US_BIT_RANGE(0, PC),

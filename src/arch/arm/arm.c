@@ -35,12 +35,16 @@ static const struct us_layout layout = {.names = names,
 /* A real-time frame has a siginfo before the ucontext. */
 enum { SIGINFO_SIZE = 128, R0_IN_UCONTEXT = 32 };
 
-static void describe_frame(const struct us_arch *arch, bool realtime, struct us_rule *rule)
+static bool signal_frame_rule(const struct us_arch *arch, unsigned index, struct us_rule *rule)
 {
-    struct us_saved_context context = {.offset = (realtime ? SIGINFO_SIZE : 0) + R0_IN_UCONTEXT};
+    if (index > US_SIGNAL_REALTIME)
+        return false;
+    struct us_saved_context context = {.offset = (index == US_SIGNAL_REALTIME ? SIGINFO_SIZE : 0) +
+                                                 R0_IN_UCONTEXT};
     us_signal_begin(rule, arch, context, 4 * PC);
     for (unsigned reg = 0; reg < PC; reg++)
         us_signal_saved(rule, arch, context, reg, 4 * reg);
+    return true;
 }
 
 static bool calls_sigreturn(const struct us_arch *arch, unsigned number, struct us_bytes code,
@@ -68,8 +72,7 @@ static bool signal_rule(const struct us_arch *arch, struct us_bytes code, size_t
     bool realtime = calls_sigreturn(arch, RT_SIGRETURN, code, offset);
     if (!realtime && !calls_sigreturn(arch, SIGRETURN, code, offset))
         return false;
-    describe_frame(arch, realtime, rule);
-    return true;
+    return signal_frame_rule(arch, realtime ? US_SIGNAL_REALTIME : US_SIGNAL_PLAIN, rule);
 }
 
 /* A plain frame starts with a magic uc_flags; a real-time one with a signal number, and its
@@ -88,8 +91,7 @@ static bool signal_page_rule(const struct us_arch *arch, const struct us_memory 
         (void)us_memory_read(stack, sp + SIGINFO_SIZE, 8, arch->big_endian, &flags_and_link);
     if (realtime ? flags_and_link != 0 : first != PLAIN_FRAME_MAGIC)
         return false;
-    describe_frame(arch, realtime, rule);
-    return true;
+    return signal_frame_rule(arch, realtime ? US_SIGNAL_REALTIME : US_SIGNAL_PLAIN, rule);
 }
 
 static bool follows_clone(const struct us_arch *arch, struct us_bytes code, size_t offset)
@@ -119,11 +121,11 @@ const struct us_arch us_arm = {
     .dwarf_register = dwarf_register,
     .dwarf_pc = PC,
     .signal_rule = signal_rule,
+    .signal_frame_rule = signal_frame_rule,
     .follows_clone = follows_clone,
     .signal_page_rule = signal_page_rule,
     .decoder = &us_arm_decoder,
     .has_thumb = true,
-    .has_mapping_symbols = true,
     .got_register = US_REG_NONE,
     .layout = &layout,
     .sampling = {.user_mask = US_BIT_RANGE(0, PC),

@@ -69,6 +69,21 @@ static bool describe_frame(const struct us_arch *arch, int32_t pointer_at, struc
     return true;
 }
 
+/* Where the pointer to the saved registers lies, from SP. */
+enum { POINTER_64 = 352, PLAIN_POINTER_32 = 92, REALTIME_POINTER_32 = 256 };
+
+static bool signal_frame_rule_64(const struct us_arch *arch, unsigned index, struct us_rule *rule)
+{
+    return index == 0 && describe_frame(arch, POINTER_64, rule);
+}
+
+static bool signal_frame_rule_32(const struct us_arch *arch, unsigned index, struct us_rule *rule)
+{
+    return index <= US_SIGNAL_REALTIME &&
+           describe_frame(arch, index == US_SIGNAL_PLAIN ? PLAIN_POINTER_32 : REALTIME_POINTER_32,
+                          rule);
+}
+
 #define ADDI_R1_128 0x38210080
 #define LI_R0(number) (0x38000000 | (number))
 #define SC 0x44000002
@@ -82,7 +97,7 @@ static bool signal_rule_64(const struct us_arch *arch, struct us_bytes code, siz
     static const struct us_trampoline big = {
         {US_BE32(ADDI_R1_128), US_BE32(LI_R0(172)), US_BE32(SC)}, 12, 0x111};
     int position = us_trampoline_position(arch, arch->big_endian ? &big : &little, code, offset);
-    return position >= 0 && describe_frame(arch, position == 0 ? 352 : 352 - 128, rule);
+    return position >= 0 && describe_frame(arch, POINTER_64 - (position ? 128 : 0), rule);
 }
 
 static bool signal_rule_32(const struct us_arch *arch, struct us_bytes code, size_t offset,
@@ -91,9 +106,9 @@ static bool signal_rule_32(const struct us_arch *arch, struct us_bytes code, siz
     static const struct us_trampoline plain = {{US_BE32(LI_R0(119)), US_BE32(SC)}, 8, 0x11};
     static const struct us_trampoline realtime = {{US_BE32(LI_R0(172)), US_BE32(SC)}, 8, 0x11};
     if (us_trampoline_position(arch, &realtime, code, offset) >= 0)
-        return describe_frame(arch, 256, rule);
+        return describe_frame(arch, REALTIME_POINTER_32, rule);
     return us_trampoline_position(arch, &plain, code, offset) >= 0 &&
-           describe_frame(arch, 92, rule);
+           describe_frame(arch, PLAIN_POINTER_32, rule);
 }
 
 static bool follows_clone(const struct us_arch *arch, struct us_bytes code, size_t offset)
@@ -138,8 +153,9 @@ static const struct us_rule back_chain_32 = BACK_CHAIN(4);
 
 #define POWERPC_64                                                                                 \
     POWERPC, .elf_machine = EM_PPC64, .word_size = 8, .code_mask = UINT64_MAX, .red_zone = 288,    \
-             .signal_rule = signal_rule_64, .frame_pointer_rule = &back_chain_64,                  \
-             .got_register = TOC, .got_register_bias = 0x8000
+             .signal_rule = signal_rule_64, .signal_frame_rule = signal_frame_rule_64,             \
+             .frame_pointer_rule = &back_chain_64, .got_register = TOC,                            \
+             .got_register_bias = 0x8000
 
 const struct us_arch us_ppc64le = {POWERPC_64, .name = "ppc64le"};
 
@@ -156,6 +172,7 @@ const struct us_arch us_ppc = {
     .big_endian = true,
     .code_mask = UINT32_MAX,
     .signal_rule = signal_rule_32,
+    .signal_frame_rule = signal_frame_rule_32,
     .frame_pointer_rule = &back_chain_32,
     .got_register = US_REG_NONE,
 };

@@ -22,18 +22,24 @@ static const struct us_layout layout = {.names = names,
                                         .wide = &slots,
                                         .narrow = &slots};
 
-static bool signal_rule(const struct us_arch *arch, struct us_bytes code, size_t offset,
-                        struct us_rule *rule)
+static bool signal_frame_rule(const struct us_arch *arch, unsigned index, struct us_rule *rule)
 {
-    /* li a7, 139; ecall */
-    static const struct us_trampoline trampoline = {{US_LE32(0x08b00893), US_LE32(0x73)}, 8, 0x11};
-    if (us_trampoline_position(arch, &trampoline, code, offset) < 0)
+    if (index > 0)
         return false;
     struct us_saved_context context = {.offset = 304};
     us_signal_begin(rule, arch, context, 8 * PC);
     for (unsigned reg = RA; reg < REGISTERS; reg++)
         us_signal_saved(rule, arch, context, reg, 8 * reg);
     return true;
+}
+
+static bool signal_rule(const struct us_arch *arch, struct us_bytes code, size_t offset,
+                        struct us_rule *rule)
+{
+    /* li a7, 139; ecall */
+    static const struct us_trampoline trampoline = {{US_LE32(0x08b00893), US_LE32(0x73)}, 8, 0x11};
+    return us_trampoline_position(arch, &trampoline, code, offset) >= 0 &&
+           signal_frame_rule(arch, 0, rule);
 }
 
 static bool follows_clone(const struct us_arch *arch, struct us_bytes code, size_t offset)
@@ -68,10 +74,10 @@ const struct us_arch us_riscv64 = {
     .dwarf_register = dwarf_register,
     .dwarf_pc = US_REG_NONE,
     .signal_rule = signal_rule,
+    .signal_frame_rule = signal_frame_rule,
     .follows_clone = follows_clone,
     .frame_pointer_rule = &frame_pointer,
     .decoder = &us_riscv_decoder,
-    .has_mapping_symbols = true,
     .got_register = US_REG_NONE,
     .layout = &layout,
     /* The saved ra lies at the far end of a frame, so this takes more stack than elsewhere. */

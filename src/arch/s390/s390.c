@@ -38,27 +38,33 @@ static const struct us_layout layout = {.names = names,
                                         .wide = &slots,
                                         .narrow = &slots};
 
-static bool signal_rule(const struct us_arch *arch, struct us_bytes code, size_t offset,
-                        struct us_rule *rule)
+static bool signal_frame_rule(const struct us_arch *arch, unsigned index, struct us_rule *rule)
 {
-    /* svc 119, and svc 173 */
-    static const struct us_trampoline plain = {{0x0a, 119}, 2, 1};
-    static const struct us_trampoline realtime = {{0x0a, 173}, 2, 1};
+    static const struct us_saved_context contexts[] = {
+        [US_SIGNAL_PLAIN] = {.offset = 168, .indirect = true},
+        [US_SIGNAL_REALTIME] = {.offset = 336}};
     enum { SAVED_PC = 8, SAVED_GENERAL = 16, SAVED_FLOATS = 216 };
-
-    struct us_saved_context context;
-    if (us_trampoline_position(arch, &realtime, code, offset) >= 0)
-        context = (struct us_saved_context){.offset = 336};
-    else if (us_trampoline_position(arch, &plain, code, offset) >= 0)
-        context = (struct us_saved_context){.offset = 168, .indirect = true};
-    else
+    if (index >= US_COUNT_OF(contexts))
         return false;
+    struct us_saved_context context = contexts[index];
     us_signal_begin(rule, arch, context, SAVED_PC);
     for (unsigned i = 0; i < FIRST_FLOAT; i++) {
         us_signal_saved(rule, arch, context, i, SAVED_GENERAL + 8 * i);
         us_signal_saved(rule, arch, context, slots.slot[FIRST_FLOAT + i], SAVED_FLOATS + 8 * i);
     }
     return true;
+}
+
+static bool signal_rule(const struct us_arch *arch, struct us_bytes code, size_t offset,
+                        struct us_rule *rule)
+{
+    /* svc 119, and svc 173 */
+    static const struct us_trampoline plain = {{0x0a, 119}, 2, 1};
+    static const struct us_trampoline realtime = {{0x0a, 173}, 2, 1};
+    if (us_trampoline_position(arch, &realtime, code, offset) >= 0)
+        return signal_frame_rule(arch, US_SIGNAL_REALTIME, rule);
+    return us_trampoline_position(arch, &plain, code, offset) >= 0 &&
+           signal_frame_rule(arch, US_SIGNAL_PLAIN, rule);
 }
 
 static bool follows_clone(const struct us_arch *arch, struct us_bytes code, size_t offset)
@@ -90,6 +96,7 @@ const struct us_arch us_s390x = {
     .dwarf_register = dwarf_register,
     .dwarf_pc = DWARF_PSW_ADDRESS,
     .signal_rule = signal_rule,
+    .signal_frame_rule = signal_frame_rule,
     .follows_clone = follows_clone,
     .decoder = &us_s390_decoder,
     .got_register = US_REG_NONE,

@@ -58,16 +58,11 @@ static uint8_t dwarf_register_32(uint64_t number)
     return number < EIP ? (uint8_t)number : US_REG_NONE;
 }
 
-static bool signal_rule_64(const struct us_arch *arch, struct us_bytes code, size_t offset,
-                           struct us_rule *rule)
+static bool signal_frame_rule_64(const struct us_arch *arch, unsigned index, struct us_rule *rule)
 {
-    /* mov $15, %rax or %eax; syscall */
-    static const struct us_trampoline wide = {{0x48, 0xc7, 0xc0, US_LE32(15), 0x0f, 0x05}, 9, 0x81};
-    static const struct us_trampoline narrow = {{0xb8, US_LE32(15), 0x0f, 0x05}, 7, 0x21};
     static const uint8_t order[] = {R8,  R9,  R10, R11, R12, R13, R14, R15,
                                     RDI, RSI, RBP, RBX, RDX, RAX, RCX, RSP};
-    if (us_trampoline_position(arch, &wide, code, offset) < 0 &&
-        us_trampoline_position(arch, &narrow, code, offset) < 0)
+    if (index > 0)
         return false;
     struct us_saved_context context = {.offset = 40};
     us_signal_begin(rule, arch, context, 8 * US_COUNT_OF(order));
@@ -76,26 +71,47 @@ static bool signal_rule_64(const struct us_arch *arch, struct us_bytes code, siz
     return true;
 }
 
+static bool signal_rule_64(const struct us_arch *arch, struct us_bytes code, size_t offset,
+                           struct us_rule *rule)
+{
+    /* mov $15, %rax or %eax; syscall */
+    static const struct us_trampoline wide = {{0x48, 0xc7, 0xc0, US_LE32(15), 0x0f, 0x05}, 9, 0x81};
+    static const struct us_trampoline narrow = {{0xb8, US_LE32(15), 0x0f, 0x05}, 7, 0x21};
+    return (us_trampoline_position(arch, &wide, code, offset) >= 0 ||
+            us_trampoline_position(arch, &narrow, code, offset) >= 0) &&
+           signal_frame_rule_64(arch, 0, rule);
+}
+
+enum { PLAIN_CONTEXT_32 = 4, REALTIME_CONTEXT_32 = 160 };
+
+static bool describe_frame_32(const struct us_arch *arch, int32_t offset, struct us_rule *rule)
+{
+    static const uint8_t order[] = {EDI, ESI, EBP, ESP, EBX, EDX, ECX, EAX};
+    enum { FIRST_REGISTER = 16, SAVED_EIP = 56 };
+    struct us_saved_context context = {.offset = offset};
+    us_signal_begin(rule, arch, context, SAVED_EIP);
+    for (unsigned i = 0; i < US_COUNT_OF(order); i++)
+        us_signal_saved(rule, arch, context, order[i], FIRST_REGISTER + 4 * i);
+    return true;
+}
+
+static bool signal_frame_rule_32(const struct us_arch *arch, unsigned index, struct us_rule *rule)
+{
+    return index <= US_SIGNAL_REALTIME &&
+           describe_frame_32(
+               arch, index == US_SIGNAL_PLAIN ? PLAIN_CONTEXT_32 : REALTIME_CONTEXT_32, rule);
+}
+
 static bool signal_rule_32(const struct us_arch *arch, struct us_bytes code, size_t offset,
                            struct us_rule *rule)
 {
     /* pop %eax; mov $119, %eax; int $0x80, and mov $173, %eax; int $0x80 */
     static const struct us_trampoline plain = {{0x58, 0xb8, US_LE32(119), 0xcd, 0x80}, 8, 0x43};
     static const struct us_trampoline realtime = {{0xb8, US_LE32(173), 0xcd, 0x80}, 7, 0x21};
-    static const uint8_t order[] = {EDI, ESI, EBP, ESP, EBX, EDX, ECX, EAX};
-    enum { FIRST_REGISTER = 16, SAVED_EIP = 56 };
-
-    struct us_saved_context context = {.offset = 160};
-    if (us_trampoline_position(arch, &realtime, code, offset) < 0) {
-        int position = us_trampoline_position(arch, &plain, code, offset);
-        if (position < 0)
-            return false;
-        context.offset = position == 0 ? 4 : 0;
-    }
-    us_signal_begin(rule, arch, context, SAVED_EIP);
-    for (unsigned i = 0; i < US_COUNT_OF(order); i++)
-        us_signal_saved(rule, arch, context, order[i], FIRST_REGISTER + 4 * i);
-    return true;
+    if (us_trampoline_position(arch, &realtime, code, offset) >= 0)
+        return describe_frame_32(arch, REALTIME_CONTEXT_32, rule);
+    int position = us_trampoline_position(arch, &plain, code, offset);
+    return position >= 0 && describe_frame_32(arch, PLAIN_CONTEXT_32 - (position ? 4 : 0), rule);
 }
 
 static bool follows_clone(const struct us_arch *arch, struct us_bytes code, size_t offset)
@@ -146,6 +162,7 @@ const struct us_arch us_x86_64 = {
     .dwarf_register = dwarf_register_64,
     .dwarf_pc = RIP,
     .signal_rule = signal_rule_64,
+    .signal_frame_rule = signal_frame_rule_64,
     .follows_clone = follows_clone,
     .frame_pointer_rule = &frame_pointer_64,
     .decoder = &us_x86_64_decoder,
@@ -172,6 +189,7 @@ const struct us_arch us_i386 = {
     .dwarf_register = dwarf_register_32,
     .dwarf_pc = EIP,
     .signal_rule = signal_rule_32,
+    .signal_frame_rule = signal_frame_rule_32,
     .follows_clone = follows_clone,
     .frame_pointer_rule = &frame_pointer_32,
     .decoder = &us_i386_decoder,
