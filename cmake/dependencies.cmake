@@ -26,3 +26,9 @@ if(UNSPOOL_STATIC)
 else()
   target_link_libraries(unspool_dependencies INTERFACE ${PACKAGES_LDFLAGS} ${CMAKE_DL_LIBS})
 endif()
+
+# Tests read ELF files with a library other than ours.
+if(UNSPOOL_TESTS AND NOT UNSPOOL_STATIC)
+  pkg_check_modules(TEST_ELF REQUIRED libelf)
+  target_link_libraries(unspool_dependencies INTERFACE -Wl,--as-needed ${TEST_ELF_LDFLAGS})
+endif()

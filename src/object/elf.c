@@ -1,6 +1,6 @@
 #include "object/elf.h"
 
-enum { MAX_SEGMENTS = 1024 };
+enum { MAX_SEGMENTS = 1024, MAX_NOTES = 4096 };
 
 /* Where the header tables are. */
 struct layout {
@@ -28,8 +28,11 @@ struct us_build_id us_build_id_of(struct us_bytes bytes)
     return id;
 }
 
-struct us_build_id us_notes_build_id(struct us_bytes notes, bool big_endian, uint64_t alignment)
+/* Notes are small; the bound keeps many headers over one large area from costing their product. */
+static struct us_bytes find_note(struct us_bytes notes, bool big_endian, uint64_t alignment,
+                                 const char *owner, uint32_t wanted)
 {
+    notes.size = notes.size < MAX_NOTES ? notes.size : MAX_NOTES;
     size_t mask = alignment == 8 ? 7 : 3;
     struct us_cursor cursor = us_cursor_over(notes, big_endian);
     while (us_cursor_left(&cursor)) {
@@ -38,11 +41,17 @@ struct us_build_id us_notes_build_id(struct us_bytes notes, bool big_endian, uin
         struct us_bytes name = us_read_bytes(&cursor, name_size);
         us_cursor_skip(&cursor, -cursor.offset & mask);
         struct us_bytes contents = us_read_bytes(&cursor, size);
-        if (type == NT_GNU_BUILD_ID && name.size == 4 && !memcmp(name.data, "GNU", 4))
-            return us_build_id_of(contents);
+        if (type == wanted && name.size == strlen(owner) + 1 &&
+            !memcmp(name.data, owner, name.size))
+            return contents;
         us_cursor_skip(&cursor, -cursor.offset & mask);
     }
-    return (struct us_build_id){0};
+    return (struct us_bytes){0};
+}
+
+struct us_build_id us_notes_build_id(struct us_bytes notes, bool big_endian)
+{
+    return us_build_id_of(find_note(notes, big_endian, 4, "GNU", NT_GNU_BUILD_ID));
 }
 
 static struct us_cursor cursor_at(const struct us_elf *elf, uint64_t offset)
@@ -162,24 +171,20 @@ static bool read_sections(struct us_elf *elf, const struct layout *layout)
     return true;
 }
 
-/* Notes are small; the bound keeps many headers over one large area from costing their product. */
-static void try_notes(struct us_elf *elf, struct us_bytes notes, uint64_t alignment)
+struct us_bytes us_elf_note(const struct us_elf *elf, const char *owner, uint32_t type)
 {
-    enum { MAX_NOTES = 4096 };
-    if (notes.size > MAX_NOTES)
-        notes.size = MAX_NOTES;
-    if (!elf->build_id.size)
-        elf->build_id = us_notes_build_id(notes, elf->big_endian, alignment);
-}
-
-static void find_build_id(struct us_elf *elf)
-{
-    for (size_t i = 0; i < elf->sections.count; i++)
-        if (elf->sections.items[i].type == SHT_NOTE)
-            try_notes(elf, elf->sections.items[i].bytes, elf->sections.items[i].alignment);
-    for (size_t i = 0; i < elf->segments.count; i++)
-        if (elf->segments.items[i].type == PT_NOTE)
-            try_notes(elf, elf->segments.items[i].bytes, elf->segments.items[i].alignment);
+    struct us_bytes note = {0};
+    for (size_t i = 0; !note.size && i < elf->sections.count; i++) {
+        const struct us_elf_section *section = &elf->sections.items[i];
+        if (section->type == SHT_NOTE)
+            note = find_note(section->bytes, elf->big_endian, section->alignment, owner, type);
+    }
+    for (size_t i = 0; !note.size && i < elf->segments.count; i++) {
+        const struct us_elf_segment *segment = &elf->segments.items[i];
+        if (segment->type == PT_NOTE)
+            note = find_note(segment->bytes, elf->big_endian, segment->alignment, owner, type);
+    }
+    return note;
 }
 
 struct us_elf *us_elf_open(struct us_file *file, const char *name, struct us_trouble *trouble)
@@ -197,7 +202,7 @@ struct us_elf *us_elf_open(struct us_file *file, const char *name, struct us_tro
         elf->name = strdup(name);
         if (elf->name && read_segments(elf, &layout) && read_sections(elf, &layout) &&
             (elf->sections.count || us_elf_infer_sections(elf))) {
-            find_build_id(elf);
+            elf->build_id = us_build_id_of(us_elf_note(elf, "GNU", NT_GNU_BUILD_ID));
             return elf;
         }
         us_no_memory(trouble);

@@ -74,8 +74,10 @@ struct us_elf_symbol us_elf_symbol(const struct us_elf_symbols *table, size_t in
 
 /* The NUL-terminated string at `offset`; null when there is none. */
 const char *us_string_at(struct us_bytes strings, uint64_t offset);
+/* The contents of the first note of this owner and type; empty when there is none. */
+struct us_bytes us_elf_note(const struct us_elf *elf, const char *owner, uint32_t type);
 /* The build id in a run of notes; none when they have none. */
-struct us_build_id us_notes_build_id(struct us_bytes notes, bool big_endian, uint64_t alignment);
+struct us_build_id us_notes_build_id(struct us_bytes notes, bool big_endian);
 struct us_build_id us_build_id_of(struct us_bytes bytes);
 
 /* The value of a tag in the dynamic segment; zero when it is absent. */

@@ -161,7 +161,7 @@ bool us_file_map(struct us_file *file, const char *root, const char *path)
 int us_folder_open(const char *root, const char *path)
 {
     char resolved[PATH_MAX];
-    return resolve_under(resolved, root, path) ? open(resolved, O_PATH | O_DIRECTORY | O_CLOEXEC)
+    return resolve_under(resolved, root, path) ? open(resolved, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
                                                : -1;
 }
 

@@ -19,7 +19,7 @@ struct us_file {
 
 /* Maps a regular file. Under a `root`, neither ".." nor a symbolic link leads out of it. */
 bool us_file_map(struct us_file *file, const char *root, const char *path);
-/* A descriptor for us_file_map_at(), found in the same way; or -1. */
+/* A descriptor of a folder, found in the same way; or -1. */
 int us_folder_open(const char *root, const char *path);
 /* Maps a regular file, not a link, in an open folder. */
 bool us_file_map_at(struct us_file *file, int folder, const char *path);

@@ -193,6 +193,15 @@ static bool try_own_vdso(struct search *search)
     return search->id.size && !search->store->options.sealed && try_file(search, &file, "[vdso]");
 }
 
+static struct us_elf *find_vdso(struct search *search)
+{
+    if (!try_caches(search, "/vdso") && !try_own_vdso(search) &&
+        !try_server(search, "executable") &&
+        (search->best = us_find_vdso_of_release(search->object)))
+        search->id = search->best->build_id;
+    return finish(search, "/vdso");
+}
+
 static struct us_elf *find_vmlinux(struct search *search)
 {
     const struct us_store_options *options = &search->store->options;
@@ -214,9 +223,7 @@ struct us_elf *us_find_binary(struct us_object *object, bool *mismatch)
     if (object->key.kind == US_OBJECT_KERNEL)
         return find_vmlinux(&search);
     if (object->key.kind == US_OBJECT_VDSO) {
-        (void)(try_caches(&search, "/vdso") || try_own_vdso(&search) ||
-               try_server(&search, "executable"));
-        return finish(&search, "/vdso");
+        return find_vdso(&search);
     }
     bool found = try_recorded_path(&search, mismatch) || try_caches(&search, "/elf") ||
                  try_debug_folder(&search, object->store->options.symfs, "") ||

@@ -28,6 +28,9 @@ size_t us_undeleted_length(const char *path);
 /* Whether this can be the file of an object with that key. */
 bool us_binary_fits(const struct us_elf *elf, const struct us_object_key *key);
 
+/* vdso.c. See `kernel_release` in the key. */
+struct us_elf *us_find_vdso_of_release(struct us_object *object);
+
 /* debuginfod.c. `what` is "executable" or "debuginfo". False unless DEBUGINFOD_URLS is set. */
 bool us_debuginfod_fetch(struct us_store *store, const struct us_build_id *id, const char *what,
                          char path[PATH_MAX]);

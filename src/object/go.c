@@ -64,7 +64,7 @@ static uint32_t word_at(const struct us_go_table *table, struct us_bytes part, u
 
 /* The index is pairs of a start and a record's offset, and then the end of the last function. */
 static bool find_function(const struct us_go_table *table, uint64_t address,
-                          struct us_symbol *symbol, uint64_t *record)
+                          struct us_function *function, uint64_t *record)
 {
     if (!table)
         return false;
@@ -79,16 +79,19 @@ static bool find_function(const struct us_go_table *table, uint64_t address,
     if (!low || low > table->function_count)
         return false;
     *record = word_at(table, table->functions, (low - 1) * 8 + 4);
-    symbol->start = table->text + word_at(table, table->functions, (low - 1) * 8);
-    symbol->name =
+    uint32_t start = word_at(table, table->functions, (low - 1) * 8);
+    *function = (struct us_function){.start = table->text + start,
+                                     .size = word_at(table, table->functions, low * 8) - start,
+                                     .isa = US_ISA_PRIMARY};
+    function->name =
         us_string_at(table->names, word_at(table, table->functions, *record + FUNCTION_NAME));
-    return symbol->name;
+    return function->name;
 }
 
-bool us_go_symbol(const struct us_go_table *table, uint64_t address, struct us_symbol *symbol)
+bool us_go_function(const struct us_go_table *table, uint64_t address, struct us_function *function)
 {
     uint64_t record;
-    return find_function(table, address, symbol, &record);
+    return find_function(table, address, function, &record);
 }
 
 /* A run-length list: a zigzag change of the value, then how many instructions have it. */
@@ -111,14 +114,14 @@ static uint32_t value_at(const struct us_go_table *table, uint64_t field, uint64
 
 bool us_go_line(const struct us_go_table *table, uint64_t address, struct us_source_line *line)
 {
-    struct us_symbol symbol;
+    struct us_function function;
     uint64_t record;
-    if (!find_function(table, address, &symbol, &record))
+    if (!find_function(table, address, &function, &record))
         return false;
-    uint64_t file = value_at(table, record + FUNCTION_FILES, address - symbol.start);
+    uint64_t file = value_at(table, record + FUNCTION_FILES, address - function.start);
     file += word_at(table, table->functions, record + FUNCTION_UNIT);
     *line = (struct us_source_line){
-        symbol.name, us_string_at(table->files, word_at(table, table->units, file * 4)),
-        value_at(table, record + FUNCTION_LINES, address - symbol.start)};
+        function.name, us_string_at(table->files, word_at(table, table->units, file * 4)),
+        value_at(table, record + FUNCTION_LINES, address - function.start)};
     return line->file && line->line != UINT32_MAX;
 }

@@ -8,7 +8,8 @@
 /* Null unless the binary was made by Go 1.18 or later. Release it with free(). */
 struct us_go_table *us_go_open(const struct us_elf *binary, struct us_trouble *trouble);
 /* Both take a null table. */
-bool us_go_symbol(const struct us_go_table *table, uint64_t address, struct us_symbol *symbol);
+bool us_go_function(const struct us_go_table *table, uint64_t address,
+                    struct us_function *function);
 bool us_go_line(const struct us_go_table *table, uint64_t address, struct us_source_line *line);
 
 #endif

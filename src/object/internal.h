@@ -65,6 +65,7 @@ struct us_object {
 
     struct us_once symbols_loaded;
     struct us_symtab symtab;
+    struct us_go_table *go;
 
     struct us_once kernel_placed;
     struct {
@@ -79,8 +80,8 @@ struct us_object {
     struct us_arena names;
     struct us_stubs *stubs;
     struct us_dwarf *dwarf;
-    struct us_go_table *go;
-    bool stubs_loaded, dwarf_loaded, go_loaded;
+
+    bool stubs_loaded, dwarf_loaded;
     struct us_jit *jit;
 };
 
@@ -94,6 +95,7 @@ void us_store_note_file(struct us_store *store, const char *path, struct us_byte
 const struct us_elf *us_object_binary(struct us_object *object);
 const struct us_elf *us_object_debug(struct us_object *object);
 const struct us_symtab *us_object_symtab(struct us_object *object);
+bool us_object_function(struct us_object *object, uint64_t address, struct us_function *function);
 /* Ends the stage `binary_found` with this file, which may be null. */
 void us_object_settle(struct us_object *object, struct us_elf *binary, bool mismatch);
 void us_object_destroy(struct us_object *object);

@@ -29,7 +29,7 @@ struct us_build_id us_running_build_id(const char *module)
                  : us_path(path, "/sys/kernel/notes")) ||
         !us_file_read(&notes, path, MAX_NOTES))
         return (struct us_build_id){0};
-    struct us_build_id id = us_notes_build_id(notes.bytes, US_HOST_BIG_ENDIAN, 4);
+    struct us_build_id id = us_notes_build_id(notes.bytes, US_HOST_BIG_ENDIAN);
     us_file_close(&notes);
     return id;
 }

@@ -19,8 +19,7 @@ static struct us_bytes debug_frame(void *owner)
 
 static bool function_at(void *owner, uint64_t address, struct us_function *function)
 {
-    struct us_object *object = owner;
-    return us_symtab_find(us_object_symtab(object), address, function, &object->store->trouble);
+    return us_object_function(owner, address, function);
 }
 
 static struct us_section table(const struct us_elf *elf, const char *name, uint32_t segment_type)

@@ -55,9 +55,18 @@ const struct us_symtab *us_object_symtab(struct us_object *object)
         if (object->binary || debug)
             us_symtab_load(&object->symtab, object->binary ? object->binary : debug, debug,
                            &object->store->trouble);
+        if (object->binary)
+            object->go = us_go_open(object->binary, &object->store->trouble);
         us_once_end(&object->symbols_loaded);
     }
     return &object->symtab;
+}
+
+bool us_object_function(struct us_object *object, uint64_t address, struct us_function *function)
+{
+    const struct us_symtab *symtab = us_object_symtab(object);
+    return us_symtab_find(symtab, address, function, &object->store->trouble) ||
+           us_go_function(object->go, address, function);
 }
 
 enum us_object_state us_object_state(struct us_object *object)
@@ -90,7 +99,7 @@ uint32_t us_object_version(struct us_object *object, uint64_t address, uint64_t 
     return is_kernel(object) ? us_kernel_version(object->store, address, time) : 0;
 }
 
-/* The caller of these three holds names_lock. */
+/* The caller of these two holds names_lock. */
 
 static struct us_stubs *stubs_of(struct us_object *object)
 {
@@ -99,14 +108,6 @@ static struct us_stubs *stubs_of(struct us_object *object)
             us_stubs_load(object->binary, object->arch, &object->symtab, &object->store->trouble);
     object->stubs_loaded = true;
     return object->stubs;
-}
-
-static struct us_go_table *go_table_of(struct us_object *object)
-{
-    if (!object->go_loaded && object->binary)
-        object->go = us_go_open(object->binary, &object->store->trouble);
-    object->go_loaded = true;
-    return object->go;
 }
 
 static struct us_dwarf *dwarf_of(struct us_object *object)
@@ -125,16 +126,14 @@ bool us_object_symbol(struct us_object *object, struct us_code_address at, struc
         return us_kernel_symbol(object, at, symbol);
 
     struct us_function function = {0};
-    bool found =
-        us_symtab_find(us_object_symtab(object), at.address, &function, &object->store->trouble);
+    bool found = us_object_function(object, at.address, &function);
     *symbol = (struct us_symbol){function.name, function.start};
     /* Where stubs lie among the functions, the linker may have given them labels of its own. */
     if (found && (function.size || !object->arch || !object->arch->stubs_in_text))
         return true;
     pthread_mutex_lock(&object->names_lock);
-    if (object->arch && us_may_be_stub(object->binary, object->arch, at.address))
-        found |= us_stubs_find(stubs_of(object), at.address, &object->names, symbol);
-    found = found || us_go_symbol(go_table_of(object), at.address, symbol);
+    found |= us_stubs_find(stubs_of(object), at.address, &object->names, symbol);
+
     pthread_mutex_unlock(&object->names_lock);
     return found;
 }
@@ -149,10 +148,11 @@ size_t us_object_source(struct us_object *object, struct us_code_address at, boo
     us_object_debug(object);
     pthread_mutex_lock(&object->names_lock);
     size_t count = us_dwarf_source(dwarf_of(object), at.address, want_lines, lines);
-    if (!count && want_lines && us_go_line(go_table_of(object), at.address, lines))
-        count = 1;
     pthread_mutex_unlock(&object->names_lock);
-    return count;
+    if (count || !want_lines)
+        return count;
+    us_object_symtab(object);
+    return us_go_line(object->go, at.address, lines) ? 1 : 0;
 }
 
 void us_object_destroy(struct us_object *object)

@@ -33,6 +33,9 @@ struct us_object_key {
     /* KERNEL: a symbol and where it was at run time. KERNEL_MODULE: its start, and no symbol. */
     const char *anchor_symbol;
     uint64_t anchor_address;
+    /* VDSO: the kernel's `uname -r`, when the recorded id is absent or may be that of another ABI's
+     * vDSO. Under symfs, the only vDSO that says it is of this kernel then serves. */
+    const char *kernel_release;
     uint64_t start, end; /* live FILE: a mapping of it in `pid`, which outlasts its name; or zero */
 };
 

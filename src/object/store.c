@@ -114,6 +114,11 @@ static uint64_t hash_of(const struct us_store *store, const struct us_object_key
     return us_hash_pair(hash, us_hash_bytes(key->build_id.bytes, US_BUILD_ID_MAX));
 }
 
+static bool keep(struct us_store *store, const char **text)
+{
+    return !*text || (*text = us_store_intern(store, *text, strlen(*text)));
+}
+
 static struct us_object *create_object(struct us_store *store, const struct us_object_key *key)
 {
     struct us_object *object = malloc(sizeof *object);
@@ -128,10 +133,8 @@ static struct us_object *create_object(struct us_store *store, const struct us_o
                                  .kernel_placed = US_ONCE_INIT,
                                  .binary_placed = US_ONCE_INIT,
                                  .names_lock = PTHREAD_MUTEX_INITIALIZER};
-    const char *anchor = key->anchor_symbol;
-    object->key.path = us_store_intern(store, key->path, strlen(key->path));
-    object->key.anchor_symbol = anchor ? us_store_intern(store, anchor, strlen(anchor)) : NULL;
-    if (!object->key.path || (anchor && !object->key.anchor_symbol) ||
+    if (!keep(store, &object->key.path) || !keep(store, &object->key.anchor_symbol) ||
+        !keep(store, &object->key.kernel_release) ||
         (key->kind == US_OBJECT_JIT && !us_jit_create(object)) ||
         !us_vec_push(&store->objects, object)) {
         us_object_destroy(object);

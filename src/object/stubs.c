@@ -8,12 +8,17 @@ enum { WINDOW = 64 };
 /* The relocations of the PLT are few; the others are indexed only when those do not do. */
 enum { OF_PLT, OTHERS, GROUPS };
 
+static const char *const stub_sections[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
+enum { SECTIONS = US_COUNT_OF(stub_sections) };
+
 struct us_stubs {
     const struct us_elf *binary;
     const struct us_arch *arch;
     const struct us_symtab *symtab;
     struct us_trouble *trouble;
     uint64_t got;
+    const struct us_elf_section *sections[SECTIONS]; /* each may be null */
+    bool scanned;
     us_ranges stubs; /* an item is an index in `slots` */
     US_VEC(uint64_t) slots;
     us_ranges relocations[GROUPS]; /* by slot; `size` is the section, `item` the index in it */
@@ -23,25 +28,6 @@ struct us_stubs {
 struct relocation {
     uint64_t slot, symbol, addend;
 };
-
-static const char *const stub_sections[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
-
-static const struct us_elf_section *holder(const struct us_elf *binary, const char *name,
-                                           uint64_t address)
-{
-    const struct us_elf_section *section = us_elf_section(binary, name);
-    return section && address - section->address < section->bytes.size ? section : NULL;
-}
-
-bool us_may_be_stub(const struct us_elf *binary, const struct us_arch *arch, uint64_t address)
-{
-    if (arch->stubs_in_text)
-        return holder(binary, ".text", address);
-    for (size_t i = 0; i < US_COUNT_OF(stub_sections); i++)
-        if (holder(binary, stub_sections[i], address))
-            return true;
-    return false;
-}
 
 /* Each stub runs to the next, which takes in the code for lazy binding. */
 static bool scan_section(struct us_stubs *stubs, const struct us_elf_section *section)
@@ -60,23 +46,20 @@ struct us_stubs *us_stubs_load(const struct us_elf *binary, const struct us_arch
                                const struct us_symtab *symtab, struct us_trouble *trouble)
 {
     struct us_stubs *stubs = malloc(sizeof *stubs);
-    bool loaded = stubs;
-    if (stubs) {
+    if (!stubs) {
+        us_no_memory(trouble);
+        return NULL;
+    }
+    *stubs = (struct us_stubs){binary, arch, symtab, trouble,
+                               .got = us_elf_dynamic_value(binary, DT_PLTGOT)};
+    if (arch->stubs_in_text) {
         const struct us_elf_section *got = us_elf_section(binary, ".got");
-        *stubs = (struct us_stubs){binary, arch, symtab, trouble,
-                                   .got = arch->stubs_in_text && got
-                                              ? got->address
-                                              : us_elf_dynamic_value(binary, DT_PLTGOT)};
+        stubs->got = got ? got->address : 0;
+        stubs->sections[0] = us_elf_section(binary, ".text");
     }
-    for (size_t i = 0; loaded && !arch->stubs_in_text && i < US_COUNT_OF(stub_sections); i++) {
-        const struct us_elf_section *section = us_elf_section(binary, stub_sections[i]);
-        loaded = !section || scan_section(stubs, section);
-    }
-    if (loaded && us_ranges_sort(&stubs->stubs))
-        return stubs;
-    us_stubs_free(stubs);
-    us_no_memory(trouble);
-    return NULL;
+    for (size_t i = 0; !arch->stubs_in_text && i < SECTIONS; i++)
+        stubs->sections[i] = us_elf_section(binary, stub_sections[i]);
+    return stubs;
 }
 
 void us_stubs_free(struct us_stubs *stubs)
@@ -90,18 +73,26 @@ void us_stubs_free(struct us_stubs *stubs)
     free(stubs);
 }
 
-static bool find_stub(const struct us_stubs *stubs, uint64_t address, struct us_stub *stub)
+static bool find_in_plt(struct us_stubs *stubs, uint64_t address, struct us_stub *stub)
 {
-    if (!stubs->arch->stubs_in_text) {
-        const struct us_range *range = us_ranges_find(&stubs->stubs, address);
-        if (range)
-            *stub =
-                (struct us_stub){.start = range->start, .slot = stubs->slots.items[range->item]};
-        return range;
+    if (!stubs->scanned) {
+        bool scanned = stubs->scanned = true;
+        for (size_t i = 0; scanned && i < SECTIONS; i++)
+            scanned = !stubs->sections[i] || scan_section(stubs, stubs->sections[i]);
+        if (!scanned || !us_ranges_sort(&stubs->stubs)) {
+            us_vec_free(&stubs->stubs);
+            return us_no_memory(stubs->trouble);
+        }
     }
-    const struct us_elf_section *text = holder(stubs->binary, ".text", address);
-    if (!text)
-        return false;
+    const struct us_range *range = us_ranges_find(&stubs->stubs, address);
+    if (range)
+        *stub = (struct us_stub){.start = range->start, .slot = stubs->slots.items[range->item]};
+    return range;
+}
+
+static bool find_in_text(const struct us_stubs *stubs, uint64_t address, struct us_stub *stub)
+{
+    const struct us_elf_section *text = stubs->sections[0];
     size_t offset = (size_t)(address - text->address) & ~(size_t)3;
     struct us_stub_scan scan = {stubs->arch, text->bytes, text->address, stubs->got,
                                 offset > WINDOW ? offset - WINDOW : 0};
@@ -110,6 +101,17 @@ static bool find_stub(const struct us_stubs *stubs, uint64_t address, struct us_
     while (us_next_stub(&scan, stub))
         if (address >= stub->start && address < stub->end)
             return true;
+    return false;
+}
+
+static bool find_stub(struct us_stubs *stubs, uint64_t address, struct us_stub *stub)
+{
+    for (size_t i = 0; i < SECTIONS; i++) {
+        const struct us_elf_section *section = stubs->sections[i];
+        if (section && address - section->address < section->bytes.size)
+            return stubs->arch->stubs_in_text ? find_in_text(stubs, address, stub)
+                                              : find_in_plt(stubs, address, stub);
+    }
     return false;
 }
 
@@ -165,11 +167,7 @@ static const char *name_of_relocation(const struct us_stubs *stubs, const struct
     /* An indirect function, which is known by the address of its resolver. */
     uint64_t resolver = us_code_of_function(elf, stubs->symtab->descriptors, relocation.addend) &
                         stubs->arch->code_mask;
-    struct us_function function;
-    return us_symtab_find(stubs->symtab, resolver, &function, stubs->trouble) &&
-                   function.start == resolver
-               ? function.name
-               : NULL;
+    return us_symtab_indirect(stubs->symtab, resolver, stubs->trouble);
 }
 
 static const char *name_of_slot(struct us_stubs *stubs, uint64_t slot)

@@ -5,9 +5,7 @@
 #include "object/object.h"
 #include "object/symtab.h"
 
-/* Whether it is worth loading the stubs to name `address`. */
-bool us_may_be_stub(const struct us_elf *binary, const struct us_arch *arch, uint64_t address);
-/* Borrows its arguments. Null when memory runs out. */
+/* Borrows its arguments, and reads no code yet. Null when memory runs out. */
 struct us_stubs *us_stubs_load(const struct us_elf *binary, const struct us_arch *arch,
                                const struct us_symtab *symtab, struct us_trouble *trouble);
 /* Leaves `symbol` alone on failure. The name goes into `names`. Takes null stubs. */

@@ -167,7 +167,7 @@ static bool outranks(const struct alias *alias, const struct alias *best,
 /* Among the symbols that start where `last` does; perf gives only the last of a table's sizeless
  * ones an extent. `size` becomes the largest that any of them states. */
 static struct alias best_alias(const struct us_symtab *symtab, const struct us_range *last,
-                               uint64_t *size, struct us_trouble *trouble)
+                               bool only_indirect, uint64_t *size, struct us_trouble *trouble)
 {
     const struct us_range *first = last, *end = symtab->ranges.items + symtab->ranges.count;
     while (first > symtab->ranges.items && first[-1].start == last->start &&
@@ -182,7 +182,8 @@ static struct alias best_alias(const struct us_symtab *symtab, const struct us_r
         alias.name = us_string_at(table_of(symtab, range->item)->strings, alias.symbol.name);
         alias.has_extent = range->size || range == last ||
                            table_of(symtab, range->item) != table_of(symtab, range[1].item);
-        if (alias.name && (!best.name || outranks(&alias, &best, trouble)))
+        if (alias.name && (!only_indirect || alias.symbol.type == STT_GNU_IFUNC) &&
+            (!best.name || outranks(&alias, &best, trouble)))
             best = alias;
         *size = range->size > *size ? range->size : *size;
     }
@@ -212,13 +213,23 @@ bool us_symtab_find(const struct us_symtab *symtab, uint64_t address, struct us_
             return false;
     }
     uint64_t size;
-    struct alias alias = best_alias(symtab, range, &size, trouble);
+    struct alias alias = best_alias(symtab, range, false, &size, trouble);
     if (!alias.name || (size && address - range->start >= size))
         return false;
     *function = (struct us_function){.start = range->start, .size = size, .name = alias.name};
     if (!symtab->isa_bit || is_function(alias.symbol))
         function->isa = alias.symbol.value & symtab->isa_bit ? US_ISA_COMPACT : US_ISA_PRIMARY;
     return true;
+}
+
+const char *us_symtab_indirect(const struct us_symtab *symtab, uint64_t address,
+                               struct us_trouble *trouble)
+{
+    size_t count = us_ranges_upto(&symtab->ranges, address);
+    uint64_t size;
+    return count && symtab->ranges.items[count - 1].start == address
+               ? best_alias(symtab, &symtab->ranges.items[count - 1], true, &size, trouble).name
+               : NULL;
 }
 
 bool us_symtab_address(const struct us_symtab *symtab, const char *name, uint64_t *address)

@@ -29,6 +29,9 @@ void us_symtab_free(struct us_symtab *symtab);
  * to the next one, or to the end of its section. */
 bool us_symtab_find(const struct us_symtab *symtab, uint64_t address, struct us_function *function,
                     struct us_trouble *trouble);
+/* The indirect function whose resolver starts at `address`; null when there is none. */
+const char *us_symtab_indirect(const struct us_symtab *symtab, uint64_t address,
+                               struct us_trouble *trouble);
 /* The address of any kind of symbol, by a linear search. */
 bool us_symtab_address(const struct us_symtab *symtab, const char *name, uint64_t *address);
 
