@@ -86,7 +86,7 @@ static unsigned change_colour(struct us_change change)
 
 static unsigned box_colour(const struct picture *picture, uint32_t node)
 {
-    static const unsigned warm[] = {USER, 0xf7b955, 0xf39468, 0xeec75e, 0xf2ab7e};
+    static const unsigned warm[] = {USER, 0xf0cb5c, 0xf4a070, 0xe3d262, 0xf5b95a};
     if (picture->comparison)
         return change_colour(us_comparison_node_change(picture->comparison, node));
     if (node == US_TRIE_ROOT)

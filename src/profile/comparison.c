@@ -113,10 +113,12 @@ void us_comparison_free(struct us_comparison *comparison)
     *comparison = (struct us_comparison){0};
 }
 
-/* A count of n samples has a variance of n; each sample stands for the mean period. */
-static double variance(double weight, uint64_t samples)
+/* What one sample of a cost stands for; without any, one of the whole recording. */
+static double period(const struct us_compared *side, struct us_cost cost)
 {
-    return samples ? weight * weight / (double)samples : 0;
+    if (!cost.samples)
+        cost = side->node_costs[US_TRIE_ROOT].total;
+    return (double)cost.weight / (double)cost.samples;
 }
 
 static struct us_change change_of(const struct us_comparison *comparison, struct us_cost before,
@@ -124,9 +126,11 @@ static struct us_change change_of(const struct us_comparison *comparison, struct
 {
     struct us_change change = {.before = round((double)before.weight * comparison->scale),
                                .after = (double)after.weight};
-    double spread =
-        sqrt(variance(change.before, before.samples) + variance(change.after, after.samples));
-    change.significant = fabs(change.after - change.before) > US_NOISE_SIGMAS * spread;
+    /* That of the difference, if both counts were Poisson draws of one true cost. */
+    double variance = (double)(before.samples + after.samples) * comparison->scale *
+                      period(&comparison->sides[US_BEFORE], before) *
+                      period(&comparison->sides[US_AFTER], after);
+    change.significant = fabs(change.after - change.before) > US_NOISE_SIGMAS * sqrt(variance);
     return change;
 }
 

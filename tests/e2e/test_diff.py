@@ -39,6 +39,10 @@ class Diff(ShopTest):
         self.pair({"main": 400}, {"main": 100}, period=4_000_000)
         self.assertEqual(self.changes()[0], "400 ms 400 ms 0 0.0% ~ [all]")
 
+    def test_what_a_lower_rate_could_have_missed_is_noise(self):
+        self.pair({"main": 100}, {"main": 980, "draw": 20}, period=100_000)
+        self.assertIn("0 2.00 ms +2.00 ms new ~ draw shop-2", self.changes())
+
     def test_the_gate_watches_the_whole_and_each_function(self):
         self.pair()
         self.assertIn("parse grew by 40.0%", self.gate("39.9", 1))

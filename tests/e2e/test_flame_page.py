@@ -24,10 +24,10 @@ class PageTest(ShopTest):
     def click(self, across, depth):
         self.page.click("#flame", across, (depth + 0.5) * ROW)
 
-    def colours(self, across, depth, count=1):
+    def colours(self, across, depth, count=1, down=1):
         """Of some pixels above a frame's label."""
-        data = self.page.on("#flame", "[...it.getContext('2d').getImageData("
-                                      f"it.width * {across}, {depth * ROW + 1}, {count}, 1).data]")
+        area = f"it.width * {across}, {depth * ROW + down}, {count}, 1"
+        data = self.page.on("#flame", f"[...it.getContext('2d').getImageData({area}).data]")
         return {tuple(data[i:i + 4]) for i in range(0, len(data), 4)}
 
     def functions(self):
@@ -77,6 +77,9 @@ class Graph(PageTest):
         self.assertEqual(self.functions(), ["digit", "walk"])
         self.assertNotEqual(self.colours(0.1, 4), plain)
         self.assertRegex(self.page.text("#status"), "^walk: 20.00%")
+        underlined = [self.colours(across, 2, down=15) == self.colours(0.1, 4)
+                      for across in (0.49, 0.51)]
+        self.assertEqual(underlined, [True, False])
         self.assertEqual(self.search("Walk"), "No match")
         self.assertRegex(self.search("[broken"), r"4.00%.*plain text")
 

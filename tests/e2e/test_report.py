@@ -109,10 +109,10 @@ class Source(ShopTest):
         self.source = self.dir / "shop.c"
 
     def test_each_line_has_its_total_and_self_cost(self):
-        self.assertIn("                      8  {\n"
-                      " 20.00%  20.00%       9      SPOT(parse);\n"
-                      " 10.00%              10      copy();\n"
-                      " 30.00%              11      SPOT(parse_call);\n",
+        self.assertIn("                     8  {\n"
+                      " 20.00%  20.00%      9      SPOT(parse);\n"
+                      " 10.00%             10      copy();\n"
+                      " 30.00%             11      SPOT(parse_call);\n",
                       self.view("report", "--source", "parse"))
 
     def test_line_ends_and_a_byte_order_mark_change_nothing(self):

@@ -16,7 +16,7 @@ FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
          "--remote-debugging-pipe"]
 KEY_CODES = {"Backspace": 8, "Enter": 13, "Escape": 27, "ArrowLeft": 37, "ArrowUp": 38,
              "ArrowRight": 39, "ArrowDown": 40}
-PATIENCE = 120
+PATIENCE = 60
 
 
 def as_descriptors_3_and_4(*descriptors):

@@ -3,9 +3,11 @@
 import { Cost } from "./costs.js";
 import { Mark } from "./profile.js";
 
+/** @typedef {import("./costs.js").Costs} Costs */
+
 /**
  * @typedef {object} Graph
- * @property {import("./costs.js").Costs} costs
+ * @property {Costs} costs
  * @property {boolean} inverted
  * @property {boolean} before Widths are the costs before.
  */
@@ -32,6 +34,8 @@ export class Box {
     this.guessed = 0;
     /** @type {?Box[]} */
     this.knownChildren = null;
+    /** @type {?{costs: Costs, share: number}} */
+    this.knownShare = null;
   }
 
   /** @param {Graph} graph */
@@ -42,8 +46,13 @@ export class Box {
     return root;
   }
 
+  /** @param {Cost} cost */
+  sizeOf(cost) {
+    return this.graph.before ? cost.baseWeight : cost.weight;
+  }
+
   get size() {
-    return this.graph.before ? this.total.baseWeight : this.total.weight;
+    return this.sizeOf(this.total);
   }
 
   /** Null when inverted, where the first row is the self cost. */
@@ -66,10 +75,26 @@ export class Box {
    * @param {Cost} cost
    * @param {number} index
    */
-  addShare(cost, index) {
-    const { costs, inverted } = this.graph;
+  addShare(cost, index, costs = this.graph.costs) {
+    const { inverted } = this.graph;
     const from = inverted ? this.origins[index] : this.nodes[index];
     costs.add(cost, from, inverted ? from + 1 : costs.tree.end[from]);
+  }
+
+  /**
+   * The share of the box that remains under a narrower filter.
+   * @param {Costs} costs
+   */
+  shareIn(costs) {
+    if (this.knownShare?.costs !== costs) {
+      let cost = costs.whole;
+      if (this.parent) {
+        cost = new Cost();
+        for (let index = 0; index < this.nodes.length; index++) this.addShare(cost, index, costs);
+      }
+      this.knownShare = { costs, share: this.sizeOf(cost) / this.size };
+    }
+    return this.knownShare.share;
   }
 
   /** @param {number} node @param {number} origin */

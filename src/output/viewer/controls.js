@@ -48,8 +48,8 @@ function warningsOf({ profile, costs, tree }) {
 
 /** @param {View} view */
 function matchedShareOf(view) {
-  if (!view.search) return "";
-  const cost = view.search.cost(view.costs);
+  if (!view.search || !view.matchedCosts) return "";
+  const cost = view.matchedCosts.whole;
   const text = cost.isZero ? "No match" : `Matched ${view.describe(cost)}`;
   return view.search.isPlain ? `${text} (as plain text)` : text;
 }

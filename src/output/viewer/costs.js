@@ -19,17 +19,6 @@ export class Cost {
   get isZero() {
     return this.samples + this.baseSamples === 0;
   }
-
-  /**
-   * As in profile/comparison.c.
-   * @param {number} sigmas
-   */
-  isSignificant(sigmas) {
-    const variance =
-      (this.samples ? this.weight ** 2 / this.samples : 0) +
-      (this.baseSamples ? this.baseWeight ** 2 / this.baseSamples : 0);
-    return Math.abs(this.change) > sigmas * Math.sqrt(variance);
-  }
 }
 
 /**
@@ -37,6 +26,7 @@ export class Cost {
  * @property {number} event
  * @property {Uint8Array} threads Which to keep.
  * @property {?[number, number]} range In ticks; the end is left out.
+ * @property {Uint8Array} [nodes] Keeps only the stacks that end in these.
  */
 
 /** @param {import("./profile.js").Profile} profile @param {[number, number]} range */
@@ -69,33 +59,55 @@ function costAt(numbers, at) {
  * @param {Tree} tree
  * @param {Filter} filter
  */
-function runningSums({ profile, leavesBefore, rowNode, count }, { event, threads, range }) {
+function runningSums({ profile, leavesBefore, rowNode, count }, filter) {
+  const { event, threads, range, nodes } = filter;
   const { rows } = profile;
   const { weight, samples } = range ? rowsWithin(profile, range) : rows;
   const sums = new Float64Array((leavesBefore[count] + 1) * STRIDE);
   for (let row = 0; row < rows.count; row++) {
     const isBase = profile.isComparison && rows.event[row] === Side.BEFORE;
     if ((rows.event[row] !== event && !isBase) || !threads[rows.thread[row]]) continue;
+    if (nodes && !nodes[rowNode[row]]) continue;
     const at = (leavesBefore[rowNode[row]] + 1) * STRIDE + (isBase ? 2 : 0);
     sums[at] += weight[row];
     sums[at + 1] += samples[row];
   }
   for (let at = STRIDE; at < sums.length; at++) sums[at] += sums[at - STRIDE];
-  const whole = costAt(sums, sums.length - STRIDE);
-  if (profile.text.normalized && whole.baseWeight) {
-    const scale = whole.weight / whole.baseWeight;
-    for (let at = 2; at < sums.length; at += STRIDE) sums[at] = Math.round(sums[at] * scale);
-  }
   return sums;
 }
 
 export class Costs {
-  /** @param {Tree} tree @param {Filter} filter */
-  constructor(tree, filter) {
+  /**
+   * @param {Tree} tree
+   * @param {Filter} filter
+   * @param {number} [baseScale] By default, what the comparison asks for.
+   */
+  constructor(tree, filter, baseScale) {
     this.tree = tree;
     this.leavesBefore = tree.leavesBefore;
     this.sums = runningSums(tree, filter);
+    const { weight, baseWeight } = costAt(this.sums, this.sums.length - STRIDE);
+    const isScaled = tree.profile.text.normalized && baseWeight > 0;
+    this.baseScale = baseScale ?? (isScaled ? weight / baseWeight : 1);
+    for (let at = 2; isScaled && at < this.sums.length; at += STRIDE) {
+      this.sums[at] = Math.round(this.sums[at] * this.baseScale);
+    }
     this.whole = costAt(this.sums, this.sums.length - STRIDE);
+  }
+
+  /**
+   * Whether sampling alone would hardly explain a change, as profile/comparison.c decides it.
+   * @param {Cost} cost
+   */
+  isSignificant(cost) {
+    const after = cost.samples ? cost : this.whole;
+    const before = cost.baseSamples ? cost : this.whole;
+    const period = after.weight / after.samples;
+    const basePeriod = before.baseWeight / before.baseSamples;
+    // A filter can leave one side without any sample to tell its period.
+    const periods = (period || basePeriod) * (basePeriod || period);
+    const variance = (cost.samples + cost.baseSamples) * periods;
+    return Math.abs(cost.change) > this.tree.profile.text.noiseSigmas * Math.sqrt(variance);
   }
 
   /**

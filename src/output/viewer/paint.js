@@ -61,20 +61,24 @@ export class Painter {
     }
     const matches = search?.matches[box.func];
     const recedes = !matches && (search !== null || box.depth < focus.depth);
-    context.globalAlpha = recedes ? 0.45 : 1;
+    context.globalAlpha = recedes ? 0.5 : 1;
     context.fillStyle = matches ? palette.match : palette.ofBox(box);
     context.fillRect(x, top, across, height);
     if (box.guessed) {
       context.fillStyle = this.stripes;
       context.fillRect(x, top, (across * box.guessed) / box.size, height);
     }
-    context.globalAlpha = recedes ? 0.75 : 1;
+    context.globalAlpha = recedes ? 0.85 : 1;
     if (across >= NARROWEST_LABEL) {
       context.fillStyle = palette.text;
       const label = fitLabel(context, view.name(box.func), across - 1.5 * LABEL_INSET);
       context.fillText(label, x + LABEL_INSET, top + height / 2 + 0.5);
     }
     context.globalAlpha = 1;
+    if (view.matchedCosts && !matches) {
+      context.fillStyle = palette.match;
+      context.fillRect(x, top + height - 2, across * box.shareIn(view.matchedCosts), 2);
+    }
     if (box.func >= 0 && box.func === view.func && across > 3) {
       context.strokeStyle = palette.accent;
       context.strokeRect(x + 0.5, top + 0.5, Math.max(across - 1, 1), height - 1);

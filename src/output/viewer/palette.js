@@ -3,8 +3,8 @@ import { Kind } from "./profile.js";
 
 /** @typedef {import("./box.js").Box} Box */
 
-const USER_HUES = [30, 44, 16, 52, 23, 37];
-const Hue = { KERNEL: 214, JIT: 125, BROKEN: 348, SLOWER: 6, FASTER: 213, MATCH: 291 };
+const USER_HUES = [30, 47, 21, 58, 38];
+const Hue = { KERNEL: 214, JIT: 125, BROKEN: 348, SLOWER: 6, FASTER: 213 };
 
 /**
  * A number from 0 to 1 that depends on the text alone.
@@ -16,6 +16,22 @@ function scatter(text) {
     hash = Math.imul(hash ^ text.charCodeAt(i), 0x9e3779b1);
   }
   return (hash >>> 8) / 2 ** 24;
+}
+
+/**
+ * The binaries that ran the most get the hues that are easiest to tell apart.
+ * @param {import("./profile.js").Profile} profile
+ */
+function binaryHues({ functions, rows, tree }) {
+  const samples = new Float64Array(functions.length);
+  rows.node.forEach((node, row) => (samples[tree.func[node]] += rows.samples[row]));
+  /** @type {Map<string, number>} */
+  const binaries = new Map();
+  functions.forEach(({ binary, kind }, func) => {
+    if (kind === Kind.USER) binaries.set(binary, (binaries.get(binary) ?? 0) + samples[func]);
+  });
+  const ranked = [...binaries].sort((left, right) => right[1] - left[1]);
+  return new Map(ranked.map(([binary], rank) => [binary, USER_HUES[rank % USER_HUES.length]]));
 }
 
 export class Palette {
@@ -30,16 +46,11 @@ export class Palette {
     this.veil = dark ? "#14171cb8" : "#ffffffb8";
     this.stripe = dark ? "#14171c99" : "#ffffffbb";
     this.accent = dark ? "#82b4ff" : "#1f63c6";
-    this.match = this.tint(Hue.MATCH, 0.85);
+    this.match = dark ? "#a83cc4" : "#d97bf0";
     this.activity = this.tint(USER_HUES[0], 0.9);
     /** Two for each function: as called, and inlined. Filled in on first use. */
     this.colours = new Array(2 * profile.functions.length).fill("");
-    /** @type {Map<string, number>} */
-    this.binaryHues = new Map();
-    for (const { binary, kind } of profile.functions) {
-      if (kind !== Kind.USER || this.binaryHues.has(binary)) continue;
-      this.binaryHues.set(binary, USER_HUES[this.binaryHues.size % USER_HUES.length]);
-    }
+    this.binaryHues = binaryHues(profile);
   }
 
   /** @param {number} hue @param {number} strength From 0, near the background, to 1. */
@@ -70,7 +81,7 @@ export class Palette {
   ofBox(box) {
     if (!this.profile.isComparison) return this.ofFunction(box.func, box.inlined > box.size / 2);
     const { total } = box;
-    if (!total.isSignificant(this.profile.text.noiseSigmas)) return this.neutral;
+    if (!box.graph.costs.isSignificant(total)) return this.neutral;
     const share = Math.abs(total.change) / Math.max(total.weight, total.baseWeight);
     return this.tint(total.change > 0 ? Hue.SLOWER : Hue.FASTER, 0.2 + 0.8 * share);
   }

@@ -13,9 +13,9 @@ const FIRST_DETAILS = 5;
 
 /**
  * The nodes of the chosen function, and their children.
- * @param {View} view
+ * @param {View} view @param {number} chosen
  */
-function chosenNodes({ tree: { count, func, parent }, func: chosen }) {
+function chosenNodes({ tree: { count, func, parent } }, chosen) {
   const nodes = [];
   const children = [];
   for (let node = 1; node < count; node++) {
@@ -117,29 +117,36 @@ export class Panel {
     });
   }
 
-  /** @param {View} view @param {import("./costs.js").Group[]} functions */
+  /**
+   * Until the reader picks a function, it is the one with the largest self cost.
+   * @param {View} view @param {import("./costs.js").Group[]} functions
+   */
   showDetails(view, functions) {
     const details = byId("details");
-    const chosen = functions.find(({ key }) => key === view.func);
-    details.classList.toggle("vacant", !chosen);
+    const picked = functions.find(({ key }) => key === view.func);
+    const { rank } = costColumn(view, "self", "");
+    const chosen =
+      picked ??
+      functions.reduce((top, next) => (rank(next) > rank(top) ? next : top), functions[0]);
+    details.classList.toggle("unasked", !picked);
     details.scrollTop = 0;
     if (!chosen) {
-      const hint = "Click a frame or a row for its source lines, callers and callees.";
-      details.replaceChildren(element("h2", "faint", hint));
+      details.replaceChildren();
       return;
     }
-    const { name, binary } = view.profile.functions[view.func];
-    const heading = element("h2", "", clip(view.name(view.func), 600));
+    const { name, binary } = view.profile.functions[chosen.key];
+    const heading = element("h2", "", clip(view.name(chosen.key), 600));
     heading.title = clip(name, 2000);
     const facts = [view.describe(chosen.total), binary].filter(Boolean).join(" · ");
-    details.replaceChildren(heading, element("p", "faint", facts), ...this.detailTables(view));
+    const tables = this.detailTables(view, chosen.key);
+    details.replaceChildren(heading, element("p", "faint", facts), ...tables);
   }
 
-  /** @param {View} view */
-  detailTables(view) {
+  /** @param {View} view @param {number} chosen */
+  detailTables(view, chosen) {
     const { costs, profile } = view;
     const { func, parent } = view.tree;
-    const { nodes, children } = chosenNodes(view);
+    const { nodes, children } = chosenNodes(view, chosen);
     const limit = profile.functions.length;
     const callers = costs.group(nodes.map((node) => func[parent[node]]), limit, nodes);
     const callees = costs.group(children.map((node) => func[node]), limit, children);

@@ -1,5 +1,4 @@
-// Which functions match the search, and how much of the profile passes through them.
-import { Cost } from "./costs.js";
+// Which functions match the search, and which stacks pass through them.
 
 /**
  * A pattern that is no regular expression, such as "operator[", is plain text.
@@ -28,25 +27,12 @@ export class Search {
     this.matches = Uint8Array.from(tree.profile.functions, ({ name, shortName }) =>
       Number(pattern.test(shortName) || (inArguments && pattern.test(name))),
     );
-    /**
-     * The matching nodes that have no match above them.
-     * @type {number[]}
-     */
-    this.outermost = [];
     /** By node: whether its stack holds a match. */
     this.covered = new Uint8Array(tree.count);
     for (let node = 1; node < tree.count; node++) {
       if (!this.matches[tree.func[node]]) continue;
-      this.outermost.push(node);
       this.covered.fill(1, node, tree.end[node]);
       node = tree.end[node] - 1;
     }
-  }
-
-  /** @param {import("./costs.js").Costs} costs */
-  cost(costs) {
-    const cost = new Cost();
-    for (const node of this.outermost) costs.add(cost, node, costs.tree.end[node]);
-    return cost;
   }
 }

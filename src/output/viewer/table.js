@@ -24,7 +24,7 @@ export function costColumn(view, part, title) {
       rank: (group) => Math.abs(group[part].change),
       fill(group, cell) {
         const cost = group[part];
-        const noise = view.isSignificant(cost) || cost.isZero ? "" : "~ ";
+        const noise = view.costs.isSignificant(cost) || cost.isZero ? "" : "~ ";
         cell.textContent = noise + formatSigned(cost.change, view.nanoseconds);
         cell.classList.add(view.verdict(cost));
         cell.title = view.describe(cost);

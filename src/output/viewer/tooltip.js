@@ -29,7 +29,7 @@ function hottestLines({ profile, tree }, box) {
     lines.set(place, cost);
   });
   return [...lines]
-    .map(([place, cost]) => ({ place, size: box.graph.before ? cost.baseWeight : cost.weight }))
+    .map(([place, cost]) => ({ place, size: box.sizeOf(cost) }))
     .filter(({ size }) => size > 0)
     .sort((left, right) => right.size - left.size)
     .slice(0, TOOLTIP_LINES)
@@ -54,6 +54,7 @@ function factsAbout(view, box) {
     ["Total", view.describe(box.total)],
     ["Self", self && !self.isZero ? view.describe(self) : ""],
     ["Of zoom", isZoomed ? formatPercent(box.size / view.focus.size) : ""],
+    ["Matched", view.matchedCosts ? `${formatPercent(box.shareIn(view.matchedCosts))} of it` : ""],
     ["Binary", func?.binary ?? ""],
     ...hottestLines(view, box).map(
       (line, index) => /** @type {[string, string]} */ ([index ? "" : "Source", line]),

@@ -89,6 +89,12 @@ export class View {
     this.search = memo.get("search", [tree, state.search, state.templates], () =>
       state.search ? new Search(tree, state.search, state.templates) : null,
     );
+    const { search } = this;
+    /** Of the stacks that hold a match. */
+    this.matchedCosts = memo.get("matched", [costs, search], () => {
+      if (!search) return null;
+      return new Costs(tree, { event, threads, range, nodes: search.covered }, costs.baseScale);
+    });
     const dark = state.theme
       ? state.theme === "dark"
       : matchMedia("(prefers-color-scheme: dark)").matches;
@@ -115,17 +121,12 @@ export class View {
     return cost.weight / (this.costs.whole.weight || 1);
   }
 
-  /** @param {Cost} cost */
-  isSignificant(cost) {
-    return cost.isSignificant(this.profile.text.noiseSigmas);
-  }
-
   /**
    * The class that colours a change.
    * @param {Cost} cost
    */
   verdict(cost) {
-    if (!this.isSignificant(cost)) return "faint";
+    if (!this.costs.isSignificant(cost)) return "faint";
     return cost.change > 0 ? "slower" : "faster";
   }
 
@@ -137,7 +138,7 @@ export class View {
     }
     const sides = `${this.amount(cost.baseWeight)} → ${this.amount(cost.weight)}`;
     const change = formatSigned(cost.change, this.nanoseconds);
-    const noise = this.isSignificant(cost) ? "" : " · within noise";
+    const noise = this.costs.isSignificant(cost) ? "" : " · within noise";
     return `${sides} · ${change} · ${formatGrowth(cost.baseWeight, cost.weight)}${noise}`;
   }
 }
