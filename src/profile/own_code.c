@@ -32,49 +32,75 @@ static bool is_own(const struct us_calltree *tree, const struct us_call_site *si
            !starts_with(binary, "/lib") && !starts_with(binary, "/usr/lib") && *binary != '[';
 }
 
-/* Moves the kept nodes of `old` into the tree's new trie, and notes where each node's samples go.
- */
-static bool copy_own(struct us_calltree *tree, const struct us_trie *old, const char *part,
-                     uint32_t *places)
+/* A flag for each site. */
+static bool *sites_to_keep(const struct us_calltree *tree, const char *part, const bool *spared,
+                           struct us_error *error)
 {
-    bool *own = calloc(tree->sites.count + 1, sizeof *own);
-    bool copied = us_trie_init(&tree->trie) && own;
-    for (size_t site = 0; copied && site < tree->sites.count; site++)
-        own[site] = is_own(tree, &tree->sites.items[site], part);
-    for (size_t node = US_TRIE_ROOT + 1; copied && node < old->nodes.count; node++) {
-        uint32_t site = old->nodes.items[node].key;
-        uint32_t above = places[old->nodes.items[node].parent];
-        const struct us_call_function *function =
-            &tree->functions.items[tree->sites.items[site].function];
-        bool kept = own[site] || function->kind == US_CALL_BROKEN;
-        places[node] = kept ? us_trie_child(&tree->trie, above, site) : above;
-        copied = places[node] != US_NONE;
+    bool *kept = calloc(tree->sites.count + 1, sizeof *kept);
+    if (!kept) {
+        us_fail_memory(error);
+        return NULL;
     }
-    free(own);
-    return copied;
+    bool any_own = false;
+    for (size_t i = 0; i < tree->sites.count; i++) {
+        const struct us_call_site *site = &tree->sites.items[i];
+        bool own = is_own(tree, site, part);
+        any_own |= own;
+        kept[i] = own || (spared && spared[site->function]) ||
+                  tree->functions.items[site->function].kind == US_CALL_BROKEN;
+    }
+    if (any_own)
+        return kept;
+    if (*part)
+        us_fail(error, US_ERROR_FORMAT, "no sampled source path contains '%s'", part);
+    else
+        us_fail(error, US_ERROR_FORMAT,
+                "no sampled code looks like your own: build it with -g, or give --own=PATH");
+    free(kept);
+    return NULL;
 }
 
-struct us_costs *us_keep_own_code(struct us_calltree *tree, const struct us_costs *costs,
-                                  const char *part)
+/* Copies the kept nodes of `old` to the tree's new trie, and notes where each node's samples go. */
+static bool copy_kept(struct us_calltree *tree, const struct us_trie *old, const bool *kept,
+                      const struct us_costs *costs, uint32_t *places)
 {
-    struct us_trie old = tree->trie;
-    tree->trie = (struct us_trie){0};
-    uint32_t *places = calloc(old.nodes.count, sizeof *places);
-    bool built = places && copy_own(tree, &old, part, places);
-    for (size_t node = 0; built && node < old.nodes.count; node++) {
+    for (size_t node = US_TRIE_ROOT + 1; node < old->nodes.count; node++) {
+        uint32_t site = old->nodes.items[node].key;
+        uint32_t above = places[old->nodes.items[node].parent];
+        places[node] = kept[site] ? us_trie_child(&tree->trie, above, site) : above;
+        if (places[node] == US_NONE)
+            return false;
+    }
+    for (size_t node = 0; node < old->nodes.count; node++) {
         uint32_t *place = &places[node];
         if (costs[node].self.samples &&
             (*place == US_TRIE_ROOT || us_calltree_function(tree, *place)->kind == US_CALL_BROKEN))
             *place = us_calltree_add_marker(tree, *place, "[no own code]", US_CALL_USER);
-        built = *place != US_NONE;
+        if (*place == US_NONE)
+            return false;
     }
-    struct us_costs *moved = built ? calloc(tree->trie.nodes.count, sizeof *moved) : NULL;
+    return true;
+}
+
+struct us_costs *us_keep_own_code(struct us_calltree *tree, const struct us_costs *costs,
+                                  const char *part, const bool *spared, struct us_error *error)
+{
+    bool *kept = sites_to_keep(tree, part, spared, error);
+    if (!kept)
+        return NULL;
+    struct us_trie old = tree->trie;
+    uint32_t *places = calloc(old.nodes.count, sizeof *places);
+    bool copied = us_trie_init(&tree->trie) && places && copy_kept(tree, &old, kept, costs, places);
+    struct us_costs *moved = copied ? calloc(tree->trie.nodes.count, sizeof *moved) : NULL;
     if (moved) {
         for (size_t node = 0; node < old.nodes.count; node++)
             us_cost_add(&moved[places[node]].self, costs[node].self);
         us_trie_add_up(&tree->trie, moved);
+    } else {
+        us_fail_memory(error);
     }
     free(places);
+    free(kept);
     us_trie_free(&old);
     return moved;
 }

@@ -53,6 +53,13 @@ class Tables(ShopTest):
         self.assertEqual([(row[0], row[4]) for row in self.table("report", "--own=library.h")],
                          [("90.00%", "[no"), ("10.00%", "copy")])
 
+    def test_own_callers_of_a_function_that_is_not_own(self):
+        rows = self.table("report", "--callers", "sys_write", "--own", "--sort", "line")
+        self.assertEqual(rows, [["7.00%", "7.00 ms", "7", f"{self.dir}/shop.c:14", "draw"]])
+
+    def test_having_no_own_code_is_an_error(self):
+        self.assertIn(b"-g", self.unspool("report", "--own", status=1).stderr)
+
     def test_threads_and_processes(self):
         recording = self.add(self.begin(pids=(7, 20)), {"main": 5})
         recording.fork(7, 7, tid=8)

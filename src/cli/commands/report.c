@@ -120,7 +120,7 @@ const struct cli_command cli_report_command = {
     .summary = "Show where the cost goes: by function, line or thread, callers, callees, source",
     .example = "  unspool report\n"
                "  unspool report --sort line --own\n"
-               "  unspool report --callers malloc --tree\n"
+               "  unspool report --callers malloc --own --sort line\n"
                "  unspool report --source parse_row\n",
     .options = options,
     .reads = true,

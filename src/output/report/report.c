@@ -52,18 +52,6 @@ static bool put_subject(const struct us_report *report, uint32_t function)
     return true;
 }
 
-static bool build_tree(struct us_report *report)
-{
-    struct us_calltree_options options = {.lines = us_report_needs_lines(report->options)};
-    report->costs = us_calltree_build(&report->tree, report->tally, options);
-    if (report->costs && report->options->own) {
-        struct us_costs *all = report->costs;
-        report->costs = us_keep_own_code(&report->tree, all, report->options->own);
-        free(all);
-    }
-    return report->costs;
-}
-
 static bool has_lines(const struct us_report *report)
 {
     for (size_t i = 0; i < report->tree.sites.count; i++) {
@@ -93,13 +81,32 @@ static bool find_subject(struct us_report *report, uint32_t *function, struct us
                    binary ? us_calltree_text(&report->tree, binary) : "its binary");
 }
 
+/* The subject stays although it may be a library's, so that one can ask who calls malloc. */
+static bool keep_own_code(struct us_report *report, uint32_t *function, struct us_error *error)
+{
+    struct us_costs *all = report->costs;
+    report->costs =
+        us_keep_own_code(&report->tree, all, report->options->own, report->chosen, error);
+    free(all);
+    if (!report->costs || !report->chosen)
+        return report->costs;
+    /* The tree may have gained a function, which needs a flag too. */
+    free(report->chosen);
+    report->chosen = NULL;
+    return find_subject(report, function, error);
+}
+
 static bool put_report(struct us_report *report, struct us_error *error)
 {
     const struct us_report_options *options = report->options;
     uint32_t function = US_NONE;
-    if (!build_tree(report))
+    struct us_calltree_options detail = {.lines = us_report_needs_lines(options)};
+    report->costs = us_calltree_build(&report->tree, report->tally, detail);
+    if (!report->costs)
         return us_fail_memory(error);
     if (options->subject != US_OF_EVERYTHING && !find_subject(report, &function, error))
+        return false;
+    if (options->own && !keep_own_code(report, &function, error))
         return false;
     put_heading(report);
     if (report->chosen && !put_subject(report, function))
