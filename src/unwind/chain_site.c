@@ -9,15 +9,19 @@
 
 #include <stdlib.h>
 
-enum { CACHE_SIZE = 1 << 13, LOOK_AHEAD = 64, LOOK_BEHIND = 12 };
+enum { FIRST_SLOTS = 1 << 10, MOST_SLOTS = 1 << 18, LOOK_AHEAD = 64, LOOK_BEHIND = 12 };
 
+struct cached_site {
+    const struct us_module *module; /* null in a free slot */
+    uint64_t address;
+    uint8_t kind;
+    struct us_chain_site site;
+};
+
+/* At most half full. It forgets everything when it grows, and at its limit of 6 MB. */
 struct us_chain_cache {
-    struct cached_site {
-        const struct us_module *module;
-        uint64_t address;
-        uint8_t kind;
-        struct us_chain_site site;
-    } slots[CACHE_SIZE];
+    size_t mask, count;
+    struct cached_site slots[];
 };
 
 /* What the straight run of instructions from a PC reveals. */
@@ -216,6 +220,21 @@ static struct us_chain_site examine(struct us_unwinder *unwinder, const struct u
     return result;
 }
 
+/* Null when memory runs out. */
+static struct us_chain_cache *cache_with_room(struct us_unwinder *unwinder)
+{
+    struct us_chain_cache **cache = us_unwinder_chain_cache(unwinder);
+    if (*cache && (*cache)->count <= (*cache)->mask / 2)
+        return *cache;
+    size_t slots = *cache ? ((*cache)->mask + 1) * 4 : FIRST_SLOTS;
+    slots = slots < MOST_SLOTS ? slots : MOST_SLOTS;
+    free(*cache);
+    *cache = calloc(1, sizeof **cache + slots * sizeof(struct cached_site));
+    if (*cache)
+        (*cache)->mask = slots - 1;
+    return *cache;
+}
+
 struct us_chain_site us_chain_site(struct us_unwinder *unwinder, const struct us_frame *frame,
                                    enum us_isa isa)
 {
@@ -225,17 +244,19 @@ struct us_chain_site us_chain_site(struct us_unwinder *unwinder, const struct us
                                           region && region->kind == US_REGION_SIGNAL_PAGE};
 
     struct us_site site = {frame->ip - region->bias, frame->exact, isa};
-    struct us_chain_cache **cache = us_unwinder_chain_cache(unwinder);
-    if (!*cache)
-        *cache = calloc(1, sizeof **cache);
-    if (!*cache)
+    struct us_chain_cache *cache = cache_with_room(unwinder);
+    if (!cache)
         return examine(unwinder, frame, site);
 
     uint8_t kind = (uint8_t)(isa << 1 | site.exact);
-    struct cached_site *slot =
-        &(*cache)->slots[us_hash_pair((uintptr_t)region->module, site.address) % CACHE_SIZE];
-    if (slot->module != region->module || slot->address != site.address || slot->kind != kind)
-        *slot = (struct cached_site){region->module, site.address, kind,
-                                     examine(unwinder, frame, site)};
-    return slot->site;
+    for (size_t i = (size_t)us_hash_pair((uintptr_t)region->module, site.address);; i++) {
+        struct cached_site *slot = &cache->slots[i & cache->mask];
+        if (!slot->module) {
+            *slot = (struct cached_site){region->module, site.address, kind,
+                                         examine(unwinder, frame, site)};
+            cache->count++;
+        }
+        if (slot->module == region->module && slot->address == site.address && slot->kind == kind)
+            return slot->site;
+    }
 }
