@@ -101,7 +101,7 @@ static bool makes_progress(const struct us_rule *rule, const struct us_activatio
     return caller->floor > callee->floor;
 }
 
-static enum us_outcome judge_address(struct us_walk *walk, struct us_activation *caller)
+static enum us_outcome judge_address(struct us_walk *walk, const struct us_activation *callee, struct us_activation *caller)
 {
     struct us_frame *frame = &caller->frame;
     /* A call may be the last instruction of its mapping, and a trampoline the first of its own. */
@@ -116,7 +116,10 @@ static enum us_outcome judge_address(struct us_walk *walk, struct us_activation 
     if (frame->exact)
         return US_OUTCOME_CHECKED;
     if (!us_frame_module(walk->snapshot->arch, frame)) {
-        frame->trampoline = frame->region->kind == US_REGION_SIGNAL_PAGE;
+        /* A vDSO calls nothing outside itself, so only a signal handler returns into it. */
+        frame->trampoline = frame->region->kind == US_REGION_SIGNAL_PAGE ||
+                            (frame->region->kind == US_REGION_NO_VDSO &&
+                             frame->region != callee->frame.region);
         return US_OUTCOME_CHECKED;
     }
     unsigned flags = us_ask(walk->cache, frame, caller->isa, US_ASK_RULE)->flags;
@@ -146,6 +149,10 @@ struct us_attempt us_apply(struct us_walk *walk, const struct us_rule *rule,
         fault = us_evaluate(&frame, sp, &caller->floor);
     if (fault)
         return explain(walk, callee, &frame, fault);
+    /* Code that reloads SP returns through a snapshot of all registers, which an exception may
+     * have rewritten to describe some outer frame. */
+    if (rule->via == US_VIA_CODE && caller->floor != frame.cfa)
+        return outcome(US_OUTCOME_NONSENSE);
 
     struct us_regs *regs = &caller->regs;
     recover_registers(rule, &frame, regs);
@@ -168,5 +175,5 @@ struct us_attempt us_apply(struct us_walk *walk, const struct us_rule *rule,
         return outcome(US_OUTCOME_ZERO);
     if (!makes_progress(rule, callee, caller))
         return outcome(US_OUTCOME_NONSENSE);
-    return outcome(judge_address(walk, caller));
+    return outcome(judge_address(walk, callee, caller));
 }

@@ -324,6 +324,14 @@ static void finish(const struct machine *machine, struct us_rule *rule)
         rule->regs[arch->sp] = (struct us_place){.kind = US_PLACE_CFA, .offset = -arch->cfa_bias};
 }
 
+/* The link register may have another number in .debug_frame, as on 32-bit powerpc. */
+static uint8_t return_slot(const struct us_arch *arch, const struct us_cie *cie)
+{
+    uint8_t slot = arch->dwarf_register(cie->return_column);
+    bool names_pc = cie->signal_frame || cie->return_column == arch->dwarf_pc;
+    return slot == US_REG_NONE && !names_pc ? arch->lr : slot;
+}
+
 static enum us_found interpret(const struct us_arch *arch, const struct us_fde *fde,
                                struct us_site site, uint64_t address, struct us_rule *rule)
 {
@@ -331,7 +339,7 @@ static enum us_found interpret(const struct us_arch *arch, const struct us_fde *
     memset(&machine, 0, offsetof(struct machine, remembered));
     machine.arch = arch;
     machine.fde = fde;
-    machine.return_slot = arch->dwarf_register(fde->cie.return_column);
+    machine.return_slot = return_slot(arch, &fde->cie);
     machine.row.cfa_register = US_REG_NONE;
     if (!run(&machine, fde->cie.program, UINT64_MAX))
         return US_MALFORMED;

@@ -1,6 +1,8 @@
 /* Which source speaks for an address. */
 #include "unwind/sources.h"
 
+enum { LARGE_ARM_FRAME = 512 };
+
 static bool trampoline_rule(const struct us_module *module, struct us_site site,
                             struct us_rule *rule)
 {
@@ -37,6 +39,9 @@ static bool is_doubtful(const struct us_arch *arch, struct us_site site, const s
     if (rule->signal_frame || rule->outermost)
         return false;
     if (site.exact && (rule->body_only || rule->via == US_VIA_EXIDX))
+        return true;
+    /* GCC frees a large ARM frame in two instructions, and describes only the second. */
+    if (site.exact && arch->has_thumb && rule->cfa.offset > LARGE_ARM_FRAME)
         return true;
     if (!site.exact && rule->pc.kind == US_PLACE_REG && rule->pc.reg == arch->lr)
         return true; /* the call has overwritten it */

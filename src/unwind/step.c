@@ -1,6 +1,7 @@
 /* Decides among a table, the code and the frame pointer by what each makes of this stack. */
 #include "unwind/apply.h"
 #include "unwind/call_site.h"
+#include "unwind/vdso.h"
 
 /* Linux maps nothing lower by default; a smaller return address is a count or a flag. */
 enum { LOWEST_MAPPING = 4096, STACK_NEIGHBOURHOOD = 8 << 20 };
@@ -237,6 +238,16 @@ static bool step_in_signal_page(struct us_walk *walk, const struct us_activation
     return attempt.outcome == US_OUTCOME_CHECKED || fail(walk, attempt, US_END_NO_UNWIND_INFO);
 }
 
+static bool step_in_missing_vdso(struct us_walk *walk, const struct us_activation *callee,
+                                 struct us_activation *caller)
+{
+    if (callee->frame.trampoline)
+        return us_step_unseen_trampoline(walk, callee, caller) || stop(walk, US_END_NO_BINARY);
+    if (callee->frame.exact && !walk->probing && us_step_out_of_vdso(walk, callee, caller))
+        return true;
+    return step_by_frame_pointer(walk, callee, caller, US_END_NO_BINARY);
+}
+
 bool us_step(struct us_walk *walk, const struct us_activation *callee, struct us_activation *caller)
 {
     walk->lacked_register = false;
@@ -248,10 +259,11 @@ bool us_step(struct us_walk *walk, const struct us_activation *callee, struct us
     switch (callee->frame.region->kind) {
     case US_REGION_SIGNAL_PAGE:
         return step_in_signal_page(walk, callee, caller);
+    case US_REGION_NO_VDSO:
+        return step_in_missing_vdso(walk, callee, caller);
     case US_REGION_ANONYMOUS:
         return step_by_frame_pointer(walk, callee, caller, US_END_NO_UNWIND_INFO);
     case US_REGION_NO_BINARY:
-    case US_REGION_NO_VDSO:
         return step_by_frame_pointer(walk, callee, caller, US_END_NO_BINARY);
     default:
         return step_by_frame_pointer(walk, callee, caller, US_END_WRONG_BINARY);

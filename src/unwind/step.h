@@ -27,6 +27,7 @@ struct us_walk {
     const struct us_snapshot *snapshot;
     const struct us_region *regions[US_REGIONS_KEPT]; /* the last few that were found */
     size_t regions_found;
+    bool probing; /* only trying out a guess, and so not to make more */
 
     /* Set by a step. */
     bool lacked_register; /* with more registers known, it might have gone otherwise */
