@@ -101,7 +101,8 @@ static bool makes_progress(const struct us_rule *rule, const struct us_activatio
     return caller->floor > callee->floor;
 }
 
-static enum us_outcome judge_address(struct us_walk *walk, const struct us_activation *callee, struct us_activation *caller)
+static enum us_outcome judge_address(struct us_walk *walk, const struct us_activation *callee,
+                                     struct us_activation *caller)
 {
     struct us_frame *frame = &caller->frame;
     /* A call may be the last instruction of its mapping, and a trampoline the first of its own. */
@@ -117,9 +118,9 @@ static enum us_outcome judge_address(struct us_walk *walk, const struct us_activ
         return US_OUTCOME_CHECKED;
     if (!us_frame_module(walk->snapshot->arch, frame)) {
         /* A vDSO calls nothing outside itself, so only a signal handler returns into it. */
-        frame->trampoline = frame->region->kind == US_REGION_SIGNAL_PAGE ||
-                            (frame->region->kind == US_REGION_NO_VDSO &&
-                             frame->region != callee->frame.region);
+        frame->trampoline =
+            frame->region->kind == US_REGION_SIGNAL_PAGE ||
+            (frame->region->kind == US_REGION_NO_VDSO && frame->region != callee->frame.region);
         return US_OUTCOME_CHECKED;
     }
     unsigned flags = us_ask(walk->cache, frame, caller->isa, US_ASK_RULE)->flags;

@@ -21,6 +21,14 @@ struct us_attempt {
     uint64_t dump_needed; /* with US_OUTCOME_TRUNCATED; zero when no size would do */
 };
 
+/* False for a value that is surely a count, a flag or a pointer into this stack. */
+static inline bool us_could_be_code(const struct us_snapshot *snapshot, uint64_t value)
+{
+    enum { LOWEST_MAPPING = 4096, NEARBY = 4096 };
+    return value >= LOWEST_MAPPING &&
+           value - snapshot->stack.address + NEARBY > snapshot->stack.bytes.size + 2 * NEARBY;
+}
+
 struct us_attempt us_apply(struct us_walk *walk, const struct us_rule *rule,
                            const struct us_activation *callee, struct us_activation *caller);
 

@@ -1,10 +1,6 @@
 /* Decides among a table, the code and the frame pointer by what each makes of this stack. */
-#include "unwind/apply.h"
-#include "unwind/call_site.h"
+#include "unwind/frame_pointer.h"
 #include "unwind/vdso.h"
-
-/* Linux maps nothing lower by default; a smaller return address is a count or a flag. */
-enum { LOWEST_MAPPING = 4096, STACK_NEIGHBOURHOOD = 8 << 20 };
 
 static bool stop(struct us_walk *walk, enum us_end end)
 {
@@ -31,71 +27,15 @@ static bool same_caller(const struct us_activation *left, const struct us_activa
     return left->frame.ip == right->frame.ip && left->floor == right->floor;
 }
 
-/* Whether the frame pointer is a back chain: a word at SP, which every function must keep. */
-static bool has_back_chain(const struct us_arch *arch)
-{
-    return arch->frame_pointer_rule && arch->frame_pointer_rule->cfa.reg == arch->sp;
-}
-
-/* A function that keeps no frame pointer leaves an outer frame's in the register, and that one
- * passes every other check. Generated code is taken to keep one, since it is entered by jumps too
- * often for this test; a back chain cannot be left out once the function has made a call. */
-static bool skips_a_frame(const struct us_arch *arch, const struct us_activation *callee,
-                          const struct us_activation *caller)
-{
-    if (callee->frame.region->kind == US_REGION_ANONYMOUS ||
-        (has_back_chain(arch) && !callee->frame.exact) || caller->frame.trampoline ||
-        !us_frame_module(arch, &caller->frame))
-        return false;
-    return us_calls_another_function(&caller->frame, caller->isa, &callee->frame);
-}
-
-/* A stale link register points into the function itself. So one that follows a call in another
- * mapping is the caller, whether or not there is a frame record yet. */
-static bool try_link_register(struct us_walk *walk, const struct us_activation *callee,
-                              struct us_activation *caller)
-{
-    const struct us_arch *arch = walk->snapshot->arch;
-    if (!callee->frame.exact || !us_regs_has(&callee->regs, arch->lr))
-        return false;
-    struct us_rule rule = *arch->frame_pointer_rule;
-    rule.cfa = (struct us_place){.kind = US_PLACE_REG, .reg = arch->sp};
-    rule.pc = (struct us_place){.kind = US_PLACE_REG, .reg = arch->lr};
-    rule.regs[arch->fp].kind = US_PLACE_SAME;
-    rule.regs[arch->sp].kind = US_PLACE_UNKNOWN;
-    return us_apply(walk, &rule, callee, caller).outcome == US_OUTCOME_CHECKED &&
-           caller->frame.region != callee->frame.region;
-}
-
-static struct us_attempt try_frame_pointer(struct us_walk *walk, const struct us_activation *callee,
-                                           struct us_activation *caller)
-{
-    const struct us_arch *arch = walk->snapshot->arch;
-    if (!arch->frame_pointer_rule)
-        return (struct us_attempt){.outcome = US_OUTCOME_NONSENSE};
-    struct us_attempt attempt = us_apply(walk, arch->frame_pointer_rule, callee, caller);
-    struct us_activation linked;
-    if (try_link_register(walk, callee, &linked) &&
-        (attempt.outcome != US_OUTCOME_CHECKED || linked.frame.ip != caller->frame.ip)) {
-        *caller = linked;
-        attempt.outcome = US_OUTCOME_CHECKED;
-    } else if (attempt.outcome == US_OUTCOME_CHECKED && caller->floor == callee->floor) {
-        attempt.outcome = US_OUTCOME_NONSENSE;
-    }
-    if (attempt.outcome == US_OUTCOME_CHECKED && skips_a_frame(arch, callee, caller))
-        attempt.outcome = US_OUTCOME_NONSENSE;
-    return attempt;
-}
-
 /* Walks a frame that no rule describes. Fails with `end`. */
 static bool step_by_frame_pointer(struct us_walk *walk, const struct us_activation *callee,
                                   struct us_activation *caller, enum us_end end)
 {
-    struct us_attempt attempt = try_frame_pointer(walk, callee, caller);
+    struct us_attempt attempt = us_follow_frame_pointer(walk, callee, caller);
     if (attempt.outcome == US_OUTCOME_CHECKED)
         return true;
     /* Any value may point past the dump. It takes some reason to call it a frame pointer. */
-    bool expected = callee->frame.via == US_VIA_FP || has_back_chain(walk->snapshot->arch) ||
+    bool expected = callee->frame.via == US_VIA_FP || us_has_back_chain(walk->snapshot->arch) ||
                     callee->frame.region->kind == US_REGION_ANONYMOUS;
     if (attempt.outcome == US_OUTCOME_TRUNCATED && expected && end > US_END_STACK_TRUNCATED)
         return fail(walk, attempt, end);
@@ -134,10 +74,7 @@ static bool is_vouched_for(const struct us_walk *walk, struct us_attempt attempt
     if (!has_caller(attempt) || frame->via == US_VIA_CODE || frame->via == US_VIA_FP ||
         callee->frame.via == US_VIA_FP)
         return false;
-    if (attempt.outcome == US_OUTCOME_NO_CALL || frame->exact)
-        return true;
-    uint64_t near_stack = frame->ip - walk->snapshot->stack.address + STACK_NEIGHBOURHOOD;
-    return frame->ip >= LOWEST_MAPPING && near_stack > 2 * (uint64_t)STACK_NEIGHBOURHOOD;
+    return attempt.outcome == US_OUTCOME_NO_CALL || us_could_be_code(walk->snapshot, frame->ip);
 }
 
 /* Whether to go on to `caller` after a table's `attempt`. Where the table is disputed or fails the
@@ -189,11 +126,11 @@ static bool step_by_rule(struct us_walk *walk, struct us_rule *rule, bool disput
     bool found = rule->via == US_VIA_CODE ? attempt->outcome == US_OUTCOME_CHECKED
                                           : review_table(walk, disputed, callee, caller, attempt);
     /* Without SP the rule has leaned on the frame pointer, which may be an outer frame's. */
-    if (found && !us_regs_has(&callee->regs, arch->sp) && skips_a_frame(arch, callee, caller)) {
+    if (found && !us_regs_has(&callee->regs, arch->sp) && us_skips_a_frame(arch, callee, caller)) {
         attempt->outcome = US_OUTCOME_REGISTER;
         return false;
     }
-    if (!found && attempt->outcome == US_OUTCOME_REGISTER && has_back_chain(arch) &&
+    if (!found && attempt->outcome == US_OUTCOME_REGISTER && us_has_back_chain(arch) &&
         rule->cfa.kind == US_PLACE_REG && !us_regs_has(&callee->regs, rule->cfa.reg)) {
         *attempt = try_back_chain(walk, rule, callee, caller);
         return attempt->outcome == US_OUTCOME_CHECKED;

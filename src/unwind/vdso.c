@@ -1,7 +1,6 @@
 #include "unwind/vdso.h"
 
-#include "unwind/apply.h"
-#include "unwind/call_site.h"
+#include "unwind/frame_pointer.h"
 
 enum {
     MAX_SIGNAL_FRAME = 128 << 10, /* with the largest vector and matrix state */
@@ -32,14 +31,14 @@ bool us_step_unseen_trampoline(struct us_walk *walk, const struct us_activation 
 static bool is_well_founded(struct us_walk *walk, const struct us_activation *callee,
                             const struct us_activation *caller)
 {
+    const struct us_arch *arch = walk->snapshot->arch;
     const struct us_frame *frame = &caller->frame;
     if (frame->exact || frame->trampoline)
         return true;
-    if (!us_frame_module(walk->snapshot->arch, frame))
+    if (!us_frame_module(arch, frame))
         return frame->region && frame->region->kind == US_REGION_ANONYMOUS;
     return us_ask(walk->cache, frame, caller->isa, US_ASK_RULE)->flags & US_CACHED_FOLLOWS_CALL &&
-           (callee->frame.via != US_VIA_FP ||
-            !us_calls_another_function(frame, caller->isa, &callee->frame));
+           (callee->frame.via != US_VIA_FP || !us_skips_a_frame(arch, callee, caller));
 }
 
 /* Whether rules lead on from `start` to the root, to the end of the dump or far enough, with every
@@ -74,7 +73,7 @@ static bool could_have_called(struct us_walk *walk, const struct us_place *retur
                            .pc = *return_address};
     return us_apply(walk, &rule, callee, caller).outcome == US_OUTCOME_CHECKED &&
            us_frame_module(arch, &caller->frame) && !caller->frame.trampoline &&
-           !us_calls_another_function(&caller->frame, caller->isa, &callee->frame);
+           !us_skips_a_frame(arch, callee, caller);
 }
 
 /* Tries each SP from `lowest` bytes above the callee's. */
@@ -107,7 +106,8 @@ bool us_step_out_of_vdso(struct us_walk *walk, const struct us_activation *calle
     for (unsigned slot = 0; slot < MAX_VDSO_STACK; slot += arch->word_size) {
         place.offset = (int32_t)slot;
         unsigned lowest = arch->caller_save_area ? 0 : slot + arch->word_size;
-        if (could_have_called(walk, &place, callee, caller) && find_sp(walk, callee, lowest, caller))
+        if (could_have_called(walk, &place, callee, caller) &&
+            find_sp(walk, callee, lowest, caller))
             return true;
     }
     return false;

@@ -1,0 +1,127 @@
+/* A function that keeps no frame pointer leaves an outer frame's in the register, and that one
+ * passes the checks of every step. Those here look for the frames in between. */
+#include "unwind/frame_pointer.h"
+
+#include "unwind/call_site.h"
+
+enum { MAX_UNSEEN_FRAME = 2048 };
+
+bool us_skips_a_frame(const struct us_arch *arch, const struct us_activation *callee,
+                      const struct us_activation *caller)
+{
+    return !caller->frame.trampoline && us_frame_module(arch, &caller->frame) &&
+           us_calls_another_function(&caller->frame, caller->isa, &callee->frame);
+}
+
+/* Whether `value` might be the address to which `callee` returns. */
+static bool could_return_to(struct us_walk *walk, const struct us_activation *callee,
+                            uint64_t value)
+{
+    const struct us_snapshot *snapshot = walk->snapshot;
+    const struct us_arch *arch = snapshot->arch;
+    value = arch->signs_returns ? us_strip_signature(snapshot, value) : value;
+    struct us_frame frame = {.ip = value & arch->code_mask};
+    if (!us_could_be_code(snapshot, frame.ip))
+        return false;
+    frame.region = us_walk_region(walk, frame.ip);
+    if (!us_frame_module(arch, &frame))
+        return frame.region != NULL;
+    enum us_isa isa = us_return_isa(arch, value);
+    unsigned flags = us_ask(walk->cache, &frame, isa, US_ASK_RULE)->flags;
+    return flags & US_CACHED_TRAMPOLINE ||
+           (flags & US_CACHED_FOLLOWS_CALL &&
+            !us_calls_another_function(&frame, isa, &callee->frame));
+}
+
+/* A frame that was passed over has left its return address in the link register, or on the stack
+ * beneath the frame record. A stale one looks the same, and costs us the rest of the stack. */
+static bool has_rival(struct us_walk *walk, const struct us_activation *callee,
+                      const struct us_activation *caller)
+{
+    const struct us_arch *arch = walk->snapshot->arch;
+    if (callee->frame.exact && arch->lr != US_REG_NONE) {
+        if (!us_regs_has(&callee->regs, arch->lr))
+            return true;
+        uint64_t link = callee->regs.value[arch->lr];
+        if (us_strip_signature(walk->snapshot, link) != caller->frame.ip &&
+            could_return_to(walk, callee, link))
+            return true;
+    }
+    if (us_has_back_chain(arch))
+        return false;
+    if (caller->floor - callee->floor > MAX_UNSEEN_FRAME)
+        return true;
+    for (uint64_t at = callee->floor; at + arch->word_size < caller->floor; at += arch->word_size) {
+        uint64_t word;
+        if (us_memory_read(&walk->snapshot->stack, at, arch->word_size, arch->big_endian, &word) &&
+            could_return_to(walk, callee, word))
+            return true;
+    }
+    return false;
+}
+
+/* Whether the walk can go on from `caller`, or has a reason of its own to end there. */
+static bool leads_on(const struct us_walk *walk, const struct us_activation *caller)
+{
+    if (walk->probing || !us_frame_module(walk->snapshot->arch, &caller->frame))
+        return true;
+    struct us_walk probe = *walk;
+    struct us_activation next;
+    probe.probing = true;
+    return us_step(&probe, caller, &next) || probe.end == US_END_ROOT ||
+           probe.end == US_END_STACK_TRUNCATED;
+}
+
+/* A stale link register points into the function itself. So one that follows a call in another
+ * mapping is the caller, whether or not there is a frame record yet. */
+static bool follow_link_register(struct us_walk *walk, const struct us_activation *callee,
+                                 struct us_activation *caller)
+{
+    const struct us_arch *arch = walk->snapshot->arch;
+    if (!callee->frame.exact || !us_regs_has(&callee->regs, arch->lr))
+        return false;
+    struct us_rule rule = *arch->frame_pointer_rule;
+    rule.cfa = (struct us_place){.kind = US_PLACE_REG, .reg = arch->sp};
+    rule.pc = (struct us_place){.kind = US_PLACE_REG, .reg = arch->lr};
+    rule.regs[arch->fp].kind = US_PLACE_SAME;
+    rule.regs[arch->sp].kind = US_PLACE_UNKNOWN;
+    return us_apply(walk, &rule, callee, caller).outcome == US_OUTCOME_CHECKED &&
+           caller->frame.region != callee->frame.region;
+}
+
+static bool is_believable(struct us_walk *walk, const struct us_activation *callee,
+                          const struct us_activation *caller)
+{
+    const struct us_arch *arch = walk->snapshot->arch;
+    enum us_region_kind kind = callee->frame.region->kind;
+    if (caller->floor == callee->floor)
+        return false;
+    /* Generated code keeps frame pointers, is entered by jumps, and has stacks full of code
+     * addresses. A back chain cannot be left out once the function has made a call. */
+    if (kind == US_REGION_ANONYMOUS || (us_has_back_chain(arch) && !callee->frame.exact))
+        return true;
+    if (us_skips_a_frame(arch, callee, caller))
+        return false;
+    return kind == US_REGION_MODULE || (!has_rival(walk, callee, caller) && leads_on(walk, caller));
+}
+
+struct us_attempt us_follow_frame_pointer(struct us_walk *walk, const struct us_activation *callee,
+                                          struct us_activation *caller)
+{
+    const struct us_arch *arch = walk->snapshot->arch;
+    const struct us_attempt refused = {.outcome = US_OUTCOME_NONSENSE};
+    if (!arch->frame_pointer_rule)
+        return refused;
+    struct us_attempt attempt = us_apply(walk, arch->frame_pointer_rule, callee, caller);
+    bool has_record = attempt.outcome == US_OUTCOME_CHECKED;
+
+    struct us_activation linked;
+    if (follow_link_register(walk, callee, &linked) &&
+        !(has_record && linked.frame.ip == caller->frame.ip)) {
+        *caller = linked;
+        bool sound = callee->frame.region->kind == US_REGION_ANONYMOUS ||
+                     (!us_skips_a_frame(arch, callee, caller) && leads_on(walk, caller));
+        return sound ? (struct us_attempt){.outcome = US_OUTCOME_CHECKED} : refused;
+    }
+    return has_record && !is_believable(walk, callee, caller) ? refused : attempt;
+}
