@@ -34,6 +34,7 @@ struct us_rule {
     bool signal_frame;   /* the caller's PC is exact, and its stack may be anywhere */
     bool signed_return;  /* the return address may carry pointer-authentication bits */
     bool outermost;      /* the source claims that there is no caller; not proof of a root */
+    bool switched_stack; /* with `outermost`: there is a caller, but on another stack */
     bool body_only;      /* the source may not describe prologues and epilogues */
     struct us_place cfa; /* neither SAME nor relative to the CFA */
     struct us_place pc;  /* the return address; US_PLACE_REG while it is still in a register */

@@ -8,6 +8,7 @@ union us_cell {
         uint64_t signal_frame : 1;
         uint64_t signed_return : 1;
         uint64_t outermost : 1;
+        uint64_t switched_stack : 1;
         uint64_t body_only : 1;
         uint64_t lost;
     } heading;
@@ -91,7 +92,7 @@ static void store_rule(struct us_cache *cache, const struct us_rule *rule, struc
     }
     cells[0] = (union us_cell){.heading = {listed & ((UINT64_C(1) << US_REG_COUNT) - 1),
                                            rule->signal_frame, rule->signed_return, rule->outermost,
-                                           rule->body_only, lost}};
+                                           rule->switched_stack, rule->body_only, lost}};
     entry->cell = cache->cells.count & (MAX_CELLS - 1);
     entry->via = rule->via & 15U;
     cache->cells.count += count;
@@ -106,6 +107,7 @@ void us_cache_rule(const struct us_cache *cache, const struct us_cached *entry,
                              .signal_frame = head->heading.signal_frame,
                              .signed_return = head->heading.signed_return,
                              .outermost = head->heading.outermost,
+                             .switched_stack = head->heading.switched_stack,
                              .body_only = head->heading.body_only,
                              .cfa = head[1].place,
                              .pc = head[2].place};
@@ -179,7 +181,7 @@ const struct us_cached *us_cache_fill(struct us_cache *cache, struct us_module *
         store_rule(cache, &rule, &entry);
         flags = disputed ? US_CACHED_DISPUTED : simplify(module->arch, &rule, &entry);
         flags |= rule.signal_frame ? US_CACHED_TRAMPOLINE : 0;
-        flags |= rule.outermost ? US_CACHED_OUTERMOST : 0;
+        flags |= rule.outermost && !rule.switched_stack ? US_CACHED_OUTERMOST : 0;
     }
     if (question == US_ASK_RULE && !site.exact && !(flags & US_CACHED_TRAMPOLINE) &&
         us_follows_call(module, site))

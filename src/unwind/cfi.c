@@ -361,23 +361,30 @@ static enum us_found interpret(const struct us_arch *arch, const struct us_fde *
     return US_FOUND;
 }
 
-enum us_found us_cfi_rule(struct us_module *module, struct us_site site, struct us_rule *rule)
+enum us_found us_eh_frame_rule(struct us_module *module, struct us_site site, struct us_rule *rule)
 {
     struct us_fde fde;
-    uint64_t address = us_site_row(site);
-    enum us_found found = us_find_in_eh_frame(module, address, &fde);
+    enum us_found found = us_find_in_eh_frame(module, us_site_row(site), &fde);
     if (found == US_FOUND)
-        found = interpret(module->arch, &fde, site, address, rule);
-    if (found == US_FOUND)
-        return found;
-
+        return interpret(module->arch, &fde, site, us_site_row(site), rule);
     /* No call precedes a signal trampoline, and not every one's FDE starts a byte early. */
     if (!site.exact && us_find_in_eh_frame(module, site.address, &fde) == US_FOUND &&
         fde.cie.signal_frame)
         return interpret(module->arch, &fde, site, site.address, rule);
+    return found;
+}
 
-    enum us_found in_debug_frame = us_find_in_debug_frame(module, address, &fde);
-    if (in_debug_frame == US_FOUND)
-        return interpret(module->arch, &fde, site, address, rule);
-    return in_debug_frame == US_MALFORMED ? US_MALFORMED : found;
+enum us_found us_debug_frame_rule(struct us_module *module, struct us_site site,
+                                  struct us_rule *rule)
+{
+    struct us_fde fde;
+    enum us_found found = us_find_in_debug_frame(module, us_site_row(site), &fde);
+    return found == US_FOUND ? interpret(module->arch, &fde, site, us_site_row(site), rule) : found;
+}
+
+enum us_found us_cfi_rule(struct us_module *module, struct us_site site, struct us_rule *rule)
+{
+    enum us_found first = us_eh_frame_rule(module, site, rule);
+    enum us_found second = first == US_FOUND ? first : us_debug_frame_rule(module, site, rule);
+    return second == US_NOT_COVERED ? first : second;
 }

@@ -1,4 +1,5 @@
 /* Which source speaks for an address. */
+#include "unwind/runtime.h"
 #include "unwind/sources.h"
 
 enum { LARGE_ARM_FRAME = 512 };
@@ -14,18 +15,49 @@ static bool trampoline_rule(const struct us_module *module, struct us_site site,
     return arch->signal_rule(arch, segment->bytes, (size_t)(site.address - segment->address), rule);
 }
 
-static enum us_found table_rule(struct us_module *module, struct us_site site, struct us_rule *rule)
+typedef enum us_found source(struct us_module *, struct us_site, struct us_rule *);
+
+/* A source that is damaged leaves its mark in `found`, unless a later one answers. */
+static bool ask(source *ask_source, struct us_module *module, struct us_site site,
+                struct us_rule *rule, enum us_found *found)
 {
-    static enum us_found (*const sources[])(struct us_module *, struct us_site,
-                                            struct us_rule *) = {us_cfi_rule, us_sframe_rule,
-                                                                 us_exidx_rule};
-    enum us_found result = US_NOT_COVERED;
-    for (size_t i = 0; i < sizeof sources / sizeof *sources && result != US_FOUND; i++) {
-        enum us_found found = sources[i](module, site, rule);
-        if (found != US_NOT_COVERED)
-            result = found;
+    enum us_found answer = ask_source(module, site, rule);
+    if (answer != US_NOT_COVERED)
+        *found = answer;
+    return answer == US_FOUND;
+}
+
+/* Go's .debug_frame describes its assembly as if it were plain code, and reading does no better. */
+static enum us_found allow_for_go(const struct us_module *module, struct us_site site,
+                                  struct us_rule *rule, enum us_found found)
+{
+    enum us_role role = us_role_at(module, us_site_row(site));
+    if (role == US_ROLE_PREEMPTS && found == US_FOUND && module->arch->lr == US_REG_NONE) {
+        rule->signal_frame = true;
+        return found;
     }
-    return result;
+    bool is_root = role == US_ROLE_STARTS_THREAD || role == US_ROLE_ENDS_GOROUTINE;
+    if (!is_root && (role != US_ROLE_SWITCHES_STACK || site.exact))
+        return found;
+    *rule = (struct us_rule){.via = US_VIA_CODE,
+                             .outermost = true,
+                             .switched_stack = !is_root,
+                             .cfa.kind = US_PLACE_UNKNOWN,
+                             .pc.kind = US_PLACE_UNKNOWN};
+    return US_FOUND;
+}
+
+/* The sources that cost nothing to open come first. */
+static enum us_found find_rule(struct us_module *module, struct us_site site, struct us_rule *rule)
+{
+    enum us_found found = US_NOT_COVERED;
+    if (trampoline_rule(module, site, rule) || ask(us_eh_frame_rule, module, site, rule, &found) ||
+        ask(us_sframe_rule, module, site, rule, &found))
+        return US_FOUND;
+    if (!ask(us_debug_frame_rule, module, site, rule, &found) &&
+        !ask(us_exidx_rule, module, site, rule, &found))
+        ask(us_code_rule, module, site, rule, &found);
+    return allow_for_go(module, site, rule, found);
 }
 
 static bool saves_above_cfa(const struct us_rule *rule)
@@ -36,7 +68,7 @@ static bool saves_above_cfa(const struct us_rule *rule)
 /* Hand-written tables forget what a stub pushed, or describe nothing at all. */
 static bool is_doubtful(const struct us_arch *arch, struct us_site site, const struct us_rule *rule)
 {
-    if (rule->signal_frame || rule->outermost)
+    if (rule->signal_frame || rule->outermost || rule->via == US_VIA_CODE)
         return false;
     if (site.exact && (rule->body_only || rule->via == US_VIA_EXIDX))
         return true;
@@ -59,11 +91,9 @@ static enum us_found first_rule(struct us_module *module, struct us_site site, s
                                 struct us_rule *from_code, bool *disputed)
 {
     *disputed = false;
-    if (trampoline_rule(module, site, rule))
-        return US_FOUND;
-    enum us_found found = table_rule(module, site, rule);
+    enum us_found found = find_rule(module, site, rule);
     if (found != US_FOUND)
-        return us_code_rule(module, site, rule) == US_FOUND ? US_FOUND : found;
+        return found;
     if (is_doubtful(module->arch, site, rule) && us_code_rule(module, site, from_code) == US_FOUND)
         *disputed =
             !same_place(&rule->cfa, &from_code->cfa) || !same_place(&rule->pc, &from_code->pc);

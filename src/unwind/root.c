@@ -1,8 +1,8 @@
 #include "unwind/root.h"
 
-#include "base/error.h"
 #include "unwind/code_search.h"
 #include "unwind/fde.h"
+#include "unwind/runtime.h"
 
 enum {
     MAX_ENTRY_INSTRUCTIONS = 96,
@@ -62,35 +62,20 @@ static bool follows_clone(const struct us_module *module, uint64_t address)
            module->arch->follows_clone(module->arch, code.bytes, code.offset);
 }
 
-static enum us_root evidence_of_name(const struct us_module *module, uint64_t address)
+static enum us_root evidence_of_role(enum us_role role)
 {
-    static const struct {
-        const char *name;
-        enum us_root evidence;
-    } known[] = {
-        {"_start", US_ROOT_IF_STUCK},
-        {"_dl_start_user", US_ROOT_IF_STUCK},
-        {"_dlstart", US_ROOT_IF_STUCK},
-        {"__libc_start_main", US_ROOT_IF_UNCALLED},
-        {"__libc_start_main_impl", US_ROOT_IF_UNCALLED},
-        {"libc_start_main_stage2", US_ROOT_IF_UNCALLED},
-        {"runtime.goexit", US_ROOT_PLANTED},
-        {"runtime.mstart", US_ROOT_YES},
-        {"runtime.rt0_go", US_ROOT_YES},
-    };
-    struct us_function function;
-    if (!module->function_at || !module->function_at(module->owner, address, &function) ||
-        !function.name)
+    switch (role) {
+    case US_ROLE_ENTRY:
+        return US_ROOT_IF_STUCK;
+    case US_ROLE_STARTS_MAIN:
+        return US_ROOT_IF_UNCALLED;
+    case US_ROLE_STARTS_THREAD:
+        return US_ROOT_YES;
+    case US_ROLE_ENDS_GOROUTINE:
+        return US_ROOT_PLANTED;
+    default:
         return US_ROOT_NO;
-    for (size_t i = 0; i < US_COUNT_OF(known); i++) {
-        size_t length = strlen(known[i].name);
-        if (strncmp(function.name, known[i].name, length) != 0)
-            continue;
-        const char *rest = function.name + length;
-        if (!*rest || *rest == '@' || strcmp(rest, ".abi0") == 0)
-            return known[i].evidence;
     }
-    return US_ROOT_NO;
 }
 
 enum us_root us_root_evidence(struct us_module *module, struct us_site site,
@@ -102,7 +87,7 @@ enum us_root us_root_evidence(struct us_module *module, struct us_site site,
     bool may_be_child = !site.exact || (rule && rule->outermost);
     enum us_root evidence = US_ROOT_IF_STUCK;
     if (!is_entry_code(module, address) && !(may_be_child && follows_clone(module, site.address)))
-        evidence = evidence_of_name(module, address);
+        evidence = evidence_of_role(us_role_at(module, address));
     return evidence == US_ROOT_IF_STUCK && has_no_caller ? US_ROOT_YES : evidence;
 }
 

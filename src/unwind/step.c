@@ -149,6 +149,8 @@ static bool step_in_binary(struct us_walk *walk, const struct us_activation *cal
     if (entry.answer == US_FOUND && !(entry.flags & US_CACHED_OUTERMOST)) {
         struct us_rule rule;
         us_cache_rule(walk->cache, &entry, &rule);
+        if (rule.switched_stack)
+            return stop(walk, US_END_STACK_TRUNCATED);
         if (step_by_rule(walk, &rule, entry.flags & US_CACHED_DISPUTED, callee, caller, &attempt))
             return true;
     }
