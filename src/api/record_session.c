@@ -193,6 +193,18 @@ static bool open_pipeline(struct session *session, struct us_error *error)
     return session->profile != NULL;
 }
 
+/* What served to repair a frame-pointer chain is gone from every sample. */
+static void edit_attr(void *context, const struct us_event *event, struct us_attr *attr)
+{
+    (void)event;
+    const struct us_live_options *live = &((const struct session *)context)->options->live;
+    if (!live->frame_pointers || live->dumps_only)
+        return;
+    attr->sample_type &=
+        ~(uint64_t)(PERF_SAMPLE_STACK_USER | (live->user_regs ? 0 : PERF_SAMPLE_REGS_USER));
+    attr->stack_size = 0;
+}
+
 static bool open_output(struct session *session, const char *path, struct us_error *error)
 {
     if (!us_record_file_create(&session->file, path, error))
@@ -200,7 +212,9 @@ static bool open_output(struct session *session, const char *path, struct us_err
     struct us_writer_options writer = {.fd = session->file.descriptor,
                                        .name = session->file.name,
                                        .pipe_format = !session->file.path,
-                                       .zstd_level = session->options->zstd_level};
+                                       .zstd_level = session->options->zstd_level,
+                                       .edit_attr = edit_attr,
+                                       .context = session};
     session->writer = us_writer_create(session->source->recording, &writer, error);
     if (!session->writer || !us_writer_checkpoint(session->writer, error))
         return false;

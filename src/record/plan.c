@@ -61,7 +61,8 @@ static bool plan_state(struct us_plan *plan, const struct us_live_options *optio
     const struct us_sampling *sampling = &kernel->sampling;
     if (options->frame_pointers) {
         user |= sampling->leaf_mask;
-        shared->sample_stack_user = sampling->leaf_stack_bytes;
+        /* Left in the file, these words would make perf unwind them too. */
+        shared->sample_stack_user = options->dumps_only ? 0 : sampling->leaf_stack_bytes;
     } else {
         plan->optional_user_regs = sampling->optional_mask & ~user;
         user |= sampling->user_mask | sampling->optional_mask;

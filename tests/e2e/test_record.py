@@ -127,6 +127,18 @@ class Stacks(RecordTest):
             self.assert_true_paths([s for s in samples if ("hold_secret" in path_of(s)) == wanted])
         self.assertEqual({path.stat().st_nlink for path in self.dir.glob(".debug/**/elf")}, {1})
 
+    def test_some_dumps_are_kept_when_the_binary_is_missed(self):
+        shutil.copy(self.plain, self.dir / "app")
+        summary = self.record(*USER_CLOCK, "sh", "-c",
+                              "kill -STOP $PPID; ./app deep 50 200; mv app away; kill -CONT $PPID")
+        self.assertIn("hold raw stack memory", summary)
+        self.assertLess(self.size(), 400000)
+        self.assertFalse(spinning(self.samples()))
+        (self.dir / "away").rename(self.dir / "app")
+        hot = spinning(self.samples())
+        self.assertEqual({sample["end"] for sample in hot}, {"root", "no-binary"})
+        self.assert_true_paths([sample for sample in hot if sample["end"] == "root"], least=2)
+
     def test_registers(self):
         self.record(*USER_CLOCK, "--user-regs", "--intr-regs", self.plain, "spin", 50)
         samples = self.samples("--regs")
@@ -271,6 +283,8 @@ class Endings(RecordTest):
         process.kill()
         self.assertEqual(self.info()["arch"], os.uname().machine)
         self.assertFalse(self.info()["complete"])
+        build_id = self.command("readelf", "-n", self.plain).stdout.split(b"Build ID: ")[1][:40]
+        self.assertIn(bytes.fromhex(build_id.decode()), (self.dir / "perf.data").read_bytes())
         self.assert_true_paths(self.samples())
 
     def test_a_file_that_cannot_grow(self):
@@ -328,7 +342,7 @@ class Files(RecordTest):
         self.start(UNSPOOL, "record", *USER_CLOCK, "sleep", 1.5, stderr=terminal,
                    start_new_session=True,
                    preexec_fn=lambda: os.close(os.open(os.ttyname(2), os.O_RDWR))).wait(60)
-        self.assertRegex(os.read(master, 4096).decode(), r"(?s)Ctrl-C stops\r.*wrote perf.data")
+        self.assertRegex(os.read(master, 4096).decode(), r"(?s)\[\d+ samples?, .*kB\].*wrote perf.data")
 
 
 class Usage(ProgramTest):

@@ -91,7 +91,7 @@ class Guest:
     @records("-e cpu-clock:u -g with-fp spin 200")
     def test_frame_pointers_keep_the_leafs_caller(self):
         self.assert_true_paths(self.samples(), ends=("root", "chain-end"))
-        self.assertFalse(any("user_regs" in s and s["user_regs"]["values"] for s in self.samples()))
+        self.assertFalse(any("user_regs" in sample for sample in self.samples()))
         self.assert_perf_agrees()
 
     @records("-e cpu-clock:u plain clock 100")

@@ -43,15 +43,18 @@ struct display {
     const struct us_record_options *options;
     bool live;
     uint64_t due;
+    bool announced;
 };
 
 static bool keep_going(void *context, const struct us_record_status *status)
 {
     struct display *display = context;
-    /* A background job leaves the terminal alone. */
-    if (display->live && status->nanoseconds >= display->due &&
-        tcgetpgrp(STDERR_FILENO) == getpgrp()) {
-        cli_show_record_status(display->options, status);
+    const struct us_record_options *options = display->options;
+    if (display->live && status->nanoseconds >= display->due) {
+        if (!display->announced && !options->command[0] && !options->live.duration)
+            cli_note("recording; press Ctrl-C to stop");
+        display->announced = true;
+        cli_show_record_status(options, status);
         display->due = status->nanoseconds + NEXT_STATUS_MILLISECONDS * US_MILLISECOND;
     }
     return !interrupted;
@@ -59,8 +62,9 @@ static bool keep_going(void *context, const struct us_record_status *status)
 
 static int record(struct us_record_options *options, bool quiet)
 {
-    struct display display = {options, !quiet && isatty(STDERR_FILENO),
-                              FIRST_STATUS_MILLISECONDS * US_MILLISECOND};
+    struct display display = {.options = options,
+                              .live = !quiet && isatty(STDERR_FILENO),
+                              .due = FIRST_STATUS_MILLISECONDS * US_MILLISECOND};
     options->live.warnings = cli_warnings(quiet);
     options->keep_going = keep_going;
     options->context = &display;

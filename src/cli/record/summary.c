@@ -7,11 +7,12 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
+#include <termios.h>
 #include <unistd.h>
 
-enum { LINE_SIZE = 160 };
+enum { LINE_SIZE = 192, USUAL_COLUMNS = 80 };
 
-static atomic_bool status_visible;
+static int status_column, status_width;
 
 struct stacks {
     uint64_t with_user_side, broken;
@@ -37,24 +38,41 @@ static char *format_size(char text[US_NUMBER_SIZE], uint64_t bytes)
 }
 
 static char *describe(char line[LINE_SIZE], const struct us_record_options *options,
-                      const struct us_record_status *status)
+                      const struct us_record_status *status, bool brief)
 {
-    char whole[32] = "";
+    char time[32] = "";
+    if (!brief)
+        snprintf(time, sizeof time, " in %.1f s", (double)status->nanoseconds / (double)US_SECOND);
+    char whole[40] = "";
     uint64_t unwound = count_stacks(status).with_user_side;
     /* Rounded down, so that 100% means all. A frame-pointer chain cannot prove that it is whole. */
     if (unwound && !options->live.frame_pointers) {
         unsigned permille = (unsigned)(status->ends[US_END_ROOT] * 1000 / unwound);
-        snprintf(whole, sizeof whole, ", %u.%u%% of stacks whole", permille / 10, permille % 10);
+        snprintf(whole, sizeof whole, ", %u.%u%% %swhole", permille / 10, permille % 10,
+                 brief ? "" : "of stacks ");
     }
-    char samples[US_NUMBER_SIZE];
+    char count[US_NUMBER_SIZE];
+    char lost[US_NUMBER_SIZE + 8] = "";
+    if (status->lost)
+        snprintf(lost, sizeof lost, ", %s lost", us_format_count(count, status->lost));
     char size[US_NUMBER_SIZE];
-    char lost[US_NUMBER_SIZE];
-    snprintf(line, LINE_SIZE, "%s sample%s in %.1f s%s, %s%s%s%s",
-             us_format_count(samples, status->samples), status->samples == 1 ? "" : "s",
-             (double)status->nanoseconds / (double)US_SECOND, whole,
-             format_size(size, status->bytes), status->lost ? ", " : "",
-             status->lost ? us_format_count(lost, status->lost) : "", status->lost ? " lost" : "");
+    snprintf(line, LINE_SIZE, "%s sample%s%s%s, %s%s", us_format_count(count, status->samples),
+             status->samples == 1 ? "" : "s", time, whole, format_size(size, status->bytes), lost);
     return line;
+}
+
+/* The cursor stays where it is, as the command may be in the middle of a line. */
+static void draw_from(int column, const char *text)
+{
+    fprintf(stderr, "\0337\033[%dG\033[K%s\0338", column, text);
+}
+
+/* Neither a background job nor a full-screen program's recorder should draw. */
+static bool terminal_is_ours(void)
+{
+    struct termios modes;
+    return tcgetpgrp(STDERR_FILENO) == getpgrp() && !tcgetattr(STDERR_FILENO, &modes) &&
+           modes.c_lflag & ICANON;
 }
 
 void cli_show_record_status(const struct us_record_options *options,
@@ -62,19 +80,23 @@ void cli_show_record_status(const struct us_record_options *options,
 {
     struct winsize window = {0};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
-    char description[LINE_SIZE];
-    char line[2 * LINE_SIZE];
-    snprintf(line, sizeof line, "unspool: %s; Ctrl-C stops",
-             describe(description, options, status));
-    /* The cursor goes back to the margin, so that the command's own output overwrites the line. */
-    fprintf(stderr, "\r\033[K%.*s\r", window.ws_col ? window.ws_col - 1 : 79, line);
-    status_visible = true;
+    int columns = window.ws_col ? window.ws_col : USUAL_COLUMNS;
+    char line[LINE_SIZE];
+    int length = (int)strlen(describe(line, options, status, true));
+    if (length + 2 >= columns || !terminal_is_ours())
+        return;
+    /* At the right margin, out of the way of what the command prints. It only ever widens. */
+    status_width = length > status_width ? length : status_width;
+    status_column = columns - status_width - 2;
+    char text[LINE_SIZE + 2];
+    snprintf(text, sizeof text, "[%s]", line);
+    draw_from(status_column, text);
 }
 
 void cli_clear_record_status(void)
 {
-    if (atomic_exchange(&status_visible, false))
-        fputs("\033[K", stderr);
+    if (status_width && terminal_is_ours())
+        draw_from(status_column, "");
 }
 
 static void note_gaps(const struct us_record_options *options,
@@ -118,7 +140,7 @@ void cli_summarize_record(const struct us_record_options *options,
     char line[LINE_SIZE];
     bool piped = !strcmp(options->output, "-");
     cli_note("wrote %s: %s", piped ? "standard output" : options->output,
-             describe(line, options, status));
+             describe(line, options, status, false));
     note_gaps(options, status);
     if (piped)
         return;
