@@ -38,12 +38,22 @@ enum {
 
 enum { MAX_REMEMBERED = 16 };
 
+/* A row of the table, but for the places of registers. */
 struct row {
-    struct us_rule rule;
-    /* Kept apart from rule.cfa: assembly returns from an expression by naming only one of them. */
+    struct us_place cfa, pc;
+    bool signed_return, outermost;
+    /* Kept apart from `cfa`: assembly returns from an expression by naming only one of them. */
     uint8_t cfa_register;
     int32_t cfa_offset;
     int32_t deepest; /* the largest offset of the CFA from SP so far */
+};
+
+/* A state to go back to. Large functions remember theirs at each of hundreds of epilogues, so a
+ * register's place is copied only when it is about to change. */
+struct snapshot {
+    struct row row;
+    uint64_t changed;
+    struct us_place regs[US_REG_COUNT];
 };
 
 struct machine {
@@ -54,9 +64,10 @@ struct machine {
     uint8_t return_slot;
     bool saw_epilogue;
     struct row row;
-    const struct us_rule *initial; /* null while the CIE runs */
-    size_t remembered_count;
-    struct row remembered[MAX_REMEMBERED];
+    struct us_place regs[US_REG_COUNT];
+    /* The first is the state that the CIE left; there is none while that runs. */
+    size_t snapshot_count;
+    struct snapshot snapshots[1 + MAX_REMEMBERED];
 };
 
 static int32_t narrow(struct machine *machine, uint64_t value)
@@ -75,7 +86,10 @@ static int32_t factored(struct machine *machine, uint64_t value)
 
 static uint64_t unsigned_operand(struct machine *machine)
 {
-    return us_read_uleb(&machine->program);
+    struct us_cursor *program = &machine->program;
+    if (us_cursor_left(program) && program->data[program->offset] < 0x80)
+        return us_read_u8(program);
+    return us_read_uleb(program);
 }
 
 static uint64_t signed_operand(struct machine *machine)
@@ -108,29 +122,55 @@ static bool is_return_column(const struct machine *machine, uint64_t column, uin
            (slot != US_REG_NONE && slot == machine->return_slot);
 }
 
+static void set_register(struct machine *machine, uint8_t slot, struct us_place place)
+{
+    for (size_t i = 0; i < machine->snapshot_count; i++) {
+        struct snapshot *snapshot = &machine->snapshots[i];
+        if (!(snapshot->changed >> slot & 1))
+            snapshot->regs[slot] = machine->regs[slot];
+        snapshot->changed |= UINT64_C(1) << slot;
+    }
+    machine->regs[slot] = place;
+}
+
 static void set_place(struct machine *machine, uint64_t column, struct us_place place,
                       bool undefined)
 {
     uint8_t slot = machine->arch->dwarf_register(column);
     if (slot != US_REG_NONE)
-        machine->row.rule.regs[slot] = place;
+        set_register(machine, slot, place);
     if (is_return_column(machine, column, slot)) {
-        machine->row.rule.pc = place;
-        machine->row.rule.outermost = undefined;
+        machine->row.pc = place;
+        machine->row.outermost = undefined;
     }
 }
 
 static void restore_place(struct machine *machine, uint64_t column)
 {
-    const struct us_rule *initial = machine->initial;
+    const struct snapshot *initial = machine->snapshots;
     uint8_t slot = machine->arch->dwarf_register(column);
     machine->saw_epilogue = true;
-    if (!initial)
+    if (!machine->snapshot_count)
         set_place(machine, column, (struct us_place){0}, false);
     else if (is_return_column(machine, column, slot))
-        set_place(machine, column, initial->pc, initial->outermost);
-    else if (slot != US_REG_NONE)
-        machine->row.rule.regs[slot] = initial->regs[slot];
+        set_place(machine, column, initial->row.pc, initial->row.outermost);
+    else if (slot != US_REG_NONE && initial->changed >> slot & 1)
+        set_register(machine, slot, initial->regs[slot]);
+}
+
+static void take_snapshot(struct machine *machine)
+{
+    struct snapshot *snapshot = &machine->snapshots[machine->snapshot_count++];
+    snapshot->row = machine->row;
+    snapshot->changed = 0;
+}
+
+static void return_to_snapshot(struct machine *machine)
+{
+    const struct snapshot *snapshot = &machine->snapshots[--machine->snapshot_count];
+    machine->row = snapshot->row;
+    for (uint64_t left = snapshot->changed; left; left &= left - 1)
+        machine->regs[__builtin_ctzll(left)] = snapshot->regs[__builtin_ctzll(left)];
 }
 
 static void set_cfa(struct machine *machine, uint8_t slot, int32_t offset)
@@ -140,12 +180,12 @@ static void set_cfa(struct machine *machine, uint8_t slot, int32_t offset)
         machine->saw_epilogue |= offset < row->deepest;
         if (offset > row->deepest)
             row->deepest = offset;
-    } else if (machine->initial) {
+    } else if (machine->snapshot_count) {
         row->deepest = INT32_MAX;
     }
     row->cfa_register = slot;
     row->cfa_offset = offset;
-    row->rule.cfa = in_register(slot, offset);
+    row->cfa = in_register(slot, offset);
 }
 
 /* An instruction whose first operand is a column, and whose second gives its place. */
@@ -224,14 +264,14 @@ static void execute_extended(struct machine *machine, unsigned opcode)
         restore_place(machine, unsigned_operand(machine));
         break;
     case CFA_REMEMBER_STATE:
-        if (machine->remembered_count < MAX_REMEMBERED)
-            machine->remembered[machine->remembered_count++] = machine->row;
+        if (machine->snapshot_count >= 1 && machine->snapshot_count <= MAX_REMEMBERED)
+            take_snapshot(machine);
         else
             us_cursor_fail(program);
         break;
     case CFA_RESTORE_STATE:
-        if (machine->remembered_count)
-            machine->row = machine->remembered[--machine->remembered_count];
+        if (machine->snapshot_count > 1)
+            return_to_snapshot(machine);
         else
             us_cursor_fail(program);
         break;
@@ -243,15 +283,15 @@ static void execute_extended(struct machine *machine, unsigned opcode)
         describe_cfa(machine, opcode);
         break;
     case CFA_DEF_CFA_EXPRESSION:
-        machine->row.rule.cfa = read_expression(machine, US_PLACE_EXPRESSION);
+        machine->row.cfa = read_expression(machine, US_PLACE_EXPRESSION);
         break;
     case CFA_SET_RA_STATE:
-        machine->row.rule.signed_return = unsigned_operand(machine) != 0;
+        machine->row.signed_return = unsigned_operand(machine) != 0;
         (void)signed_operand(machine); /* where the signing instruction is */
         break;
     case CFA_NEGATE_RA_STATE:
     case CFA_NEGATE_RA_STATE_WITH_PC:
-        machine->row.rule.signed_return = !machine->row.rule.signed_return;
+        machine->row.signed_return = !machine->row.signed_return;
         break;
     case CFA_GNU_ARGS_SIZE:
         (void)unsigned_operand(machine);
@@ -311,10 +351,15 @@ static void finish(const struct machine *machine, struct us_rule *rule)
 {
     const struct us_arch *arch = machine->arch;
     const struct us_cie *cie = &machine->fde->cie;
-    *rule = machine->row.rule;
-    rule->signal_frame = cie->signal_frame;
-    rule->via = cie->signal_frame ? US_VIA_SIGNAL : US_VIA_CFI;
-    restore_popped(arch, &machine->row, rule);
+    const struct row *row = &machine->row;
+    *rule = (struct us_rule){.via = cie->signal_frame ? US_VIA_SIGNAL : US_VIA_CFI,
+                             .signal_frame = cie->signal_frame,
+                             .signed_return = row->signed_return,
+                             .outermost = row->outermost,
+                             .cfa = row->cfa,
+                             .pc = row->pc};
+    memcpy(rule->regs, machine->regs, sizeof rule->regs);
+    restore_popped(arch, row, rule);
     if (rule->pc.kind == US_PLACE_SAME)
         rule->pc = in_register(machine->return_slot, 0);
 
@@ -336,18 +381,17 @@ static enum us_found interpret(const struct us_arch *arch, const struct us_fde *
                                struct us_site site, uint64_t address, struct us_rule *rule)
 {
     struct machine machine;
-    memset(&machine, 0, offsetof(struct machine, remembered));
+    memset(&machine, 0, offsetof(struct machine, snapshots));
     machine.arch = arch;
     machine.fde = fde;
     machine.return_slot = return_slot(arch, &fde->cie);
     machine.row.cfa_register = US_REG_NONE;
     if (!run(&machine, fde->cie.program, UINT64_MAX))
         return US_MALFORMED;
-    struct us_rule initial = machine.row.rule;
-    machine.initial = &initial;
+    take_snapshot(&machine);
     if (!run(&machine, fde->program, address))
         return US_MALFORMED;
-    if (machine.row.rule.cfa.kind == US_PLACE_SAME && !machine.row.rule.outermost)
+    if (machine.row.cfa.kind == US_PLACE_SAME && !machine.row.outermost)
         return US_MALFORMED;
     finish(&machine, rule);
 

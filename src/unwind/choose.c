@@ -60,6 +60,11 @@ static enum us_found find_rule(struct us_module *module, struct us_site site, st
     return allow_for_go(module, site, rule, found);
 }
 
+static bool is_in_link_register(const struct us_arch *arch, const struct us_place *place)
+{
+    return place->kind == US_PLACE_REG && place->reg == arch->lr;
+}
+
 static bool saves_above_cfa(const struct us_rule *rule)
 {
     return rule->pc.kind == US_PLACE_AT_CFA && rule->pc.offset >= 0;
@@ -75,7 +80,7 @@ static bool is_doubtful(const struct us_arch *arch, struct us_site site, const s
     /* GCC frees a large ARM frame in two instructions, and describes only the second. */
     if (site.exact && arch->has_thumb && rule->cfa.offset > LARGE_ARM_FRAME)
         return true;
-    if (!site.exact && rule->pc.kind == US_PLACE_REG && rule->pc.reg == arch->lr)
+    if (!site.exact && is_in_link_register(arch, &rule->pc))
         return true; /* the call has overwritten it */
     return !arch->caller_save_area && saves_above_cfa(rule);
 }
@@ -94,9 +99,14 @@ static enum us_found first_rule(struct us_module *module, struct us_site site, s
     enum us_found found = find_rule(module, site, rule);
     if (found != US_FOUND)
         return found;
-    if (is_doubtful(module->arch, site, rule) && us_code_rule(module, site, from_code) == US_FOUND)
-        *disputed =
-            !same_place(&rule->cfa, &from_code->cfa) || !same_place(&rule->pc, &from_code->pc);
+    if (!is_doubtful(module->arch, site, rule))
+        return US_FOUND;
+    found = us_code_rule(module, site, from_code);
+    /* On ARM, Clang does not save the return address of a function that never returns. */
+    if (found == US_MALFORMED && is_in_link_register(module->arch, &rule->pc))
+        rule->pc = (struct us_place){.kind = US_PLACE_UNKNOWN};
+    *disputed = found == US_FOUND && !from_code->doubtful &&
+                !(same_place(&rule->cfa, &from_code->cfa) && same_place(&rule->pc, &from_code->pc));
     return US_FOUND;
 }
 

@@ -442,6 +442,9 @@ enum us_found us_find_in_eh_frame(struct us_module *module, uint64_t address, st
     const uint8_t *row = header.rows.data;
     for (size_t count = header.rows.size / HEADER_ROW_SIZE; count > 1; count -= count / 2) {
         const uint8_t *middle = row + count / 2 * HEADER_ROW_SIZE;
+        /* Whichever half we take, its middle is on the way from memory. */
+        __builtin_prefetch(row + count / 4 * HEADER_ROW_SIZE);
+        __builtin_prefetch(middle + count / 4 * HEADER_ROW_SIZE);
         row = header_address(module, middle) <= address ? middle : row;
     }
     uint64_t offset = header_address(module, row + 4) - table.section.address;

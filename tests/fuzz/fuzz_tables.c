@@ -83,7 +83,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct us_cursor input = us_cursor_over((struct us_bytes){data, size}, false);
     const struct us_arch *arch = us_arch_at(us_read_u8(&input) % ARCHITECTURES);
-    enum us_region_kind other = US_REGION_NO_BINARY + us_read_u8(&input) % 4;
+    enum us_region_kind other = US_REGION_NO_BINARY + us_read_u8(&input) % 5;
     struct task task;
     for (unsigned i = 0; i < PARTS; i++)
         task.parts[i] = (struct us_segment){i * SPAN, read_part(&input), i == TEXT};

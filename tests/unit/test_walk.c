@@ -464,6 +464,90 @@ TEST(arm64_finds_sp_again_after_a_frame_record)
     test_task_destroy(task);
 }
 
+TEST(a_missing_binary_is_not_walked_past_another_return_address)
+{
+    struct test_task *task = foreign_frames(US_REGION_NO_BINARY);
+    test_stack_word(task, 8, TEST_OTHER + 2 * CALL);
+    assert_no_caller(test_walk(task, TEST_OTHER), US_END_NO_BINARY);
+    task->regions[1].kind = US_REGION_ANONYMOUS;
+    assert_int_equal(test_walk(task, TEST_OTHER)->end, US_END_ROOT);
+    test_task_destroy(task);
+}
+
+TEST(the_link_register_gives_the_caller_of_a_leaf_that_we_cannot_see)
+{
+    struct test_task *task = test_task_create(&us_aarch64);
+    task->regions[1].kind = US_REGION_NO_BINARY;
+    describe(task, INNER, TEST_BYTES("\x0e\x10\x11\x1d\x70\x11\x1e\x78"));
+    us_regs_set(&task->regs, X29, TEST_STACK);
+    us_regs_set(&task->regs, X30, test_call(task, INNER + CALL));
+    test_stack_word(task, 8, add_entry(task));
+    assert_callers(test_walk(task, TEST_OTHER), US_END_ROOT, {IN_INNER, US_VIA_FP},
+                   {IN_ENTRY, US_VIA_CFI});
+    /* Within the missing binary, it may be the caller or stale. */
+    us_regs_set(&task->regs, X30, TEST_OTHER + CALL);
+    assert_no_caller(test_walk(task, TEST_OTHER), US_END_NO_BINARY);
+    test_task_destroy(task);
+}
+
+TEST(a_return_into_a_missing_vdso_is_a_signal_frame)
+{
+    /* i386's plain and realtime frames, from the handler's return address. */
+    static const uint64_t contexts[] = {8, 164};
+    enum { SAVED_SP = 28, SAVED_PC = 56, TRAMPOLINE = TEST_OTHER + CALL };
+    for (size_t i = 0; i < US_COUNT_OF(contexts); i++) {
+        struct test_task *task = test_task_create(&us_i386);
+        task->regions[1].kind = US_REGION_NO_VDSO;
+        describe(task, LEAF, TEST_BYTES(""));
+        test_stack_word(task, 0, TRAMPOLINE);
+        assert_callers(test_walk(task, PC), US_END_NO_BINARY, {TRAMPOLINE, US_VIA_CFI});
+        test_stack_word(task, contexts[i] + SAVED_SP, TEST_STACK + 1024);
+        test_stack_word(task, contexts[i] + SAVED_PC, PC);
+        test_stack_word(task, 1024, add_entry(task));
+        assert_callers(test_walk(task, PC), US_END_ROOT, {TRAMPOLINE, US_VIA_CFI},
+                       {PC, US_VIA_SIGNAL}, {IN_ENTRY, US_VIA_CFI});
+        test_task_destroy(task);
+    }
+}
+
+TEST(the_caller_of_a_missing_vdso_is_confirmed_by_its_own_rule)
+{
+    struct test_task *task = test_task_create(&us_arm);
+    task->regions[1].kind = US_REGION_NO_VDSO;
+    describe(task, INNER, TEST_BYTES("\x0e\x10\x11\x0e\x7c"));
+    us_regs_set(&task->regs, us_arm.lr, TEST_OTHER + CALL);
+    test_stack_word(task, 20, test_call(task, INNER + CALL));
+    assert_no_caller(test_walk(task, TEST_OTHER), US_END_NO_BINARY);
+    test_task_destroy(task);
+
+    /* Saved by the vDSO, and then still in the link register as well. */
+    for (int in_register = 0; in_register <= 1; in_register++) {
+        task = test_task_create(&us_arm);
+        task->regions[1].kind = US_REGION_NO_VDSO;
+        describe(task, INNER, TEST_BYTES("\x0e\x10\x11\x0e\x7c"));
+        us_regs_set(&task->regs, us_arm.lr, in_register ? IN_INNER : TEST_OTHER + CALL);
+        test_stack_word(task, 20, test_call(task, INNER + CALL));
+        test_stack_word(task, 36, add_entry(task));
+        assert_callers(test_walk(task, TEST_OTHER), US_END_ROOT, {IN_INNER, US_VIA_FP},
+                       {IN_ENTRY, US_VIA_CFI});
+        assert_int_equal(task->frames[1].stack_offset, 24);
+        test_task_destroy(task);
+    }
+}
+
+TEST(go_s_system_stack_does_not_lead_to_stale_frames)
+{
+    struct test_task *task = three_frames();
+    uint64_t switcher = test_call(task, OUTER + CALL);
+    task->symbol = (struct us_function){OUTER, SIZE, .name = "runtime.systemstack.abi0"};
+    test_code(task, OUTER + CALL, TEST_BYTES("\xc3"));
+    test_stack_word(task, 0, switcher);
+    test_stack_word(task, 8, IN_ENTRY);
+    assert_callers(test_walk(task, PC), US_END_STACK_TRUNCATED, {switcher, US_VIA_CFI});
+    assert_int_equal(task->result.dump_needed, 0);
+    test_task_destroy(task);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -494,6 +578,11 @@ int main(void)
         cmocka_unit_test(a_frame_pointer_must_pass_every_check),
         cmocka_unit_test(a_frame_pointer_of_an_outer_frame_is_not_taken_for_ours),
         cmocka_unit_test(arm64_finds_sp_again_after_a_frame_record),
+        cmocka_unit_test(a_missing_binary_is_not_walked_past_another_return_address),
+        cmocka_unit_test(the_link_register_gives_the_caller_of_a_leaf_that_we_cannot_see),
+        cmocka_unit_test(a_return_into_a_missing_vdso_is_a_signal_frame),
+        cmocka_unit_test(the_caller_of_a_missing_vdso_is_confirmed_by_its_own_rule),
+        cmocka_unit_test(go_s_system_stack_does_not_lead_to_stale_frames),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
