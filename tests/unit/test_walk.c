@@ -499,11 +499,11 @@ TEST(a_return_into_a_missing_vdso_is_a_signal_frame)
         struct test_task *task = test_task_create(&us_i386);
         task->regions[1].kind = US_REGION_NO_VDSO;
         describe(task, LEAF, TEST_BYTES(""));
+        test_stack_word(task, 1024, add_entry(task));
         test_stack_word(task, 0, TRAMPOLINE);
         assert_callers(test_walk(task, PC), US_END_NO_BINARY, {TRAMPOLINE, US_VIA_CFI});
         test_stack_word(task, contexts[i] + SAVED_SP, TEST_STACK + 1024);
         test_stack_word(task, contexts[i] + SAVED_PC, PC);
-        test_stack_word(task, 1024, add_entry(task));
         assert_callers(test_walk(task, PC), US_END_ROOT, {TRAMPOLINE, US_VIA_CFI},
                        {PC, US_VIA_SIGNAL}, {IN_ENTRY, US_VIA_CFI});
         test_task_destroy(task);
@@ -512,17 +512,9 @@ TEST(a_return_into_a_missing_vdso_is_a_signal_frame)
 
 TEST(the_caller_of_a_missing_vdso_is_confirmed_by_its_own_rule)
 {
-    struct test_task *task = test_task_create(&us_arm);
-    task->regions[1].kind = US_REGION_NO_VDSO;
-    describe(task, INNER, TEST_BYTES("\x0e\x10\x11\x0e\x7c"));
-    us_regs_set(&task->regs, us_arm.lr, TEST_OTHER + CALL);
-    test_stack_word(task, 20, test_call(task, INNER + CALL));
-    assert_no_caller(test_walk(task, TEST_OTHER), US_END_NO_BINARY);
-    test_task_destroy(task);
-
     /* Saved by the vDSO, and then still in the link register as well. */
     for (int in_register = 0; in_register <= 1; in_register++) {
-        task = test_task_create(&us_arm);
+        struct test_task *task = test_task_create(&us_arm);
         task->regions[1].kind = US_REGION_NO_VDSO;
         describe(task, INNER, TEST_BYTES("\x0e\x10\x11\x0e\x7c"));
         us_regs_set(&task->regs, us_arm.lr, in_register ? IN_INNER : TEST_OTHER + CALL);
@@ -531,6 +523,8 @@ TEST(the_caller_of_a_missing_vdso_is_confirmed_by_its_own_rule)
         assert_callers(test_walk(task, TEST_OTHER), US_END_ROOT, {IN_INNER, US_VIA_FP},
                        {IN_ENTRY, US_VIA_CFI});
         assert_int_equal(task->frames[1].stack_offset, 24);
+        test_stack_word(task, 36, 0);
+        assert_no_caller(test_walk(task, TEST_OTHER), US_END_NO_BINARY);
         test_task_destroy(task);
     }
 }
