@@ -6,3 +6,4 @@ accuracy:
 	cmake --build build -j $(JOBS) --target unspool stepper agreement
 	cd tests && python3 -B -m accuracy.stacks --jobs $(JOBS)
 	cd tests && python3 -B -m accuracy.rules --jobs $(JOBS)
+	cd tests && python3 -B -m accuracy.chains

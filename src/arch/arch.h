@@ -73,7 +73,6 @@ struct us_arch {
     uint8_t sp, fp, lr;    /* lr is US_REG_NONE where calls push the return address */
     uint64_t callee_saved; /* bit n: register n survives a call; SP is not among them */
     uint64_t code_mask;    /* clears the Thumb bit, and the upper half in a 32-bit task */
-    uint16_t red_zone;     /* bytes below SP that a leaf may use, and that no dump holds */
     bool caller_save_area; /* functions save registers in the caller's frame, above the CFA */
     uint8_t cfa_bias;      /* tables put the CFA this far above the caller's SP */
     bool signs_returns;    /* pointer authentication; CFA opcodes 0x2c and 0x2d toggle its state */

@@ -109,27 +109,49 @@ static bool same_stem(const char *left, const char *right)
     return strncmp(left, right, length) == 0 && (!right[length] || right[length] == '.');
 }
 
-/* True only on evidence: another binary, or another symbol. */
-static bool in_different_functions(const struct us_frame *left, const struct us_frame *right)
+enum kinship { CANNOT_TELL, SAME_FUNCTION, OTHER_FUNCTION };
+
+static bool find_function(const struct us_frame *frame, struct us_function *function)
+{
+    const struct us_module *module = frame->region->module;
+    return module->function_at &&
+           module->function_at(module->owner, us_frame_site(frame) - frame->region->bias, function);
+}
+
+static enum kinship kinship(const struct us_frame *left, const struct us_frame *right)
 {
     if (!left->region || !right->region)
-        return false;
+        return CANNOT_TELL;
     if (!in_binary(left) || !in_binary(right))
-        return left->region != right->region;
-    const struct us_module *module = left->region->module;
-    if (module != right->region->module)
-        return true;
-    if (!module->function_at)
-        return false;
-    struct us_function first, second;
-    bool has_first =
-        module->function_at(module->owner, us_frame_site(left) - left->region->bias, &first);
-    bool has_second =
-        module->function_at(module->owner, us_frame_site(right) - right->region->bias, &second);
-    if (has_first && has_second)
-        return first.start != second.start && !same_stem(first.name, second.name);
-    /* A stripped binary names a function but not its cold part. */
-    return false;
+        return left->region == right->region ? CANNOT_TELL : OTHER_FUNCTION;
+    if (left->region->module != right->region->module)
+        return OTHER_FUNCTION;
+    /* One name is not enough: a stripped binary names a function but not its cold part. */
+    struct us_function first;
+    struct us_function second;
+    if (!find_function(left, &first) || !find_function(right, &second))
+        return CANNOT_TELL;
+    return first.start == second.start || same_stem(first.name, second.name) ? SAME_FUNCTION
+                                                                             : OTHER_FUNCTION;
+}
+
+/* With precise sampling the chain starts where the interrupt came, a few instructions after `pc`.
+ * That is a caller only if the function has just returned. */
+static void drop_skid(struct repair *repair, const struct us_frame *pc)
+{
+    enum { NEARBY = 128 };
+    struct candidate later = consider(repair, peek(repair), false, US_VIA_CHAIN);
+    enum kinship kin = kinship(pc, &later.frame);
+    if (kin == SAME_FUNCTION ||
+        (kin == CANNOT_TELL && later.frame.ip - pc->ip + NEARBY < 2 * (uint64_t)NEARBY)) {
+        drop_entry(repair);
+    } else if (in_binary(&later.frame) && !could_be_return(&later)) {
+        /* It had gone on into a callee, which returns to our function, or out to the caller. */
+        drop_entry(repair);
+        struct candidate above = consider(repair, peek(repair), false, US_VIA_CHAIN);
+        if (kinship(pc, &above.frame) == SAME_FUNCTION)
+            drop_entry(repair);
+    }
 }
 
 /* Returns false when nothing holds the PC. */
@@ -147,19 +169,10 @@ static bool lead_with_pc(struct repair *repair, const struct us_chain *chain)
     struct candidate first = consider(repair, pc, true, known ? US_VIA_SAMPLE : US_VIA_CHAIN);
     push(repair, &first);
 
-    if (next_is(repair, pc & mask) || (chain->has_pc && next_is(repair, regs->pc & mask))) {
+    if (next_is(repair, pc & mask) || (chain->has_pc && next_is(repair, regs->pc & mask)))
         drop_entry(repair);
-    } else if (has_entry(repair) && !repair->arch->chain.may_lack_pc) {
-        /* Precise sampling: the chain starts where the interrupt came, a little after the IP. That
-         * is a caller only if the function has returned in between. */
-        struct candidate later = consider(repair, peek(repair), false, US_VIA_CHAIN);
-        if (!in_different_functions(&first.frame, &later.frame) || !could_be_return(&later))
-            drop_entry(repair);
-        /* Skid into a callee: the chain goes on with the function that we have already. */
-        if (has_entry(repair) && in_different_functions(&first.frame, &later.frame) &&
-            !could_be_return(&later))
-            drop_entry(repair);
-    }
+    else if (has_entry(repair) && !repair->arch->chain.may_lack_pc)
+        drop_skid(repair, &first.frame);
     return true;
 }
 
@@ -170,7 +183,7 @@ static bool push_link_register(struct repair *repair, uint64_t lr, enum us_via v
     const struct us_frame *pc = &repair->stack->frames[repair->stack->count - 1];
     struct candidate caller = consider(repair, lr, false, via);
     bool live = repair->last.lr_is_live ||
-                (repair->arch->returns_through_lr && in_different_functions(pc, &caller.frame));
+                (repair->arch->returns_through_lr && kinship(pc, &caller.frame) == OTHER_FUNCTION);
     if (!live || !could_be_return(&caller))
         return false;
     push(repair, &caller);

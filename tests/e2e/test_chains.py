@@ -1,6 +1,7 @@
 """Repair of the chains that kernels record. Each test writes the chain that its kernel would."""
 import json
 
+from accuracy import chains
 from support.cross import CrossTest
 from support.perfdata import ABI_32, BASIC, KERNEL, MODE_KERNEL, USER, Recording
 from support.program import ROOT, symbols
@@ -277,6 +278,24 @@ class LeafCallerOnX86(ChainTest):
     def test_a_precise_ip_replaces_the_pc_of_the_interrupt(self):
         self.record("to_middle", [USER, self.at["to_middle"] + 1, *OUTER])
         self.expect(CALLERS)
+
+    def test_a_precise_ip_leads_when_the_interrupt_came_in_a_callee(self):
+        self.record("to_middle", [USER, "at_half_described", *CALLERS])
+        self.expect(CALLERS)
+
+    def test_a_precise_ip_leads_when_the_interrupt_came_after_its_return(self):
+        self.record("at_half_described", [USER, *CALLERS])
+        self.expect(["at_half_described", *CALLERS])
+
+
+class SteppedChains(CrossTest):
+    def test_every_instruction_of_an_arm64_program(self):
+        self.need("aarch64-linux-gnu-gcc", "qemu-aarch64")
+        scores = chains.measure(chains.builds("aarch64")[0], every=1)
+        self.assertGreater(scores["kernel"]["gaps"], 200)
+        for recorder in ("perf -g", "unspool -g"):
+            self.assertEqual(scores[recorder]["false"], 0)
+            self.assertGreater(scores[recorder]["exact"], 0.99 * scores[recorder].total())
 
 
 class ArmChains(ChainTest):

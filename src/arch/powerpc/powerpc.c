@@ -152,7 +152,7 @@ static const struct us_rule back_chain_32 = BACK_CHAIN(4);
     .chain = {.fp = US_REG_NONE, .lr = US_LR_ADDED, .ends_in_zero = true}
 
 #define POWERPC_64                                                                                 \
-    POWERPC, .elf_machine = EM_PPC64, .word_size = 8, .code_mask = UINT64_MAX, .red_zone = 288,    \
+    POWERPC, .elf_machine = EM_PPC64, .word_size = 8, .code_mask = UINT64_MAX,                     \
              .signal_rule = signal_rule_64, .signal_frame_rule = signal_frame_rule_64,             \
              .frame_pointer_rule = &back_chain_64, .got_register = TOC,                            \
              .got_register_bias = 0x8000

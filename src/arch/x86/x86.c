@@ -157,7 +157,6 @@ const struct us_arch us_x86_64 = {
     .lr = US_REG_NONE,
     .callee_saved = SAVED_64,
     .code_mask = UINT64_MAX,
-    .red_zone = 128,
     .sframe_abi = 3,
     .dwarf_register = dwarf_register_64,
     .dwarf_pc = RIP,
