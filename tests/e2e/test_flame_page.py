@@ -209,6 +209,7 @@ class OtherRecordings(PageTest):
         self.assertGreater(faster[2] - faster[0], 50)
         self.assertEqual(self.frame(0.7, 2),
                          "draw: 400 ms → 410 ms · +10.0 ms · +2.5% · within noise")
+        self.assertEqual(self.page.rows("#lines"), [["51.72%", "51.72%", "shop.c:9"]])
         self.page.press("b")
         self.assertEqual(self.frame(0.95, 2), "digit: 100 ms → 0 · -100 ms · gone")
         self.view("diff", "a", "b", "-o", "diff.html", "--normalize")

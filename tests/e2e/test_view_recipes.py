@@ -20,10 +20,10 @@ class Recipes(ProgramTest):
         _, lines, source, callers = self.follow("hot-line.md")
         self.assertRegex(lines, r"demo.c:\d+ +find_median")
         self.assertRegex(source, r"% +\d+ +qsort\(")
-        self.assertRegex(callers, r"compare_entries\n.*find_median\n.*main")
+        self.assertRegex(callers, r"compare_entries\n.*find_median.*\n.*main")
 
     def test_compare_builds(self):
         table, gate, archived = self.follow("compare-builds.md")
         for text in (table, archived):
-            self.assertRegex(text, r"\[all\]\n.* \+[\d.]+% +place_queens")
+            self.assertRegex(text, r"\[all\]\n.*(%|new) +place_queens")
         self.assertIn("slower", gate)

@@ -174,7 +174,9 @@ class HostileNames(ViewsTest):
         super().setUp()
         raw, stand_in = self.NAME.decode(errors="surrogateescape"), "x" * len(self.NAME)
         (self.dir / "root/<").mkdir()
-        self.compile(f'#line 1 "/{stand_in}"\n' + SOURCE.replace("void digit", "void " + stand_in))
+        (self.dir / "root" / f"{raw}.c").write_bytes(b"\x1b[2J\xff\0\x9b\n" * 9)
+        source = SOURCE.replace("void digit", "void " + stand_in)
+        self.compile(f'#line 1 "/{stand_in}.c"\n{source}')
         program = (self.dir / "root/shop").read_bytes().replace(stand_in.encode(), self.NAME)
         (self.dir / "root" / raw).write_bytes(program)
         self.name = self.function = raw
@@ -187,7 +189,7 @@ class HostileNames(ViewsTest):
     def test_jsonl(self):
         sample = json.loads(self.export("jsonl", "--lines").splitlines()[0])
         frame = sample["frames"][0]
-        self.assertEqual([sample["comm"], frame["symbol"], frame["dso"][1:], frame["file"][1:]],
+        self.assertEqual([sample["comm"], frame["symbol"], frame["dso"][1:], frame["file"][1:-2]],
                          [self.DECODED] * 4)
 
     def test_folded(self):
@@ -206,7 +208,7 @@ class HostileNames(ViewsTest):
 
     def test_pprof(self):
         raw = self.pprof("-raw")
-        self.assertIn(f"{self.DECODED} /{self.DECODED}:5", raw)
+        self.assertIn(f"{self.DECODED} /{self.DECODED}.c:5", raw)
         self.assertIn(f"comm:[{self.DECODED}]", raw)
 
     def test_picture(self):

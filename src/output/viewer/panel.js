@@ -2,7 +2,7 @@
 import { byId, element, onDrag } from "./dom.js";
 import { baseName, clip } from "./format.js";
 import { binaryColumn, companionColumn, costColumn, costTable } from "./table.js";
-import { functionColumn, sortedBy } from "./table.js";
+import { functionColumn, shareColumn, sortedBy } from "./table.js";
 import { Memo } from "./view.js";
 
 /** @typedef {import("./table.js").Column} Column */
@@ -43,10 +43,10 @@ function lineCosts({ profile: { sites }, costs, tree }, nodes) {
 }
 
 /** @param {View} view @returns {Column} */
-function lineColumn({ profile: { sites, text } }) {
+function lineColumn({ profile: { sites, text, isComparison } }) {
   return {
     id: "line",
-    title: "Source lines",
+    title: isComparison ? "Source lines, after" : "Source lines",
     className: "",
     rank: ({ key }) => sites.line[key],
     fill({ key }, cell) {
@@ -151,10 +151,12 @@ export class Panel {
     const callers = costs.group(nodes.map((node) => func[parent[node]]), limit, nodes);
     const callees = costs.group(children.map((node) => func[node]), limit, children);
     const total = costColumn(view, "total", "Total");
-    const self = costColumn(view, "self", "Self");
+    // Lines move between builds, so a comparison gives their shares after, not their changes.
+    const lines = lineCosts(view, nodes).filter((line) => line.total.samples);
+    const shares = [shareColumn(view, "total", "Total"), shareColumn(view, "self", "Self")];
     const amount = companionColumn(view, "total");
     const parts = [
-      { id: "lines", groups: lineCosts(view, nodes), columns: [total, self, lineColumn(view)] },
+      { id: "lines", groups: lines, columns: [...shares, lineColumn(view)] },
       { id: "callers", groups: callers, columns: [total, amount, functionColumn(view, "Callers")] },
       { id: "callees", groups: callees, columns: [total, amount, functionColumn(view, "Callees")] },
     ];
@@ -162,7 +164,8 @@ export class Panel {
       .filter(({ groups }) => groups.length)
       .map(({ id, groups, columns }) => {
         const choose = id === "lines" ? null : this.choose;
-        const { node } = costTable(columns, sortedBy(groups, total, false), FIRST_DETAILS, choose);
+        const sorted = sortedBy(groups, columns[0], false);
+        const { node } = costTable(columns, sorted, FIRST_DETAILS, choose);
         node.id = id;
         return node;
       });

@@ -14,23 +14,32 @@ import { baseName, clip, formatGrowth, formatPercent, formatSigned } from "./for
  * @property {(group: Group, cell: HTMLElement) => void} fill
  */
 
-/** @param {View} view @param {"self" | "total"} part @param {string} title @returns {Column} */
+/** @typedef {(view: View, part: "self" | "total", title: string) => Column} CostColumn */
+
+/** @type {CostColumn} */
 export function costColumn(view, part, title) {
-  if (view.profile.isComparison) {
-    return {
-      id: part,
-      title: `Δ ${title}`,
-      className: "number wide",
-      rank: (group) => Math.abs(group[part].change),
-      fill(group, cell) {
-        const cost = group[part];
-        const noise = view.costs.isSignificant(cost) || cost.isZero ? "" : "~ ";
-        cell.textContent = noise + formatSigned(cost.change, view.nanoseconds);
-        cell.classList.add(view.verdict(cost));
-        cell.title = view.describe(cost);
-      },
-    };
-  }
+  return (view.profile.isComparison ? changeColumn : shareColumn)(view, part, title);
+}
+
+/** @type {CostColumn} */
+function changeColumn(view, part, title) {
+  return {
+    id: part,
+    title: `Δ ${title}`,
+    className: "number wide",
+    rank: (group) => Math.abs(group[part].change),
+    fill(group, cell) {
+      const cost = group[part];
+      const noise = view.costs.isSignificant(cost) || cost.isZero ? "" : "~ ";
+      cell.textContent = noise + formatSigned(cost.change, view.nanoseconds);
+      cell.classList.add(view.verdict(cost));
+      cell.title = view.describe(cost);
+    },
+  };
+}
+
+/** @type {CostColumn} */
+export function shareColumn(view, part, title) {
   return {
     id: part,
     title,
@@ -38,10 +47,10 @@ export function costColumn(view, part, title) {
     rank: (group) => group[part].weight,
     fill(group, cell) {
       const share = formatPercent(view.share(group[part]));
-      cell.textContent = group[part].isZero ? "" : share;
+      cell.textContent = group[part].samples ? share : "";
       cell.classList.add("meter");
       cell.style.setProperty("--share", share);
-      cell.title = view.describe(group[part]);
+      cell.title = view.amount(group[part].weight);
     },
   };
 }
