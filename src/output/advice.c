@@ -3,8 +3,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { LARGEST_DUMP = 65528 };
-
 static const char *advise_truncated(const struct us_truncation *truncation, uint64_t samples,
                                     char *buffer)
 {
@@ -12,11 +10,18 @@ static const char *advise_truncated(const struct us_truncation *truncation, uint
         return "The kernel stopped these dumps early, at a page of stack that was not in memory. A "
                "larger dump does not help; frame pointers (-fno-omit-frame-pointer) and `unspool "
                "record` do.";
-    if (truncation->dump_size >= LARGEST_DUMP || truncation->enough > LARGEST_DUMP)
+    if (truncation->dump_size >= US_LARGEST_DUMP ||
+        (truncation->enough > US_LARGEST_DUMP && !truncation->within_largest))
         return "These stacks are deeper than the largest dump (65528 bytes). Build with "
                "-fno-omit-frame-pointer and use `unspool record`, which goes on from the kernel's "
                "chain, or let --stitch guess the rest.";
-    if (truncation->enough_is_known)
+    if (truncation->enough > US_LARGEST_DUMP)
+        snprintf(buffer, US_ADVICE_SIZE,
+                 "The dump of %" PRIu64
+                 " bytes is too short. Use `unspool record`, or --call-graph "
+                 "dwarf,65528: that largest dump is enough for %" PRIu64 "%% of these.",
+                 truncation->dump_size, truncation->within_largest * 100 / samples);
+    else if (truncation->enough_is_known)
         snprintf(buffer, US_ADVICE_SIZE,
                  "The dump of %" PRIu64
                  " bytes is too short. Record with --call-graph dwarf,%" PRIu64

@@ -97,9 +97,13 @@ static bool describe_vdso(struct us_binaries *binaries, const struct us_arch *ke
     /* Only a 32-bit task gets its vDSO below 4 GiB. */
     bool low = mmap->start <= UINT32_MAX;
     key.arch = kernel ? us_arch_of_task(kernel, low ? US_ABI_32 : US_ABI_64) : NULL;
-    return (!low || find_build_id(binaries, "[vdso32]", &key.build_id)) &&
-           find_build_id(binaries, mmap->path, &key.build_id) &&
-           fill(binaries, mmap, mmap->path, &key, mapping);
+    if ((low && !find_build_id(binaries, "[vdso32]", &key.build_id)) ||
+        !find_build_id(binaries, mmap->path, &key.build_id))
+        return false;
+    /* perf lists its own vDSO for a 32-bit task too. */
+    if (!key.build_id.size || key.arch != kernel)
+        key.kernel_release = binaries->recording->kernel;
+    return fill(binaries, mmap, mmap->path, &key, mapping);
 }
 
 bool us_describe_user_mapping(struct us_binaries *binaries, const struct us_arch *kernel,
@@ -179,7 +183,7 @@ struct us_resolution us_resolve_mapping(const struct us_mapping *mapping,
     result.kind = state == US_OBJECT_MISSING ? US_REGION_NO_BINARY : US_REGION_WRONG_BINARY;
     if (kind == US_OBJECT_VDSO)
         result.kind = US_REGION_NO_VDSO;
-    if (state != US_OBJECT_FOUND)
+    if (state == US_OBJECT_MISMATCH)
         return result;
 
     /* Without a build id, a file for another CPU or with no code at that offset gives it away. */
@@ -189,6 +193,8 @@ struct us_resolution us_resolve_mapping(const struct us_mapping *mapping,
         !us_object_bias(object, mapping->region.start, mapping->region.end - mapping->region.start,
                         mapping->file_offset, &bias))
         return result;
+    if (state == US_OBJECT_MISSING) /* but its debug file is there */
+        return (struct us_resolution){result.kind, NULL, bias, true};
     return (struct us_resolution){module ? US_REGION_MODULE : US_REGION_ANONYMOUS, module, bias,
                                   true};
 }

@@ -149,7 +149,8 @@ static void learn_arch(struct us_machine *machine, struct us_object *object)
 }
 
 /* `announced` is the name of code that the kernel generated, or null. */
-static bool map_kernel(struct us_machine *machine, struct us_mmap_fields mmap, const char *announced)
+static bool map_kernel(struct us_machine *machine, struct us_mmap_fields mmap,
+                       const char *announced)
 {
     bool is_image = strncmp(mmap.path, US_KERNEL_NAME, strlen(US_KERNEL_NAME)) == 0;
     /* A recorder that may not see kernel addresses writes zeros. */

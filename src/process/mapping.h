@@ -10,7 +10,7 @@ struct us_mapping {
     uint64_t file_offset;     /* of region.start */
     const char *name;         /* the `dso` of every output; equal names share one address */
     struct us_object *object; /* null when nothing could describe the code */
-    bool generated; /* by a JIT or the kernel, so one address can hold other code later */
+    bool generated;           /* by a JIT or the kernel, so one address can hold other code later */
     atomic_bool resolved;     /* `has_names` and the region's kind, module and bias are set */
     bool has_names;           /* `object` is the right binary, so its symbols apply */
 };

@@ -51,6 +51,16 @@ static uint32_t thread_of(struct auditor *auditor, const struct us_sample *sampl
     return number ? *number : US_NONE;
 }
 
+static bool was_cut_early(const struct us_sample *sample)
+{
+    if (sample->fields.stack_room && !sample->fields.trailer.present)
+        return sample->fields.stack.size < sample->fields.stack_room;
+    /* The dump is gone. The kernel shortens the largest ones to fit the rest of the record. */
+    const uint32_t rest_of_record = 2048;
+    return sample->dump_needed &&
+           sample->dump_needed + (uint64_t)rest_of_record < sample->event->attr.stack_size;
+}
+
 static bool measure_stack(struct auditor *auditor, const struct us_sample *sample)
 {
     uint32_t thread = thread_of(auditor, sample);
@@ -65,7 +75,7 @@ static bool measure_stack(struct auditor *auditor, const struct us_sample *sampl
     struct us_truncation *truncation = &auditor->audit->truncation;
     if (sample->event->attr.stack_size > truncation->dump_size)
         truncation->dump_size = sample->event->attr.stack_size;
-    if (sample->fields.stack.size < sample->fields.stack_room) {
+    if (was_cut_early(sample)) {
         truncation->cut_early++;
         return true;
     }
@@ -115,6 +125,7 @@ static void find_enough(struct auditor *auditor)
         if (cut->stack_pointer && depth < largest_stack && depth >= cut->needed) {
             cut->needed = depth;
             measured += cut->samples;
+            auditor->audit->truncation.within_largest += depth < US_LARGEST_DUMP ? cut->samples : 0;
         }
     }
     if (!total)

@@ -12,11 +12,14 @@ struct us_problem {
     size_t order; /* of first appearance */
 };
 
+enum { US_LARGEST_DUMP = 65528 };
+
 /* About the stacks that end in US_END_STACK_TRUNCATED. */
 struct us_truncation {
-    uint64_t dump_size;   /* what the recording asked for */
-    uint64_t cut_early;   /* dumps that the kernel stopped short of that */
-    uint64_t enough;      /* for 99% of the others */
+    uint64_t dump_size;      /* what the recording asked for */
+    uint64_t cut_early;      /* dumps that the kernel stopped short of that */
+    uint64_t within_largest; /* stacks that are known to fit the largest dump */
+    uint64_t enough;         /* for 99% of those not cut early */
     bool enough_is_known; /* from where whole stacks of the same threads end; else a lower bound */
 };
 

@@ -79,8 +79,8 @@ static bool find_stack(struct builder *builder, const struct us_sample *sample, 
         return false;
     while (count--) {
         const struct us_frame *frame = &sample->frames[count];
-        node = find_node(builder, (struct us_node){node, builder->locations.items[count], frame->via,
-                                                   frame->kernel});
+        node = find_node(builder, (struct us_node){node, builder->locations.items[count],
+                                                   frame->via, frame->kernel});
         if (node == US_NONE)
             return false;
     }
