@@ -38,7 +38,8 @@ class Build:
         if self.compiler == "clang":
             driver = ["clang", f"--target={self.target.triplet}", "-Qunused-arguments",
                       "-static-libgcc", *["-fuse-ld=lld"] * self.target.lld]
-        return [*driver, f"-{self.level}", *self.target.flags, *self.flags]
+        needed = self.target.clang_flags if self.compiler == "clang" else ()
+        return [*driver, f"-{self.level}", *self.target.flags, *self.flags, *needed]
 
     def make(self, cache: Path) -> Path:
         """Compiles and links, unless `cache` already has the result."""

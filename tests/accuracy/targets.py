@@ -19,6 +19,7 @@ class Target:
     link: Optional[int] = None
     spare_link: Optional[int] = None
     flags: tuple[str, ...] = ()
+    clang_flags: tuple[str, ...] = ()
     qemu_flags: tuple[str, ...] = ()
     lld: bool = True
     # Where qemu's signal frame is not the kernel's: how far above SP it keeps the registers.
@@ -40,6 +41,8 @@ class Target:
 
 
 POWER = (32, 36, 35, *[SKIP] * 6, *range(32))
+# Without this, Clang does not save lr in a function that never returns, and its callers are gone.
+KEEP_LR = ("-funwind-tables",)
 
 TARGETS = {target.name: target for target in [
     Target("x86_64", "x86_64-linux-gnu", "x86_64", "x86_64", 8,
@@ -48,14 +51,15 @@ TARGETS = {target.name: target for target in [
     Target("aarch64", "aarch64-linux-gnu", "aarch64", "aarch64", 8, (32, *range(32)), sp=31,
            link=30, qemu_flags=("-cpu", "max,pauth-impdef=on,sve256=on,sme=off")),
     Target("arm", "arm-linux-gnueabihf", "arm", "armv7l", 4, tuple(range(16)), sp=13, link=14,
-           flags=("-marm",), mostly_read=True),
+           flags=("-marm",), clang_flags=KEEP_LR, mostly_read=True),
     Target("thumb", "arm-linux-gnueabihf", "arm", "armv7l", 4, tuple(range(16)), sp=13, link=14,
-           flags=("-mthumb",), mostly_read=True),
+           flags=("-mthumb",), clang_flags=KEEP_LR, mostly_read=True),
     Target("ppc64le", "powerpc64le-linux-gnu", "ppc64le", "ppc64le", 8, POWER, sp=1, link=36,
            qemu_flags=("-cpu", "power10"), signal_registers=376),
     Target("ppc64", "powerpc64-linux-gnu", "ppc64", "ppc64", 8, POWER, sp=1, link=36, lld=False,
            signal_registers=376),
-    Target("ppc", "powerpc-linux-gnu", "ppc", "ppc", 4, POWER, sp=1, link=36),
+    Target("ppc", "powerpc-linux-gnu", "ppc", "ppc", 4, POWER, sp=1, link=36,
+           clang_flags=("-msecure-plt",)),
     Target("riscv64", "riscv64-linux-gnu", "riscv64", "riscv64", 8, (0, SKIP, *range(1, 32)),
            sp=2, link=1, spare_link=5, lld=False, mostly_read=True),
     Target("s390x", "s390x-linux-gnu", "s390x", "s390x", 8, (32, 33, *range(32)), sp=15, link=14,
