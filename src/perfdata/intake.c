@@ -11,6 +11,7 @@ enum {
     SIMPLEPERF_END = US_RECORD_SIMPLEPERF + 16,
     MISC_LOST_TO_FILTER = 1 << 15,
     TOLERATED_PADDING = 16,
+    SMALLEST_PAGE = 4096,
 };
 
 static void note(struct us_oddity *oddity, const struct us_record *record)
@@ -55,22 +56,62 @@ static void count_lost(struct us_intake *intake, const struct us_record *record)
  * their first types uninitialised. */
 static bool has_stray_cpu_mode(const struct us_record *record)
 {
-    return (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) &&
-           (record->type < US_RECORD_ATTR || record->type > US_RECORD_BUILD_ID) &&
-           record->type != PERF_RECORD_TEXT_POKE && record->type != US_RECORD_DEFERRED_CHAIN;
+    switch (record->type) {
+    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2:
+    case PERF_RECORD_COMM: /* hiperf's */
+    case PERF_RECORD_KSYMBOL:
+    case PERF_RECORD_BPF_EVENT:
+    case PERF_RECORD_TEXT_POKE:
+    case US_RECORD_DEFERRED_CHAIN:
+    case US_RECORD_ATTR:
+    case US_RECORD_EVENT_TYPE:
+    case US_RECORD_TRACING_DATA:
+    case US_RECORD_BUILD_ID:
+        return false;
+    default:
+        return record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    }
+}
+
+/* One bit tells a SAMPLE from an MMAP. A task maps whole pages, and the kernel is no task. */
+static bool is_stray_mapping(const struct us_record *record)
+{
+    struct us_mmap_fields mmap;
+    if (record->type != PERF_RECORD_MMAP || !us_parse_mmap(record, &mmap))
+        return false;
+    unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    if (mode == PERF_RECORD_MISC_USER)
+        return (mmap.start | mmap.length) % SMALLEST_PAGE;
+    return mode == PERF_RECORD_MISC_KERNEL && mmap.pid && mmap.pid != US_NO_TASK;
+}
+
+static bool ends_with_record(struct us_bytes bytes, bool big_endian)
+{
+    for (size_t size = US_RECORD_HEADER_SIZE; size + US_RECORD_HEADER_SIZE <= bytes.size;
+         size += 8) {
+        struct us_bytes last = {bytes.data + bytes.size - size, size};
+        if (us_load16(last.data + US_RECORD_HEADER_SIZE - 2, big_endian) == size &&
+            us_starts_with_record(last, big_endian))
+            return true;
+    }
+    return false;
 }
 
 /* The format has no checksums. A damaged size can make a record swallow the samples after it, and
  * a damaged type can disguise one. */
-static bool check_size(struct us_intake *intake, const struct us_record *record, size_t natural)
+static bool check_plausible(struct us_intake *intake, const struct us_record *record,
+                            size_t natural)
 {
     struct us_bytes bytes = record->bytes;
+    bool big_endian = intake->metadata.recording->big_endian;
     if (natural && natural < bytes.size &&
         us_starts_with_record((struct us_bytes){bytes.data + natural, bytes.size - natural},
-                              intake->metadata.recording->big_endian))
+                              big_endian))
         return refuse(intake, "a record runs into the next");
-    if (natural ? bytes.size > natural + TOLERATED_PADDING || bytes.size + 8 <= natural
-                : has_stray_cpu_mode(record))
+    bool odd_size = natural ? bytes.size > natural + TOLERATED_PADDING || bytes.size + 8 <= natural
+                            : ends_with_record(bytes, big_endian);
+    if (odd_size || has_stray_cpu_mode(record) || is_stray_mapping(record))
         note(&intake->misfits, record);
     return true;
 }
@@ -80,7 +121,7 @@ static bool take_kernel_record(struct us_intake *intake, const struct us_record 
 {
     if (record->type >= US_RECORD_KERNEL_END)
         return skip_unknown(intake, record);
-    if (!check_size(intake, record, us_record_natural_size(record)))
+    if (!check_plausible(intake, record, us_record_natural_size(record)))
         return false;
     if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES)
         count_lost(intake, record);
@@ -186,7 +227,7 @@ static bool take_recorder_record(struct us_intake *intake, const struct us_recor
     if (!known || too_early)
         return skip_unknown(intake, record);
     bool bare = type == US_RECORD_FINISHED_ROUND || type == US_RECORD_FINISHED_INIT;
-    if (!check_size(intake, record, bare ? US_RECORD_HEADER_SIZE : 0))
+    if (!check_plausible(intake, record, bare ? US_RECORD_HEADER_SIZE : 0))
         return false;
     switch (type) {
     case US_RECORD_FINISHED_ROUND:

@@ -1,0 +1,22 @@
+# tests/fuzz/fuzz_NAME.c becomes a libFuzzer program for `make fuzz`, and otherwise replay_NAME,
+# with which the tests run its seeds and its past findings.
+option(UNSPOOL_FUZZ "Build the fuzzers; needs clang and -fsanitize=fuzzer-no-link" OFF)
+if(NOT UNSPOOL_FUZZ AND NOT UNSPOOL_TESTS)
+  return()
+endif()
+
+file(GLOB fuzzers CONFIGURE_DEPENDS tests/fuzz/fuzz_*.c)
+add_custom_target(fuzzers)
+foreach(source IN LISTS fuzzers)
+  get_filename_component(name ${source} NAME_WE)
+  if(UNSPOOL_FUZZ)
+    add_executable(${name} ${source})
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    string(REPLACE fuzz_ replay_ name ${name})
+    add_executable(${name} ${source} tests/fuzz/replay.c)
+  endif()
+  target_include_directories(${name} PRIVATE tests)
+  target_link_libraries(${name} PRIVATE internal)
+  add_dependencies(fuzzers ${name})
+endforeach()
