@@ -151,7 +151,7 @@ static bool add_segment(struct us_image *image, const struct program_header *hea
         module->eh_frame_hdr = section;
     else if (header->type == SFRAME_SEGMENT)
         module->sframe = section;
-    else if (header->type == PT_ARM_EXIDX && module->arch->elf_machine == EM_ARM)
+    else if (header->type == PT_ARM_EXIDX && module->arch->has_thumb)
         module->exidx = section;
     if (header->type != PT_LOAD || !bytes.size)
         return true;
