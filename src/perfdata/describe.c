@@ -246,8 +246,10 @@ void us_describe_features_as_records(struct us_encoder *encoder,
                                      const struct us_description *description, bool all)
 {
     for (uint32_t id = US_FEATURE_HOSTNAME; id < US_FEATURE_PERF_END; id++) {
-        /* perf can take the descriptions of BPF programs only from a file's header. */
-        bool possible = id != US_FEATURE_BPF_PROGRAMS && id != US_FEATURE_BPF_TYPES;
+        /* perf takes BPF programs only from a file's header, and tells the versions of the
+         * topology apart by a size that a record does not keep. */
+        bool possible = id != US_FEATURE_BPF_PROGRAMS && id != US_FEATURE_BPF_TYPES &&
+                        id != US_FEATURE_CPU_TOPOLOGY;
         bool vital = id <= US_FEATURE_EVENT_DESC || id == US_FEATURE_COMPRESSED ||
                      id == US_FEATURE_CLOCK_DATA;
         size_t start = us_encode_begin(encoder, US_RECORD_FEATURE, 0);
