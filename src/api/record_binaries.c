@@ -17,14 +17,13 @@ struct us_keeper {
     struct us_binaries binaries;
     struct us_map standings; /* by object */
     struct objects mapped;   /* since all were last kept */
-    struct objects generated;
     struct us_encoder encoder;
 
     bool copies;
     pthread_t copier;
     pthread_mutex_t lock; /* for the rest */
     pthread_cond_t changed;
-    struct objects to_copy;
+    struct objects to_copy, for_last;
     bool closing;
 };
 
@@ -36,8 +35,8 @@ static struct us_object *next_to_copy(struct us_keeper *keeper)
     struct us_object *object = NULL;
     if (keeper->to_copy.count)
         object = keeper->to_copy.items[--keeper->to_copy.count];
-    else if (keeper->generated.count) /* complete only now, and no longer added to */
-        object = keeper->generated.items[--keeper->generated.count];
+    else if (keeper->for_last.count)
+        object = keeper->for_last.items[--keeper->for_last.count];
     pthread_mutex_unlock(&keeper->lock);
     return object;
 }
@@ -94,7 +93,7 @@ void us_keeper_destroy(struct us_keeper *keeper)
     pthread_cond_destroy(&keeper->changed);
     pthread_mutex_destroy(&keeper->lock);
     us_vec_free(&keeper->to_copy);
-    us_vec_free(&keeper->generated);
+    us_vec_free(&keeper->for_last);
     us_vec_free(&keeper->mapped);
     us_encoder_free(&keeper->encoder);
     us_map_free(&keeper->standings);
@@ -105,8 +104,11 @@ void us_keeper_destroy(struct us_keeper *keeper)
 static bool queue_copy(struct us_keeper *keeper, struct us_object *object)
 {
     pthread_mutex_lock(&keeper->lock);
-    bool generated = us_object_key(object)->kind == US_OBJECT_JIT;
-    bool ok = us_vec_push(generated ? &keeper->generated : &keeper->to_copy, object);
+    /* A JIT's map grows until the end. The kernel's symbols last as long as the boot, and listing
+     * them takes CPU time from the workload. */
+    enum us_object_kind kind = us_object_key(object)->kind;
+    bool waits = kind != US_OBJECT_FILE && kind != US_OBJECT_VDSO;
+    bool ok = us_vec_push(waits ? &keeper->for_last : &keeper->to_copy, object);
     pthread_cond_signal(&keeper->changed);
     pthread_mutex_unlock(&keeper->lock);
     return ok;

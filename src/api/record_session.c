@@ -177,6 +177,7 @@ static bool open_pipeline(struct session *session, struct us_error *error)
     const struct us_record_options *options = session->options;
     struct us_live_options live = options->live;
     live.child = (uint32_t)session->child.pid;
+    live.child_program = session->child.program;
     if (options->raise_file_limit)
         raise_file_limit();
     session->source = us_live_open(&live, error);

@@ -56,6 +56,7 @@ static bool refuse(const struct opening *opening, int cause, const char *name,
         .event = name,
         .attr = attr,
         .system_wide = target->system_wide,
+        .in_cgroup = place.cgroup >= 0,
         .attached = target->running.count ? place.task->tid : 0,
     };
     return us_explain_refusal(&refusal, &opening->rights, opening->error);

@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <stdio.h>
 
 struct live {
     struct us_source source; /* first, so that it leads back here */
@@ -67,6 +68,17 @@ static bool samples_kernel(const struct live *live)
     return false;
 }
 
+/* Sampling starts within the exec, a moment before the kernel gives the task its new name. */
+static void name_child(const struct live *live, struct us_encoder *out,
+                       const struct us_stamp *stamp)
+{
+    const char *slash = strrchr(live->options.child_program, '/');
+    char name[16];
+    snprintf(name, sizeof name, "%s", slash ? slash + 1 : live->options.child_program);
+    uint32_t pid = live->options.child;
+    us_encode_comm(out, stamp, &(struct us_comm_fields){.pid = pid, .tid = pid, .name = name});
+}
+
 /* These records have no time, so that they come before all others. */
 static bool describe_the_past(struct live *live, struct us_error *error)
 {
@@ -76,6 +88,8 @@ static bool describe_the_past(struct live *live, struct us_error *error)
         us_warn(&live->options.warnings,
                 "kernel frames will have no names, as /proc/kallsyms hides its addresses; run "
                 "`sudo sysctl kernel.kptr_restrict=0`");
+    if (live->target.starts_at_exec)
+        name_child(live, &out, &stamp);
     struct us_task_ids *running = &live->target.running;
     if (live->target.system_wide)
         out.failed |= !us_list_processes(running);

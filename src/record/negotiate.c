@@ -31,10 +31,11 @@ static bool is_unsupported(int cause)
 }
 
 enum concession {
-    NO_OPTIONAL_REGISTERS = 1, /* software events refuse SVE's and POWER9's */
-    NO_LOST_COUNT = 2,         /* before Linux 6.0 */
-    WITH_GUESTS = 4,           /* some PMUs cannot exclude anything */
-    ALL_CONCESSIONS = 7,
+    NO_EXTENDED_REGISTERS = 1, /* software events refuse POWER9's */
+    NO_OPTIONAL_REGISTERS = 2, /* and SVE's */
+    NO_LOST_COUNT = 4,         /* before Linux 6.0 */
+    WITH_GUESTS = 8,           /* some PMUs cannot exclude anything */
+    ALL_CONCESSIONS = 15,
 };
 
 /* One errno covers every unsupported field, so try the combinations, the least costly first. */
@@ -44,6 +45,8 @@ static int try_concessions(const struct us_plan *plan, struct perf_event_attr *a
     int cause = 0;
     for (unsigned given = 0; given <= ALL_CONCESSIONS; given++) {
         struct perf_event_attr offer = *attr;
+        if (given & NO_EXTENDED_REGISTERS)
+            offer.sample_regs_intr &= ~plan->extended_intr_regs;
         if (given & NO_OPTIONAL_REGISTERS) {
             offer.sample_regs_user &= ~plan->optional_user_regs;
             offer.sample_regs_intr &= ~plan->optional_intr_regs;

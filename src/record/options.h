@@ -17,6 +17,7 @@ struct us_live_options {
     const char *pids, *tids, *cpus, *cgroups;
     bool all_cpus;
     uint32_t child; /* a process that is held before its exec */
+    const char *child_program;
 
     const char *events;
     uint64_t frequency, period; /* at most one */

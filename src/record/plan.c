@@ -59,21 +59,24 @@ static bool plan_state(struct us_plan *plan, const struct us_live_options *optio
         !parse_registers(kernel, options->intr_regs, &interrupt, error))
         return false;
     const struct us_sampling *sampling = &kernel->sampling;
+    if (!options->frame_pointers || (options->user_regs && !*options->user_regs))
+        plan->optional_user_regs = sampling->optional_mask & ~user;
+    if (options->intr_regs && !*options->intr_regs) {
+        plan->optional_intr_regs = sampling->optional_mask;
+        plan->extended_intr_regs = sampling->extended_mask;
+    }
     if (options->frame_pointers) {
         user |= sampling->leaf_mask;
         /* Left in the file, these words would make perf unwind them too. */
         shared->sample_stack_user = options->dumps_only ? 0 : sampling->leaf_stack_bytes;
     } else {
-        plan->optional_user_regs = sampling->optional_mask & ~user;
-        user |= sampling->user_mask | sampling->optional_mask;
+        user |= sampling->user_mask;
         shared->sample_stack_user = options->dump_size ? options->dump_size : US_MAX_DUMP_SIZE;
         shared->sample_stack_user = (shared->sample_stack_user + 7) & ~7U;
         shared->exclude_callchain_user = options->dumps_only;
     }
-    if (options->intr_regs && !*options->intr_regs)
-        plan->optional_intr_regs = sampling->extended_mask;
-    shared->sample_regs_user = user;
-    shared->sample_regs_intr = interrupt | plan->optional_intr_regs;
+    shared->sample_regs_user = user | plan->optional_user_regs;
+    shared->sample_regs_intr = interrupt | plan->optional_intr_regs | plan->extended_intr_regs;
     shared->sample_type |= (user ? PERF_SAMPLE_REGS_USER : 0) |
                            (shared->sample_stack_user ? PERF_SAMPLE_STACK_USER : 0) |
                            (interrupt ? PERF_SAMPLE_REGS_INTR : 0);

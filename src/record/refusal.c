@@ -75,6 +75,11 @@ static const char *other_cause(const struct us_refusal *refusal)
 {
     const struct perf_event_attr *attr = refusal->attr;
     bool hardware = attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT;
+    /* The event itself was accepted before the cgroup was tried. */
+    if (refusal->in_cgroup &&
+        (refusal->cause == ENOENT || refusal->cause == EINVAL || refusal->cause == EBADF))
+        return "the cgroup has no perf_event controller; the kernel needs CONFIG_CGROUP_PERF, and "
+               "may start it only once something is written to the top cgroup.subtree_control";
     switch (refusal->cause) {
     case ENOSYS:
         return "this kernel, emulator or sandbox has no perf_event_open; a kernel needs "

@@ -19,7 +19,7 @@ struct us_refusal {
     int cause; /* errno */
     const char *event;
     const struct perf_event_attr *attr;
-    bool system_wide;
+    bool system_wide, in_cgroup;
     uint32_t attached; /* a thread that we did not start, or zero */
 };
 

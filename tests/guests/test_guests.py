@@ -74,13 +74,16 @@ class Guest:
     def test_selftest(self):
         self.assertIn(self.arch, self.read("stdout"))
 
-    @records("plain family 100")
-    def test_default_options(self):
+    def assert_whole_family(self):
         samples = self.samples()
         self.assert_true_paths(samples)
         self.assertLessEqual({"first", "second", "plain"}, {sample["comm"] for sample in samples})
         self.assertTrue(any("hold_secret" in path_of(sample) for sample in samples))
         self.assert_perf_agrees()
+
+    @records("-e cpu-clock plain family 100")
+    def test_children_threads_and_exec(self):
+        self.assert_whole_family()
 
     @records("-e cpu-clock:u plain deep 200 200")
     def test_deep_recursion(self):
@@ -142,6 +145,11 @@ class Arm64(Guest, unittest.TestCase):
         image.add_workload("signed", "-mbranch-protection=standard", *workload.FRAME_POINTERS)
         image.add_workload("thumb", "-mthumb", triplet="arm-linux-gnueabihf")
 
+    @records("plain family 100")
+    def test_default_options(self):
+        self.assertEqual({sample["event"] for sample in self.samples()}, {"cycles"})
+        self.assert_whole_family()
+
     @records("-e cpu-clock:u thumb threads 100")
     def test_thumb_task(self):
         self.assert_true_paths(self.samples(), arch="arm")
@@ -181,6 +189,7 @@ class Arm64(Guest, unittest.TestCase):
         self.assert_true_paths(self.samples())
 
     @in_guest(f"""
+        echo +pids >/sys/fs/cgroup/cgroup.subtree_control
         mkdir /sys/fs/cgroup/box
         plain spin 100000 &
         outside=$!
@@ -197,15 +206,17 @@ class Arm64(Guest, unittest.TestCase):
     @in_guest("""
         unspool record -e 'syscalls:sys_e*_clock_nanosleep' -e cpu-clock:u plain naps 20
         unspool export -q --format jsonl -o samples
-        perf script >perf-script
+        fields='-F comm,time,event,ip,sym,dso'
+        perf script >decoded
+        perf script $fields >perf-script
         unspool export -q --format perf -o copy
-        perf script -i copy >perf-script-of-copy""")
+        perf script $fields -i copy >perf-script-of-copy""")
     def test_tracepoints(self):
         for event in ("syscalls:sys_enter_clock_nanosleep", "syscalls:sys_exit_clock_nanosleep"):
             paths = [path_of(sample) for sample in self.samples() if sample["event"] == event]
             self.assertEqual(paths, 10 * [["nap", "short_naps", "main"]]
                              + [["nap", "long_nap", "main"]])
-        self.assertEqual(len(re.findall("which_clock: 0x0+,", self.read("perf-script"))), 11)
+        self.assertEqual(len(re.findall("which_clock: 0x0+,", self.read("decoded"))), 11)
         self.assertEqual(self.read("perf-script-of-copy"), self.read("perf-script"))
 
     @in_guest("""
@@ -261,3 +272,9 @@ class Arm64(Guest, unittest.TestCase):
 class Ppc64el(Guest, unittest.TestCase):
     port, arch, pc = guest.PPC64EL, "ppc64le", "nip"
     cpu = "power9"  # has extended registers, which cpu-clock refuses
+
+    @records("plain family 300")
+    def test_default_options(self):
+        self.assertEqual({sample["event"] for sample in self.samples()}, {"cycles"})
+        self.assert_true_paths(self.samples(), least=10)  # the emulated PMU seldom interrupts
+        self.assert_perf_agrees()

@@ -232,6 +232,7 @@ TEST(a_refusal_names_its_cure)
         {{EACCES, .attr = &user}, {.paranoid = 2, .privileged = true}, "SELinux"},
         {{ENOSYS, .attr = &user}, {0}, "CONFIG_PERF_EVENTS"},
         {{ENOENT, .attr = &user}, {0}, "-e cpu-clock"},
+        {{ENOENT, .attr = &user, .in_cgroup = true}, {0}, "no perf_event controller"},
         {{EMFILE, .attr = &user}, {0}, "ulimit -n"},
     };
     for (size_t i = 0; i < US_COUNT_OF(cases); i++) {

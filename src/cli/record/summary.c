@@ -104,8 +104,8 @@ static void note_gaps(const struct us_record_options *options,
 {
     char count[US_NUMBER_SIZE];
     if (status->lost)
-        cli_note("%.1f%% of the samples were lost to full ring buffers; lower the rate, or give "
-                 "more than -m %zuK",
+        cli_note("%.1f%% of the samples were lost to full ring buffers; lower the rate, or raise "
+                 "-m (now %zuK) and `ulimit -l`",
                  us_percent((double)status->lost, (double)(status->lost + status->samples)),
                  status->ring_size / 1024);
     if (status->throttles)
