@@ -231,11 +231,10 @@ static bool begin(struct session *session, struct us_error *error)
     bool has_command = options->command && options->command[0];
     if ((has_command &&
          !us_child_hold(&session->child, options->command, !strcmp(path, "-"), error)) ||
-        !open_pipeline(session, error) || !open_output(session, path, error) ||
-        !us_live_start(session->source, error))
+        !open_pipeline(session, error) || !open_output(session, path, error))
         return false;
     session->start_time = session->checkpoint_time = us_now();
-    return us_child_release(&session->child, error) &&
+    return us_live_start(session->source, error) && us_child_release(&session->child, error) &&
            us_record_file_confirm(&session->file, error);
 }
 
@@ -245,7 +244,7 @@ static void await_command(struct session *session)
 {
     const struct us_live_options *live = &session->options->live;
     uint64_t recorded = session->status->nanoseconds;
-    if (live->pids || live->tids || (live->duration && recorded + US_MILLISECOND >= live->duration))
+    if (live->pids || live->tids || (live->duration && recorded >= live->duration))
         return;
     for (unsigned tick = 1;
          may_go_on(session) && !us_child_await(&session->child, TICK_MILLISECONDS); tick++)

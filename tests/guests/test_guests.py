@@ -182,7 +182,7 @@ class Arm64(Guest, unittest.TestCase):
     @in_guest(f"""
         plain spin 100000 &
         sleep 0.1
-        unspool record -e cpu-clock:u -C 0 --duration 0.2
+        unspool record -e cpu-clock:u -C 0 --duration 0.2 sleep 100000
         kill $!
         {READ}""")
     def test_chosen_cpu(self):
@@ -237,6 +237,10 @@ class Arm64(Guest, unittest.TestCase):
         as_user 'record -a true' 2>all-at-2 || true
         as_user 'record -p 1' 2>foreign || true
         as_user 'record -m 64M true' 2>locked || true
+        as_user 'record --off-cpu true' 2>off-cpu || true
+        cp /bin/plain /bin/setuid
+        chmod 4755 /bin/setuid
+        as_user 'record setuid naps 800' 2>setuid
         as_user 'record plain deep 150 200'
         as_user 'export --format jsonl -o samples'""")
     def test_ordinary_user(self):
@@ -244,8 +248,23 @@ class Arm64(Guest, unittest.TestCase):
                       "kernel.perf_event_paranoid=2`", self.read("at-3"))
         self.assertIn("kernel.perf_event_paranoid=0", self.read("all-at-2"))
         self.assertIn("belongs to another user", self.read("foreign"))
+        self.assertIn("kernel.perf_event_paranoid=1", self.read("off-cpu"))
+        self.assertIn("stopped sampling setuid", self.read("setuid"))
         self.assertIn("ulimit -l", self.read("locked"))
         self.assert_true_paths(self.samples())
+
+    @in_guest("""
+        cd /proc/sys/kernel
+        before=$(cat perf_event_max_sample_rate)
+        echo 25 >perf_cpu_time_max_percent
+        echo 1000 >perf_event_max_sample_rate
+        unspool record -e cpu-clock:u -g -o /dev/null -F 5000 true
+        unspool record -e cpu-clock:u -g -o /dev/null -c 200000 with-fp spin 100
+        echo $before >perf_event_max_sample_rate
+        echo 0 >perf_cpu_time_max_percent""")
+    def test_the_kernels_limit_on_the_rate(self):
+        self.assertIn("at 1000 Hz, the most that", self.read("stderr"))
+        self.assertRegex(self.read("stderr"), r"throttled sampling \d+ times")
 
     @in_guest(f"""
         mkdir /tmp/box

@@ -97,7 +97,7 @@ FUNCTION void *thread_main(void *name)
 FUNCTION void forked(char **arguments)
 {
     outer();
-    execl(arguments[0], arguments[0], "secret", arguments[2], NULL);
+    execlp(arguments[0], arguments[0], "secret", arguments[2], NULL);
     _exit(1);
 }
 

@@ -42,8 +42,10 @@ def is_true_path(path):
 
 
 def spinning(samples):
-    """The samples taken in the workload's two hot loops."""
-    return [sample for sample in samples if path_of(sample)[:1] in (["leaf"], ["after_call"])]
+    """The samples taken in the workload's two hot loops, bar those of a task that was killed
+    there and has lost its stack."""
+    return [sample for sample in samples if path_of(sample)[:1] in (["leaf"], ["after_call"])
+            and not any(frame["symbol"] == "do_exit" for frame in sample["frames"])]
 
 
 def perf_stacks(text):

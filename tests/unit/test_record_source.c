@@ -7,6 +7,11 @@
 
 #include <unspool/record.h>
 
+#include <errno.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
 TEST(a_record_that_wraps_comes_out_whole)
 {
     static uint8_t scratch[US_RECORD_MAX];
@@ -86,6 +91,51 @@ TEST(the_public_function_refuses_what_it_does_not_know)
     assert_non_null(strstr(error.message, "nothing to record"));
 }
 
+struct calls {
+    int ticks;
+    atomic_int warnings;
+};
+
+static int spin_for_a_while(void *context)
+{
+    struct calls *calls = context;
+    for (clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 50;)
+        for (volatile int i = 0; i < 100000; i++)
+            continue;
+    return ++calls->ticks < 3;
+}
+
+static void count_warning(void *context, const char *message)
+{
+    ((struct calls *)context)->warnings += strstr(message, "names will be lost") != NULL;
+}
+
+TEST(a_program_can_record_itself_without_a_cache)
+{
+    char pid[16];
+    snprintf(pid, sizeof pid, "%d", getpid());
+    setenv("HOME", "/dev/null", 1);
+    struct calls calls = {0};
+    struct unspool_record_options options = {.size = sizeof options,
+                                             .pids = pid,
+                                             .output = "/dev/null",
+                                             .events = "cpu-clock:u",
+                                             .keep_going = spin_for_a_while,
+                                             .warn = count_warning,
+                                             .context = &calls};
+    struct unspool_record_result result = {.size = sizeof result};
+    struct unspool_error error;
+    if (unspool_record(&options, &result, &error) != UNSPOOL_OK) {
+        print_message("%s\n", error.message);
+        assert_true(error.system_error == EACCES || error.system_error == EPERM ||
+                    error.system_error == ENOSYS);
+        assert_null(getenv("CI"));
+        skip();
+    }
+    assert_true(result.samples > 20 && result.whole > result.samples / 2);
+    assert_int_equal(calls.warnings, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -93,6 +143,7 @@ int main(void)
         cmocka_unit_test(the_backlog_keeps_order_across_blocks),
         cmocka_unit_test(lines_of_proc_maps),
         cmocka_unit_test(the_public_function_refuses_what_it_does_not_know),
+        cmocka_unit_test(a_program_can_record_itself_without_a_cache),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
