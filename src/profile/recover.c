@@ -212,8 +212,7 @@ static bool chain_is_full(const struct recovery *recovery)
 
 static void repair_chain(const struct recovery *recovery, struct us_stack *stack)
 {
-    struct us_chain chain = {.kernel = recovery->view->kernel_arch,
-                             .entries = recovery->user_chain,
+    struct us_chain chain = {.entries = recovery->user_chain,
                              .user_ip = recovery->user_ip,
                              .has_pc = recovery->has_pc,
                              .at_depth_limit = chain_is_full(recovery)};

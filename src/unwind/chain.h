@@ -5,7 +5,6 @@
 #include "unwind/walk.h"
 
 struct us_chain {
-    const struct us_arch *kernel;
     /* Everything after the first USER marker, later markers included. May be empty. */
     struct us_words entries;
     uint64_t user_ip;    /* the sample's IP if it was taken in user mode, else zero */
