@@ -164,7 +164,8 @@ struct us_attempt us_apply(struct us_walk *walk, const struct us_rule *rule,
         (rule->pc.kind != US_PLACE_REG || regs->value[arch->lr] == pc))
         regs->known &= ~(UINT64_C(1) << arch->lr);
 
-    regs->pc = rule->signed_return ? us_strip_signature(snapshot, pc) : pc;
+    /* Whatever the rule says: hand-written tables leave out the signing. */
+    regs->pc = arch->signs_returns ? us_strip_signature(snapshot, pc) : pc;
     caller->isa = rule->signal_frame && !(pc & 1) ? US_ISA_UNKNOWN : us_return_isa(arch, regs->pc);
     caller->frame = (struct us_frame){
         .ip = regs->pc & arch->code_mask,

@@ -151,7 +151,7 @@ static unsigned simplify(const struct us_arch *arch, const struct us_rule *rule,
                      : US_CACHED_LOSES_FP;
     if (rule->cfa.reg != arch->sp)
         flags |= US_CACHED_FROM_FP;
-    return flags | (rule->signed_return ? US_CACHED_SIGNED : 0);
+    return flags | (rule->signed_return && arch->signs_returns ? US_CACHED_SIGNED : 0);
 }
 
 static enum us_root ask_root(struct us_cache *cache, struct us_module *module, struct us_site site)

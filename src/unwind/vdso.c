@@ -5,7 +5,8 @@
 enum {
     MAX_SIGNAL_FRAME = 128 << 10, /* with the largest vector and matrix state */
     MAX_VDSO_STACK = 512,
-    CONFIRMING_STEPS = 6,
+    MAX_CANDIDATES = 4,
+    CONFIRMING_STEPS = 24,
 };
 
 bool us_step_unseen_trampoline(struct us_walk *walk, const struct us_activation *callee,
@@ -41,9 +42,11 @@ static bool is_well_founded(struct us_walk *walk, const struct us_activation *ca
            (callee->frame.via != US_VIA_FP || !us_skips_a_frame(arch, callee, caller));
 }
 
+enum trial { REFUTED, CONFIRMED, LACKS_REGISTER };
+
 /* Whether rules lead on from `start` to the root, to the end of the dump or far enough, with every
  * caller after a call. A caller that repeats `start` is its own saved copy, read again. */
-static bool is_confirmed(const struct us_walk *walk, const struct us_activation *start)
+static enum trial try_out(const struct us_walk *walk, const struct us_activation *start)
 {
     struct us_walk probe = *walk;
     probe.probing = true;
@@ -51,15 +54,42 @@ static bool is_confirmed(const struct us_walk *walk, const struct us_activation 
     const struct us_activation *callee = start;
     for (unsigned i = 0; i < CONFIRMING_STEPS; i++) {
         struct us_activation *caller = &frames[i % 2];
-        if (!us_step(&probe, callee, caller))
-            return i > 0 && (probe.end == US_END_ROOT || probe.end == US_END_STACK_TRUNCATED);
-        if (i == 0 && caller->frame.ip == start->frame.ip)
-            return false;
-        if (!is_well_founded(&probe, callee, caller))
-            return false;
+        if (!us_step(&probe, callee, caller)) {
+            if (probe.end == US_END_UNKNOWN_REGISTER)
+                return LACKS_REGISTER;
+            bool has_own_cause = probe.end < US_END_UNKNOWN_REGISTER;
+            return i > 0 && has_own_cause ? CONFIRMED : REFUTED;
+        }
+        if ((i == 0 && caller->frame.ip == start->frame.ip) ||
+            !is_well_founded(&probe, callee, caller))
+            return REFUTED;
         callee = caller;
     }
-    return true;
+    return CONFIRMED;
+}
+
+static bool try_fp(const struct us_walk *walk, uint64_t fp, struct us_activation *caller)
+{
+    const struct us_memory *stack = &walk->snapshot->stack;
+    if (fp < caller->floor || fp - stack->address >= stack->bytes.size)
+        return false;
+    us_regs_set(&caller->regs, walk->snapshot->arch->fp, fp);
+    return try_out(walk, caller) == CONFIRMED;
+}
+
+/* The caller's frame pointer is still in its register, or among the words that the vDSO saved. */
+static bool find_fp(const struct us_walk *walk, const struct us_activation *callee,
+                    struct us_activation *caller)
+{
+    const struct us_arch *arch = walk->snapshot->arch;
+    if (us_regs_has(&callee->regs, arch->fp) && try_fp(walk, callee->regs.value[arch->fp], caller))
+        return true;
+    uint64_t word;
+    for (uint64_t at = callee->floor; at < caller->floor; at += arch->word_size)
+        if (us_memory_read(&walk->snapshot->stack, at, arch->word_size, arch->big_endian, &word) &&
+            try_fp(walk, word, caller))
+            return true;
+    return false;
 }
 
 /* A vDSO is called through a pointer, from a binary. */
@@ -67,10 +97,8 @@ static bool could_have_called(struct us_walk *walk, const struct us_place *retur
                               const struct us_activation *callee, struct us_activation *caller)
 {
     const struct us_arch *arch = walk->snapshot->arch;
-    struct us_rule rule = {.via = US_VIA_FP,
-                           .signed_return = arch->signs_returns,
-                           .cfa = {.kind = US_PLACE_REG, .reg = arch->sp},
-                           .pc = *return_address};
+    struct us_rule rule = {
+        .via = US_VIA_FP, .cfa = {.kind = US_PLACE_REG, .reg = arch->sp}, .pc = *return_address};
     return us_apply(walk, &rule, callee, caller).outcome == US_OUTCOME_CHECKED &&
            us_frame_module(arch, &caller->frame) && !caller->frame.trampoline &&
            !us_skips_a_frame(arch, callee, caller);
@@ -86,8 +114,10 @@ static bool find_sp(struct us_walk *walk, const struct us_activation *callee, un
         caller->frame.stack_offset = us_stack_offset(&walk->snapshot->stack, caller->floor);
         caller->regs.known = 0;
         us_regs_set(&caller->regs, arch->sp, caller->floor);
-        if (is_confirmed(walk, caller))
-            return true;
+        /* A larger SP could only confirm itself by passing over the frame that lacks a register. */
+        enum trial trial = try_out(walk, caller);
+        if (trial != REFUTED)
+            return trial == CONFIRMED || find_fp(walk, callee, caller);
     }
     return false;
 }
@@ -103,12 +133,15 @@ bool us_step_out_of_vdso(struct us_walk *walk, const struct us_activation *calle
         return find_sp(walk, callee, 0, caller);
 
     place.kind = US_PLACE_AT_CFA;
-    for (unsigned slot = 0; slot < MAX_VDSO_STACK; slot += arch->word_size) {
+    unsigned candidates = 0;
+    for (unsigned slot = 0; slot < MAX_VDSO_STACK && candidates < MAX_CANDIDATES;
+         slot += arch->word_size) {
         place.offset = (int32_t)slot;
-        unsigned lowest = arch->caller_save_area ? 0 : slot + arch->word_size;
-        if (could_have_called(walk, &place, callee, caller) &&
-            find_sp(walk, callee, lowest, caller))
+        if (!could_have_called(walk, &place, callee, caller))
+            continue;
+        if (find_sp(walk, callee, arch->caller_save_area ? 0 : slot + arch->word_size, caller))
             return true;
+        candidates++;
     }
     return false;
 }

@@ -281,7 +281,7 @@ TEST(signatures_are_cleared_without_a_mask)
 {
     struct test_task *task = test_task_create(&us_aarch64);
     describe(task, LEAF, TEST_BYTES("\x2d"));
-    describe(task, INNER, TEST_BYTES("\x2d\x0e\x10\x11\x1e\x78"));
+    describe(task, INNER, TEST_BYTES("\x0e\x10\x11\x1e\x78"));
     us_regs_set(&task->regs, X30, test_call(task, INNER + CALL) | UINT64_C(0x007fff8000000000));
     test_stack_word(task, 8, add_entry(task) | UINT64_C(0x0042000000000000));
     assert_callers(test_walk(task, PC), US_END_ROOT, {IN_INNER, US_VIA_CFI},
@@ -529,6 +529,21 @@ TEST(the_caller_of_a_missing_vdso_is_confirmed_by_its_own_rule)
     }
 }
 
+TEST(a_missing_vdso_gives_back_the_frame_pointer_that_it_saved)
+{
+    enum { EBP = 5 };
+    struct test_task *task = test_task_create(&us_i386);
+    task->regions[1].kind = US_REGION_NO_VDSO;
+    describe(task, INNER, TEST_BYTES("\x0c\x05\x08"));
+    us_regs_set(&task->regs, EBP, TEST_STACK); /* as sysenter leaves it */
+    test_stack_word(task, 0, TEST_STACK + 64);
+    test_stack_word(task, 12, test_call(task, INNER + CALL));
+    test_stack_word(task, 68, add_entry(task));
+    assert_callers(test_walk(task, TEST_OTHER), US_END_ROOT, {IN_INNER, US_VIA_FP},
+                   {IN_ENTRY, US_VIA_CFI});
+    test_task_destroy(task);
+}
+
 TEST(go_s_system_stack_does_not_lead_to_stale_frames)
 {
     struct test_task *task = three_frames();
@@ -576,6 +591,7 @@ int main(void)
         cmocka_unit_test(the_link_register_gives_the_caller_of_a_leaf_that_we_cannot_see),
         cmocka_unit_test(a_return_into_a_missing_vdso_is_a_signal_frame),
         cmocka_unit_test(the_caller_of_a_missing_vdso_is_confirmed_by_its_own_rule),
+        cmocka_unit_test(a_missing_vdso_gives_back_the_frame_pointer_that_it_saved),
         cmocka_unit_test(go_s_system_stack_does_not_lead_to_stale_frames),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
