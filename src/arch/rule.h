@@ -35,8 +35,8 @@ struct us_rule {
     bool signed_return;  /* the return address may carry pointer-authentication bits */
     bool outermost;      /* the source claims that there is no caller; not proof of a root */
     bool switched_stack; /* with `outermost`: there is a caller, but on another stack */
-    bool doubtful;       /* from code: rests on a guess, and so does not overrule a table */
-    bool body_only;      /* the source may not describe prologues and epilogues */
+    /* A table's rule is of a kind that can be wrong here; one from code rests on a guess. */
+    bool doubtful;
     struct us_place cfa; /* neither SAME nor relative to the CFA */
     struct us_place pc;  /* the return address; US_PLACE_REG while it is still in a register */
     struct us_place regs[US_REG_COUNT];

@@ -9,7 +9,7 @@ union us_cell {
         uint64_t signed_return : 1;
         uint64_t outermost : 1;
         uint64_t switched_stack : 1;
-        uint64_t body_only : 1;
+        uint64_t doubtful : 1;
         uint64_t lost;
     } heading;
     struct us_place place;
@@ -92,7 +92,7 @@ static void store_rule(struct us_cache *cache, const struct us_rule *rule, struc
     }
     cells[0] = (union us_cell){.heading = {listed & ((UINT64_C(1) << US_REG_COUNT) - 1),
                                            rule->signal_frame, rule->signed_return, rule->outermost,
-                                           rule->switched_stack, rule->body_only, lost}};
+                                           rule->switched_stack, rule->doubtful, lost}};
     entry->cell = cache->cells.count & (MAX_CELLS - 1);
     entry->via = rule->via & 15U;
     cache->cells.count += count;
@@ -108,7 +108,7 @@ void us_cache_rule(const struct us_cache *cache, const struct us_cached *entry,
                              .signed_return = head->heading.signed_return,
                              .outermost = head->heading.outermost,
                              .switched_stack = head->heading.switched_stack,
-                             .body_only = head->heading.body_only,
+                             .doubtful = head->heading.doubtful,
                              .cfa = head[1].place,
                              .pc = head[2].place};
     for (uint64_t left = head->heading.listed; left; left &= left - 1)

@@ -62,7 +62,7 @@ struct machine {
     struct us_cursor program;
     uint64_t location;
     uint8_t return_slot;
-    bool saw_epilogue;
+    bool saw_epilogue, saw_return_above_cfa;
     struct row row;
     struct us_place regs[US_REG_COUNT];
     /* The first is the state that the CIE left; there is none while that runs. */
@@ -142,6 +142,7 @@ static void set_place(struct machine *machine, uint64_t column, struct us_place 
     if (is_return_column(machine, column, slot)) {
         machine->row.pc = place;
         machine->row.outermost = undefined;
+        machine->saw_return_above_cfa |= place.kind == US_PLACE_AT_CFA && place.offset >= 0;
     }
 }
 
@@ -400,8 +401,10 @@ static enum us_found interpret(const struct us_arch *arch, const struct us_fde *
     if (site.exact && arch->lr != US_REG_NONE && !rule->signal_frame) {
         while (!machine.saw_epilogue && us_cursor_left(&machine.program))
             execute(&machine);
-        rule->body_only = !machine.saw_epilogue;
+        rule->doubtful = !machine.saw_epilogue;
     }
+    /* Hand-written ones forget what a stub has pushed for them. */
+    rule->doubtful |= machine.saw_return_above_cfa && !arch->caller_save_area;
     return US_FOUND;
 }
 

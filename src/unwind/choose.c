@@ -65,24 +65,30 @@ static bool is_in_link_register(const struct us_arch *arch, const struct us_plac
     return place->kind == US_PLACE_REG && place->reg == arch->lr;
 }
 
-static bool saves_above_cfa(const struct us_rule *rule)
-{
-    return rule->pc.kind == US_PLACE_AT_CFA && rule->pc.offset >= 0;
-}
-
-/* Hand-written tables forget what a stub pushed, or describe nothing at all. */
 static bool is_doubtful(const struct us_arch *arch, struct us_site site, const struct us_rule *rule)
 {
     if (rule->signal_frame || rule->outermost || rule->via == US_VIA_CODE)
         return false;
-    if (site.exact && (rule->body_only || rule->via == US_VIA_EXIDX))
-        return true;
+    if (!site.exact) /* a call overwrites the link register */
+        return rule->doubtful || is_in_link_register(arch, &rule->pc);
     /* GCC frees a large ARM frame in two instructions, and describes only the second. */
-    if (site.exact && arch->has_thumb && rule->cfa.offset > LARGE_ARM_FRAME)
-        return true;
-    if (!site.exact && is_in_link_register(arch, &rule->pc))
-        return true; /* the call has overwritten it */
-    return !arch->caller_save_area && saves_above_cfa(rule);
+    return rule->doubtful || rule->via == US_VIA_EXIDX ||
+           (arch->has_thumb && rule->cfa.offset > LARGE_ARM_FRAME);
+}
+
+/* In a frame that it has realigned, GCC gives save slots as expressions of the frame pointer. On
+ * x86-64 it leaves them standing after the epilogue has restored that. */
+static void mend_realigned_epilogue(struct us_module *module, struct us_site site,
+                                    struct us_rule *rule, struct us_rule *from_code)
+{
+    if (!site.exact || rule->signal_frame || rule->cfa.kind != US_PLACE_REG ||
+        rule->regs[module->arch->fp].kind != US_PLACE_AT_EXPRESSION ||
+        us_code_rule(module, site, from_code) != US_FOUND || from_code->doubtful)
+        return;
+    for (unsigned i = 0; i < US_REG_COUNT; i++)
+        if (rule->regs[i].kind == US_PLACE_AT_EXPRESSION &&
+            from_code->regs[i].kind == US_PLACE_SAME)
+            rule->regs[i] = from_code->regs[i];
 }
 
 static bool same_place(const struct us_place *left, const struct us_place *right)
@@ -99,6 +105,7 @@ static enum us_found first_rule(struct us_module *module, struct us_site site, s
     enum us_found found = find_rule(module, site, rule);
     if (found != US_FOUND)
         return found;
+    mend_realigned_epilogue(module, site, rule, from_code);
     if (!is_doubtful(module->arch, site, rule))
         return US_FOUND;
     found = us_code_rule(module, site, from_code);

@@ -199,7 +199,7 @@ static bool read_cie(const struct us_frame_table *table, uint64_t offset, struct
     if (version != 1 && version != 3 && version != 4)
         return false;
 
-    char letters[MAX_AUGMENTATION];
+    char letters[MAX_AUGMENTATION] = {0};
     for (size_t i = 0; (letters[i] = (char)us_read_u8(body)) != 0;)
         if (++i == MAX_AUGMENTATION)
             return false;

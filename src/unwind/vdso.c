@@ -6,7 +6,8 @@ enum {
     MAX_SIGNAL_FRAME = 128 << 10, /* with the largest vector and matrix state */
     MAX_VDSO_STACK = 512,
     MAX_CANDIDATES = 4,
-    CONFIRMING_STEPS = 24,
+    CONVINCING_STEPS = 6,
+    MAX_TRIAL_STEPS = 24, /* further than that, to learn whether the frame pointer is needed */
 };
 
 bool us_step_unseen_trampoline(struct us_walk *walk, const struct us_activation *callee,
@@ -52,13 +53,13 @@ static enum trial try_out(const struct us_walk *walk, const struct us_activation
     probe.probing = true;
     struct us_activation frames[2];
     const struct us_activation *callee = start;
-    for (unsigned i = 0; i < CONFIRMING_STEPS; i++) {
+    for (unsigned i = 0; i < MAX_TRIAL_STEPS; i++) {
         struct us_activation *caller = &frames[i % 2];
         if (!us_step(&probe, callee, caller)) {
             if (probe.end == US_END_UNKNOWN_REGISTER)
                 return LACKS_REGISTER;
-            bool has_own_cause = probe.end < US_END_UNKNOWN_REGISTER;
-            return i > 0 && has_own_cause ? CONFIRMED : REFUTED;
+            bool is_whole = probe.end == US_END_ROOT || probe.end == US_END_STACK_TRUNCATED;
+            return i >= (is_whole ? 1 : CONVINCING_STEPS) ? CONFIRMED : REFUTED;
         }
         if ((i == 0 && caller->frame.ip == start->frame.ip) ||
             !is_well_founded(&probe, callee, caller))

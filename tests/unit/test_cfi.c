@@ -135,10 +135,11 @@ TEST(s390x_has_its_sp_beneath_the_cfa)
     assert_place(row(&us_s390x, TEST_BYTES(""), 0).regs[15], US_PLACE_CFA, 0, -160);
 }
 
-TEST(a_table_without_epilogues_is_marked)
+TEST(a_table_without_epilogues_or_with_a_save_above_its_frame_is_doubtful)
 {
-    assert_true(row(&us_aarch64, TEST_BYTES("\x48\x0e\x10"), 0).body_only);
-    assert_false(row(&us_aarch64, TEST_BYTES("\x44\x0e\x10\x48\x0e\x00"), 0).body_only);
+    assert_true(row(&us_aarch64, TEST_BYTES("\x44\x9e\x08\x0e\x10\x48\x0e\x00"), 0).doubtful);
+    assert_true(row(&us_aarch64, TEST_BYTES("\x48\x0e\x10"), 0).doubtful);
+    assert_false(row(&us_aarch64, TEST_BYTES("\x44\x0e\x10\x48\x0e\x00"), 0).doubtful);
 }
 
 TEST(nonsense_is_malformed)
@@ -369,7 +370,7 @@ int main(void)
         cmocka_unit_test(newer_signing_opcodes_and_the_second_key),
         cmocka_unit_test(a_popped_register_is_itself_again_but_one_in_the_red_zone_is_not),
         cmocka_unit_test(s390x_has_its_sp_beneath_the_cfa),
-        cmocka_unit_test(a_table_without_epilogues_is_marked),
+        cmocka_unit_test(a_table_without_epilogues_or_with_a_save_above_its_frame_is_doubtful),
         cmocka_unit_test(nonsense_is_malformed),
         cmocka_unit_test(sixteen_states_can_be_remembered),
         cmocka_unit_test(every_pointer_encoding_on_every_architecture),

@@ -317,6 +317,22 @@ TEST(the_code_corrects_a_table_that_has_no_epilogue)
     test_task_destroy(task);
 }
 
+TEST(the_code_corrects_the_epilogue_of_a_realigned_frame)
+{
+    enum { R10 = 10 };
+    struct test_task *task = test_task_create(&us_x86_64);
+    describe(task, LEAF, TEST_BYTES("\x0c\x0a\x00\x10\x06\x02\x76\x00"));
+    describe(task, INNER, TEST_BYTES("\x0c\x06\x10"));
+    test_code(task, LEAF + 8, TEST_BYTES("\x49\x8d\x62\xf8\xc3")); /* lea -8(%r10), %rsp; ret */
+    us_regs_set(&task->regs, R10, TEST_STACK + 32);
+    us_regs_set(&task->regs, RBP, TEST_STACK + 64);
+    test_stack_word(task, 24, test_call(task, INNER + CALL));
+    test_stack_word(task, 72, add_entry(task));
+    assert_callers(test_walk(task, PC), US_END_ROOT, {IN_INNER, US_VIA_CFI},
+                   {IN_ENTRY, US_VIA_CFI});
+    test_task_destroy(task);
+}
+
 TEST(the_code_corrects_a_resolver_whose_cfa_is_too_low)
 {
     struct test_task *task = test_task_create(&us_aarch64);
@@ -579,6 +595,7 @@ int main(void)
         cmocka_unit_test(signatures_are_cleared_without_a_mask),
         cmocka_unit_test(the_code_corrects_a_table_that_forgot_a_push),
         cmocka_unit_test(the_code_corrects_a_table_that_has_no_epilogue),
+        cmocka_unit_test(the_code_corrects_the_epilogue_of_a_realigned_frame),
         cmocka_unit_test(the_code_corrects_a_resolver_whose_cfa_is_too_low),
         cmocka_unit_test(signals_nest_and_interrupt_first_instructions),
         cmocka_unit_test(a_handler_on_its_own_stack_still_shows_what_it_interrupted),
