@@ -436,7 +436,7 @@ enum us_found us_find_in_eh_frame(struct us_module *module, uint64_t address, st
     struct us_frame_table table = {module, module->eh_frame, false};
     if (!table.section.bytes.size && header.eh_frame)
         table.section = (struct us_section){header.eh_frame, bytes_from(module, header.eh_frame)};
-    if (!header.rows.size)
+    if (!header.rows.data || !header.rows.size)
         return find_without_header(&table, &module->eh_frame_index, address, fde);
 
     const uint8_t *row = header.rows.data;
