@@ -138,7 +138,7 @@ static void put_cost(const struct picture *picture, uint32_t node)
 /* Cuts `text`, which has room for an ellipsis, to `room` characters. Scopes go first. */
 static const char *fit(char *text, size_t room)
 {
-    for (char *scope; strlen(text) > room && (scope = strstr(text, "::"));)
+    for (char *scope; strnlen(text, room + 1) > room && (scope = strstr(text, "::"));)
         text = scope + 2;
     if (strlen(text) > room) {
         size_t end = room - 1;

@@ -11,7 +11,8 @@ from support.perfdata import USER, Recording
 from support.program import UNSPOOL
 
 SAMPLES, STACKS, FUNCTIONS, THREADS = 1_000_000, 100_000, 20_000, 8
-PID, BASE, RUNS = 7, 0x10000000, 5
+PID, BASE, PERIOD, RUNS = 7, 0x10000000, 100_000, 7
+TIME_OFFSET = 32
 
 
 def distinct_stacks(chance):
@@ -36,27 +37,37 @@ def record(folder):
     recording.mmap(PID, BASE, 16 * FUNCTIONS, "//anon")
     for thread in range(1, THREADS):
         recording.fork(PID, PID, tid=PID + thread)
-    chains = [[USER, *(BASE + 16 * function + 8 for function in reversed(stack))]
-              for stack in distinct_stacks(chance)]
+    samples = []
+    for index, stack in enumerate(distinct_stacks(chance)):
+        chain = [USER, *(BASE + 16 * function + 8 for function in reversed(stack))]
+        recording.sample(PID, chain[1], chain, tid=PID + index % THREADS, period=PERIOD)
+        samples.append(recording.records.pop())
     order = [*range(STACKS),
              *(int(STACKS * chance.random() ** 4) for _ in range(SAMPLES - STACKS))]
     chance.shuffle(order)
     for index in order:
-        recording.time += 99_000
-        recording.sample(PID, chains[index][1], chains[index], tid=PID + index % THREADS,
-                         period=100_000)
+        recording.time += PERIOD
+        recording.records.append(samples[index][:TIME_OFFSET] + recording.words([recording.time])
+                                 + samples[index][TIME_OFFSET + 8:])
     recording.write(folder / "perf.data")
 
 
+def cpu_seconds(browser):
+    """Of the page's main thread, since it began to load."""
+    metrics = browser.call("Performance.getMetrics")["metrics"]
+    return next(metric["value"] for metric in metrics if metric["name"] == "TaskDuration")
+
+
 def measure(browser, page):
-    """Milliseconds from each action to the frame that shows it."""
+    """From each action to the frame that shows it: seconds on the clock, and of CPU."""
     times = {}
 
     def timed(name, action):
+        before = 0 if name == "open" else cpu_seconds(browser)
         start = time.perf_counter()
         action()
         browser.next_frame()
-        times[name] = 1000 * (time.perf_counter() - start)
+        times[name] = (time.perf_counter() - start, cpu_seconds(browser) - before)
 
     timed("open", lambda: browser.open(page, size=(1400, 900)))
     assert f"{SAMPLES:,} samples" in browser.text("#summary")
@@ -86,11 +97,13 @@ def main():
         print(f"{SAMPLES:,} samples, {STACKS:,} stacks: {page.stat().st_size / 1e6:.1f} MB")
         browser = Browser()
         try:
+            browser.call("Performance.enable", timeDomain="threadTicks")
             runs = [measure(browser, page) for _ in range(RUNS)]
         finally:
             browser.close()
     for action in runs[0]:
-        print(f"{action:20}{statistics.median(run[action] for run in runs):6.0f} ms")
+        wall, cpu = (1000 * statistics.median(run[action][i] for run in runs) for i in (0, 1))
+        print(f"{action:20}{wall:6.0f} ms{cpu:6.0f} ms of CPU")
 
 
 if __name__ == "__main__":
