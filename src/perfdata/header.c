@@ -197,7 +197,7 @@ bool us_read_header(const struct us_seekable *file, uint64_t header_size,
                     struct us_metadata *metadata, struct us_header *header, struct us_error *error)
 {
     struct parser parser = {file, metadata, metadata->recording->big_endian, error};
-    *header = (struct us_header){file->size, file->size, US_FILE_CUT};
+    *header = (struct us_header){file->size, file->size, US_FILE_CUT, false};
     if (header_size && header_size != FEATURELESS_HEADER_SIZE && header_size < US_FILE_HEADER_SIZE)
         return fail_damaged(&parser, 8, "no header has this size");
     size_t size =
@@ -212,6 +212,7 @@ bool us_read_header(const struct us_seekable *file, uint64_t header_size,
     if (fields.data.offset < size)
         return fail_damaged(&parser, DATA_OFFSET, "the records cannot start inside the header");
     header->data_start = fields.data.offset;
+    header->of_directory = fields.features[0] & US_BIT(US_FEATURE_DIRECTORY);
     if (!read_events(&parser, &fields) || !find_state(&parser, &fields, &header->state))
         return false;
     if (header->state != US_FILE_WHOLE)

@@ -15,6 +15,7 @@ enum us_header_state {
 struct us_header {
     uint64_t data_start, data_end; /* within the file */
     enum us_header_state state;
+    bool of_directory; /* the samples are in other files */
 };
 
 bool us_read_header(const struct us_seekable *file, uint64_t header_size,

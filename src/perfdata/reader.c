@@ -229,16 +229,14 @@ static bool start_files(struct reader *reader, const char *path, struct us_error
     struct us_input *input = &reader->input;
     struct us_recording *recording = &reader->recording;
     struct us_seekable first = input->files.items[0];
-    reader->header = (struct us_header){US_PIPE_HEADER_SIZE, first.size, US_FILE_WHOLE};
+    reader->header = (struct us_header){.data_start = US_PIPE_HEADER_SIZE, .data_end = first.size};
     if (!recording->pipe_format &&
         !us_read_header(&first, input->magic.header_size, &reader->intake.metadata, &reader->header,
                         error))
         return false;
-    bool in_directory = us_recording_feature(recording, US_FEATURE_DIRECTORY);
-    if ((in_directory || reader->header.state == US_FILE_UNFINISHED) &&
-        !us_input_add_siblings(input, path, error))
+    if (reader->header.of_directory && !us_input_add_siblings(input, path, error))
         return false;
-    if (in_directory && input->files.count == 1)
+    if (reader->header.of_directory && input->files.count == 1)
         return us_fail(error, US_ERROR_FORMAT,
                        "%s is only the header of a `perf record --threads` directory; the files "
                        "data.0, data.1 and so on hold the samples",

@@ -1,15 +1,16 @@
 /* The fields of a SAMPLE record. */
 #include "perfdata/layout.h"
 
-enum { ABI_MAX = PERF_SAMPLE_REGS_ABI_64 };
+/* Keeps the cursor in registers. */
+#define INLINE static inline __attribute__((always_inline))
 
 static inline uint64_t read_if(struct us_cursor *cursor, uint64_t wanted)
 {
     return wanted ? us_read_u64(cursor) : 0;
 }
 
-static inline void read_identity(struct us_cursor *cursor, const struct us_attr *attr,
-                                 struct us_sample_fields *sample)
+INLINE void read_identity(struct us_cursor *cursor, const struct us_attr *attr,
+                          struct us_sample_fields *sample)
 {
     uint64_t type = attr->sample_type;
     sample->id = read_if(cursor, type & PERF_SAMPLE_IDENTIFIER);
@@ -44,7 +45,7 @@ static size_t counter_words(uint64_t format)
     return 1 + us_bit_count(format & (PERF_FORMAT_ID | US_FORMAT_LOST));
 }
 
-static struct us_words read_counters(struct us_cursor *cursor, uint64_t format)
+INLINE struct us_words read_counters(struct us_cursor *cursor, uint64_t format)
 {
     if (!(format & PERF_FORMAT_GROUP))
         return us_read_words(cursor, time_words(format) + counter_words(format));
@@ -69,7 +70,7 @@ bool us_sample_count(const struct us_event *event, const struct us_sample_fields
     return true;
 }
 
-static struct us_words read_branches(struct us_cursor *cursor, uint64_t branch_type)
+INLINE struct us_words read_branches(struct us_cursor *cursor, uint64_t branch_type)
 {
     uint64_t count = us_read_u64(cursor);
     if (count > US_RECORD_MAX)
@@ -82,21 +83,20 @@ static struct us_words read_branches(struct us_cursor *cursor, uint64_t branch_t
 }
 
 /* `slack` is how many values may be missing at the end of the record. */
-static inline struct us_recorded_regs read_regs(struct us_cursor *cursor, uint64_t mask,
-                                                unsigned slack)
+INLINE struct us_recorded_regs read_regs(struct us_cursor *cursor, uint64_t mask, unsigned slack)
 {
     struct us_recorded_regs regs = {.present = true, .abi = us_read_u64(cursor)};
     size_t count = us_bit_count(mask);
     if (count == us_cursor_left(cursor) / 8 + slack)
         count -= slack;
-    if (regs.abi > ABI_MAX)
+    if (regs.abi > PERF_SAMPLE_REGS_ABI_64)
         us_cursor_fail(cursor); /* a flag that announces a payload of unknown size */
     else if (regs.abi != PERF_SAMPLE_REGS_ABI_NONE)
         regs.values = us_read_words(cursor, count);
     return regs;
 }
 
-static inline void read_stack(struct us_cursor *cursor, struct us_sample_fields *sample)
+INLINE void read_stack(struct us_cursor *cursor, struct us_sample_fields *sample)
 {
     struct us_bytes room = us_read_bytes(cursor, us_read_u64(cursor));
     uint64_t valid = read_if(cursor, room.size);
@@ -108,8 +108,8 @@ static inline void read_stack(struct us_cursor *cursor, struct us_sample_fields 
     sample->stack_room = (uint32_t)room.size;
 }
 
-static inline void read_after_stack(struct us_cursor *cursor, const struct us_attr *attr,
-                                    unsigned slack, struct us_sample_fields *sample)
+INLINE void read_after_stack(struct us_cursor *cursor, const struct us_attr *attr, unsigned slack,
+                             struct us_sample_fields *sample)
 {
     uint64_t type = attr->sample_type;
     sample->weight = read_if(cursor, type & PERF_SAMPLE_WEIGHT_TYPE);
@@ -205,9 +205,8 @@ static bool explain_ending(struct us_cursor rest, const struct us_attr *attr,
 }
 
 /* Fields are set one by one because clearing the whole structure first costs as much as parsing. */
-static inline __attribute__((always_inline)) bool parse(const struct us_record *record,
-                                                        struct us_sample_fields *sample,
-                                                        struct us_sample_layout *layout)
+INLINE bool parse(const struct us_record *record, struct us_sample_fields *sample,
+                  struct us_sample_layout *layout)
 {
     const struct us_attr *attr = &record->event->attr;
     uint64_t type = attr->sample_type;

@@ -6,7 +6,8 @@
 
 enum {
     BATCH_SIZE = 256 << 10,
-    PREFETCH_RECORDS = 6,
+    PREFETCH_RECORDS = 3,
+    PREFETCH_BYTES = 2048,
     AUXTRACE_SIZE = 48,
     TRACING_DATA_SIZE = 16,
 };
@@ -49,8 +50,9 @@ static inline enum us_next take(struct us_scan *scan, struct us_feed *feed, size
     if (size < US_RECORD_HEADER_SIZE)
         return refuse(scan, "a record is smaller than its own header");
     /* Each header gives the place of the next, so without a guess every one is a cache miss. */
-    if (PREFETCH_RECORDS * size < feed->ahead.size)
-        __builtin_prefetch(feed->ahead.data + PREFETCH_RECORDS * size);
+    size_t guess = size < PREFETCH_BYTES ? PREFETCH_BYTES : PREFETCH_RECORDS * size;
+    if (guess < feed->ahead.size)
+        __builtin_prefetch(feed->ahead.data + guess);
     struct us_record record;
     record.bytes = (struct us_bytes){feed->ahead.data, size};
     record.offset = scan->record_offset;

@@ -88,7 +88,7 @@ bool us_seekable_check_size(const struct us_seekable *file, struct us_error *err
 static const char *temporary_folder(void)
 {
     const char *folder = secure_getenv("TMPDIR");
-    return folder && *folder ? folder : "/var/tmp"; /* /tmp is often memory */
+    return folder && *folder ? folder : "/tmp";
 }
 
 static bool fail_temporary(const char *name, struct us_error *error)

@@ -17,6 +17,10 @@ def ips(sample):
     return [int(frame["ip"], 16) for frame in sample["frames"]]
 
 
+def xz(data):
+    return lzma.compress(data, preset=0)
+
+
 class ReadingTest(ProgramTest):
     def setUp(self):
         super().setUp()
@@ -71,7 +75,7 @@ class FormsTest(ReadingTest):
         expected = self.read(r.to_bytes())
         path = self.dir / "café au lait.data"
         for pipe in False, True:
-            for compress in bytes, two_members, recordings.zstd, lambda d: lzma.compress(d, preset=0):
+            for compress in bytes, two_members, recordings.zstd, xz:
                 path.write_bytes(compress(r.to_bytes(pipe)))
                 self.assertEqual(self.samples("-i", path), expected)
                 self.assertEqual(self.samples("-i", "-", input=path.read_bytes()), expected)
@@ -222,7 +226,8 @@ class DialectsTest(ReadingTest):
         r = p.Recording()
         r.features[12] = None
         expected = {
-            "cycles:upp": dict(type=0, config=8 << 32, flags=p.EXCLUDE_KERNEL | p.EXCLUDE_HV | 2 << 15),
+            "cycles:upp": dict(type=0, config=8 << 32,
+                               flags=p.EXCLUDE_KERNEL | p.EXCLUDE_HV | 2 << 15),
             "page-faults:kh": dict(config=2, flags=p.EXCLUDE_USER),
             "LLC-store-misses": dict(type=3, config=0x10102), "cache 0x9": dict(type=3, config=9),
             "raw 0x1c2:G": dict(type=4, config=0x1c2, flags=1 << 19), "breakpoint": dict(type=5),
@@ -301,7 +306,7 @@ class BrokenTest(ReadingTest):
 
     def test_a_compressed_file_that_is_cut_or_damaged(self):
         r = recordings.plain(samples=9000)
-        for compress in gzip.compress, recordings.zstd, lambda d: lzma.compress(d, preset=0):
+        for compress in gzip.compress, recordings.zstd, xz:
             for pipe in False, True:
                 data = compress(r.to_bytes(pipe))
                 info = self.info(data[:len(data) * 3 // 4], "cut short")

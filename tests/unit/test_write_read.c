@@ -232,7 +232,7 @@ TEST(every_kind_of_file_reads_back)
         struct us_bytes tracing = {(const uint8_t *)"formats.", 8};
         assert_true(
             us_recording_add_feature(&tape.recording, US_FEATURE_TRACING_DATA, tracing, &error));
-        size_t count = seed < 16 ? 12000 : seed - 16; /* several windows, or down to none */
+        size_t count = seed < 16 ? 12000 : (size_t)seed - 16; /* several windows, or down to none */
         for (size_t i = 0; i < count; i++)
             tape_sample(&tape, tape.recording.events.items[i % tape.recording.events.count]);
         struct us_writer_options options = {.pipe_format = seed & 2,
