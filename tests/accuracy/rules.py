@@ -62,8 +62,8 @@ OWN_CODE = [Subject(TARGETS[name], compiler="gcc", level=level)
 
 def measure(subject: Subject, every: int = 1) -> Counter[str]:
     with tempfile.TemporaryDirectory() as folder:
-        result = subprocess.run([BUILD / "agreement", "-e", str(every), subject.binary(Path(folder))],
-                                check=True, stdout=subprocess.PIPE)
+        command = [BUILD / "agreement", "-e", str(every), subject.binary(Path(folder))]
+        result = subprocess.run(command, check=True, stdout=subprocess.PIPE)
     return Counter(json.loads(result.stdout))
 
 

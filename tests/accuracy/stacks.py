@@ -67,7 +67,8 @@ def measure(build: Build, work: Path, every: int = 1, keep: bool = False) -> Sco
     folder = work / "recordings" / build.name
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    samples, mappings = record(build, build.make(work / "programs"), BUILD / "libstepper.so", folder, every)
+    program = build.make(work / "programs")
+    samples, mappings = record(build, program, BUILD / "libstepper.so", folder, every)
     lines = subprocess.run([BUILD / "unspool", "export", "--format", "jsonl", "-o", "-", "-q",
                             "--jobs", "1", "--symfs", "symfs"], cwd=folder, env={}, check=True,
                            stdout=subprocess.PIPE).stdout.splitlines()
@@ -81,7 +82,8 @@ def measure(build: Build, work: Path, every: int = 1, keep: bool = False) -> Sco
             cause = sample["end"] if verdict == "short" else sample["frames"][right]["via"]
             kind = (f"{verdict} ({cause}) {'at' if right == 1 else 'above'} "
                     f"{last['dso']} {last['symbol'] or ''}")
-            score.failures[kind].append(f"#{number} +{file_offset(mappings, int(last['ip'], 16)):x}")
+            offset = file_offset(mappings, int(last["ip"], 16))
+            score.failures[kind].append(f"#{number} +{offset:x}")
     if not keep:
         shutil.rmtree(folder)
     return score

@@ -73,8 +73,8 @@ def write_trampoline_library(target: Target, page: Path, library: Path) -> None:
             f".cfi_offset {number}, {target.signal_registers + 8 * slot}\n"
             for slot, number in dwarf.items())
         after = ".cfi_endproc\n"
-    subprocess.run([target.gcc, "-shared", "-nostdlib", f"-Wl,-z,max-page-size={PAGE}", "-o", library,
-                    "-x", "assembler", "-"], check=True, text=True,
+    subprocess.run([target.gcc, "-shared", "-nostdlib", f"-Wl,-z,max-page-size={PAGE}",
+                    "-o", library, "-x", "assembler", "-"], check=True, text=True,
                    input=f'.text\n.balign {PAGE}\n{before}.incbin "{page}"\n{after}')
     assert library.read_bytes()[PAGE:2 * PAGE] == page.read_bytes()
 
@@ -105,8 +105,8 @@ def write_recording(target: Target, mappings: list[Mapping], samples: list[Sampl
     width = 2**(8 * target.word) - 1
     for sample in samples:
         trimmed = dataclasses.replace(event, stack=-(-len(sample.dump) // 8) * 8)
-        recording.sample(PID, sample.truth[0], stack=sample.dump, event=trimmed,
-                         regs={bit: value & width for bit, value in zip(target.bits, sample.logged)})
+        regs = {bit: value & width for bit, value in zip(target.bits, sample.logged)}
+        recording.sample(PID, sample.truth[0], regs=regs, stack=sample.dump, event=trimmed)
     recording.write(path)
 
 

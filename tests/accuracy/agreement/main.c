@@ -23,7 +23,6 @@ enum { PENDING_SLOTS = 8191 };
 
 struct sweep {
     struct binary binary;
-    const struct us_arch *arch;
     unsigned long every, sites, counts[VERDICT_COUNT];
     const char *listed;
     struct facts facts;
@@ -63,13 +62,13 @@ static bool judge(struct sweep *sweep, struct us_site site, struct facts *facts)
     struct us_rule table, rule;
     if (us_cfi_rule(&sweep->binary.with_tables, site, &table) != US_FOUND || !facts_can_use(&table))
         return false;
-    if (!facts_assume(facts, sweep->arch, &table) || sweep->sites++ % sweep->every)
+    if (!facts_assume(facts, sweep->binary.bare.arch, &table) || sweep->sites++ % sweep->every)
         return true;
 
     unsigned blamed = US_REG_NONE;
     enum verdict verdict = VERDICT_NO_RULE;
     if (us_code_rule(&sweep->binary.bare, site, &rule) == US_FOUND && !rule.outermost)
-        verdict = facts_judge(facts, sweep->arch, &rule, &blamed);
+        verdict = facts_judge(facts, sweep->binary.bare.arch, &rule, &blamed);
     sweep->counts[verdict]++;
     if (sweep->listed && !strcmp(sweep->listed, verdict_names[verdict])) {
         printf("%" PRIx64 " %s", site.address, site.exact ? "pc" : "return");
@@ -104,7 +103,7 @@ static void arrive(struct sweep *sweep, uint64_t address)
 static void step(struct sweep *sweep, const struct us_code *code, const struct us_insn *insn)
 {
     struct facts after = sweep->facts;
-    facts_apply(&after, sweep->arch, insn);
+    facts_apply(&after, sweep->binary.bare.arch, insn);
     if (insn->flow == US_FLOW_JUMP && insn->target_reg == US_REG_NONE &&
         insn->target > code->address)
         take_branch(sweep, insn->target, &after);
@@ -129,14 +128,15 @@ static void sweep_range(struct sweep *sweep, struct code_range range)
     const struct us_segment *segment = us_module_segment(&sweep->binary.bare, range.start);
     if (!segment || !segment->executable || range.end - segment->address > segment->bytes.size)
         return;
-    struct us_code code = {sweep->arch, segment->bytes, 0, range.start, range.compact, 0};
+    struct us_code code = {
+        sweep->binary.bare.arch, segment->bytes, 0, range.start, range.compact, 0};
     sweep->facts.reached = false;
     while (code.address < range.end) {
         struct us_insn insn;
         code.offset = (size_t)(code.address - segment->address);
         if (!us_decode(&code, &insn)) {
             sweep->facts.reached = false;
-            code.address += sweep->arch->decoder->alignment;
+            code.address += sweep->binary.bare.arch->decoder->alignment;
             continue;
         }
         arrive(sweep, code.address);
@@ -172,7 +172,6 @@ int main(int argc, char **argv)
         fprintf(stderr, "%s: not an ELF file of a known CPU (ARM needs symbols)\n", argv[optind]);
         return 1;
     }
-    sweep.arch = sweep.binary.bare.arch;
     for (size_t i = 0; i < sweep.binary.ranges.count; i++)
         sweep_range(&sweep, sweep.binary.ranges.items[i]);
     for (unsigned verdict = 0; verdict < VERDICT_COUNT; verdict++)
