@@ -43,36 +43,56 @@ static void complete_from_entry(const struct us_reading *reading, struct us_rule
             rule->regs[reg] = from_entry.regs[reg];
 }
 
-static bool read_rule(const struct us_reading *reading, struct us_rule *rule)
+/* Whether the code after a jump runs in a frame that it did not build, as the next case would. */
+static bool is_another_case(const struct us_reading *reading, struct us_position at)
+{
+    const struct us_decoder *decoder = reading->module->arch->decoder;
+    struct us_code code;
+    struct us_insn insn;
+    if (!us_code_at(reading->module, at, &code) || !us_decode(&code, &insn) ||
+        (decoder->is_data && decoder->is_data(&code)))
+        return false;
+    struct us_reading next = *reading;
+    next.site = at;
+    struct us_rule rule;
+    if (us_read_to_exit(&next, &rule) == US_EXIT_NONE)
+        return !reading->search->notes.prologue_ahead;
+    return rule.pc.kind != US_PLACE_REG;
+}
+
+static enum us_found read_rule(const struct us_reading *reading, struct us_rule *rule)
 {
     enum us_exit by_exit = us_read_to_exit(reading, rule);
     if (by_exit == US_EXIT_FOUND) {
         complete_from_entry(reading, rule);
-        return true;
+        return US_FOUND;
     }
 
-    bool before_prologue = reading->search->notes.prologue_ahead;
+    struct us_search_notes notes = reading->search->notes;
     struct us_rule from_entry;
-    switch (us_read_from_entry(reading, before_prologue, &from_entry)) {
-    case US_ENTRY_FOUND:
-        *rule = from_entry;
-        return true;
-    case US_ENTRY_DOUBTFUL:
-        if (by_exit == US_EXIT_NONE)
-            *rule = from_entry;
-        return true;
-    case US_ENTRY_DISPATCHES:
-        if (!before_prologue)
-            return false;
-        break;
-    case US_ENTRY_NONE:
-        break;
+    enum us_entry by_entry = us_read_from_entry(reading, notes.prologue_ahead, &from_entry);
+    if (by_entry == US_ENTRY_LOST)
+        return US_MALFORMED;
+    if (by_entry == US_ENTRY_DISPATCHES && notes.prologue_ahead)
+        by_entry = US_ENTRY_NONE;
+    if (by_entry == US_ENTRY_DISPATCHES && by_exit == US_EXIT_DOUBTFUL) {
+        if (!is_another_case(reading, notes.after_exit))
+            return US_NOT_COVERED;
+        by_entry = US_ENTRY_FOUND;
     }
-    if (by_exit == US_EXIT_NONE && before_prologue)
+
+    if (by_exit == US_EXIT_DOUBTFUL && by_entry != US_ENTRY_FOUND)
+        return US_FOUND;
+    if (by_entry != US_ENTRY_NONE)
+        *rule = from_entry;
+    else if (notes.prologue_ahead)
         us_code_entry_rule(reading->module->arch, rule);
-    return by_exit == US_EXIT_DOUBTFUL || before_prologue;
+    else
+        return US_NOT_COVERED;
+    return US_FOUND;
 }
 
+/* US_MALFORMED means that the return address is known to be lost, whatever a table may say. */
 enum us_found us_code_rule(struct us_module *module, struct us_site site, struct us_rule *rule)
 {
     const struct us_segment *segment = us_module_segment(module, site.address - !site.exact);
@@ -84,9 +104,9 @@ enum us_found us_code_rule(struct us_module *module, struct us_site site, struct
         module->function_at(module->owner, site.address - !site.exact, &reading.function);
     reading.site = (struct us_position){site.address, is_compact(&reading, site)};
     reading.search = malloc(sizeof *reading.search);
-    bool found = reading.search && read_rule(&reading, rule);
+    enum us_found found = reading.search ? read_rule(&reading, rule) : US_NOT_COVERED;
     free(reading.search);
-    return found ? US_FOUND : US_NOT_COVERED;
+    return found;
 }
 
 bool us_follows_call(struct us_module *module, struct us_site site)

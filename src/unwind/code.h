@@ -25,8 +25,9 @@ enum us_exit us_read_to_exit(const struct us_reading *reading, struct us_rule *r
 
 enum us_entry {
     US_ENTRY_NONE,
-    US_ENTRY_DISPATCHES, /* not reached, but the code before the site jumps from inside a frame */
-    US_ENTRY_DOUBTFUL,   /* reached from a guessed entry, by way of calls */
+    US_ENTRY_LOST, /* no rule: the function has made a call without saving its return address */
+    US_ENTRY_DISPATCHES, /* the rule holds if the site is a case of an earlier computed jump */
+    US_ENTRY_DOUBTFUL,   /* reached from a guessed entry, by way of calls that may not return */
     US_ENTRY_FOUND,
 };
 

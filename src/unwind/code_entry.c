@@ -170,14 +170,17 @@ static enum us_entry read_from(const struct us_reading *reading, uint64_t entry,
     /* What only a computed jump can reach has the frame that the jump had, if it is in the same
      * function. */
     struct arrival *arrival = reached ? &at_site : &at_dispatch;
+    if (reached && is_certain && at_site.rule.pc.kind == US_PLACE_UNKNOWN)
+        return US_ENTRY_LOST;
     if (!arrival->found || reading->search->notes.goal_in_probe_loop)
         return US_ENTRY_NONE;
-    if (!reached && !is_certain && !reading->search->notes.frame_past_goal)
-        return US_ENTRY_DISPATCHES;
     prefer_frame_pointer(reading->search, arrival);
     *rule = arrival->rule;
-    return is_certain || !reached || !arrival->passed_calls ||
-                   returns_again(reading, arrival->last_return)
+    if (is_certain)
+        return US_ENTRY_FOUND;
+    if (!reached)
+        return reading->search->notes.frame_past_goal ? US_ENTRY_FOUND : US_ENTRY_DISPATCHES;
+    return !arrival->passed_calls || returns_again(reading, arrival->last_return)
                ? US_ENTRY_FOUND
                : US_ENTRY_DOUBTFUL;
 }
@@ -215,6 +218,7 @@ static bool opens_frame(const struct us_module *module, struct us_position at, e
     for (unsigned i = 0; i < insn.effect_count; i++)
         opens |= opening_of(module->arch, &insn.effects[i]) >= least;
     return opens && (!decoder->starts_instruction || decoder->starts_instruction(&code)) &&
+           (!decoder->looks_compact || at.compact || !decoder->looks_compact(&code)) &&
            !(decoder->is_data && decoder->is_data(&code));
 }
 
@@ -264,19 +268,27 @@ static struct us_position first_opening(const struct us_reading *reading, struct
     return at;
 }
 
+/* A frame without the return address may be a leaf's, or just the arguments of a call in the middle
+ * of a function; the next guess tells which. */
 static enum us_entry read_from_guesses(const struct us_reading *reading, bool before_prologue,
                                        struct us_rule *rule)
 {
     struct us_position at = reading->site;
     uint64_t low = back_by(at.address, before_prologue ? MAX_PROLOGUE : MAX_FUNCTION);
+    enum us_entry best = US_ENTRY_NONE;
     for (unsigned i = 0; i < MAX_GUESSES && find_opening(reading->module, &at, low, LOWERS_STACK);
          i++) {
         at = first_opening(reading, at);
-        enum us_entry found = read_from(reading, at.address, false, before_prologue, rule);
-        if (found != US_ENTRY_NONE)
-            return found;
+        struct us_rule guess;
+        enum us_entry found = read_from(reading, at.address, false, before_prologue, &guess);
+        if (found == US_ENTRY_NONE || found < best)
+            continue;
+        best = found;
+        *rule = guess;
+        if (before_prologue || guess.pc.kind != US_PLACE_REG)
+            break;
     }
-    return US_ENTRY_NONE;
+    return best;
 }
 
 /* GCC's name for the part of a function that it moved away, which starts inside the frame. */

@@ -77,9 +77,8 @@ static bool is_plausible(const struct us_arch *arch, const struct us_rule *rule)
 /* Half-way through a prologue, a register may yet be saved by way of the stack pointer, to be
  * restored by way of the frame pointer. Nothing here relates the two. */
 static bool may_be_unsaved(const struct us_arch *arch, const struct us_machine *machine,
-                           unsigned reg)
+                           unsigned reg, struct us_value value)
 {
-    struct us_value value = machine->regs[reg];
     bool by_other_base = value.kind == US_VALUE_LOADED_TWICE ||
                          (value.kind == US_VALUE_LOADED && value.reg != arch->sp);
     return by_other_base && value.reg != reg && us_machine_has_stored(machine, reg);
@@ -95,12 +94,13 @@ static bool make_rule(const struct us_arch *arch, const struct us_path *path, st
         struct us_value value = path->machine.regs[reg];
         if (!us_code_is_preserved(arch, reg))
             rule->regs[reg].kind = reg == arch->sp ? US_PLACE_SAME : US_PLACE_UNKNOWN;
-        else if (may_be_unsaved(arch, &path->machine, reg))
+        else if (may_be_unsaved(arch, &path->machine, reg, value))
             rule->regs[reg].kind = US_PLACE_UNKNOWN;
         else if (!us_value_is_initial(value, reg))
             rule->regs[reg] = saved_place(value, rule->cfa);
     }
-    return is_plausible(arch, rule) && frame_suits_calls(arch, path, cfa);
+    return is_plausible(arch, rule) && frame_suits_calls(arch, path, cfa) &&
+           !may_be_unsaved(arch, &path->machine, arch->lr, return_address);
 }
 
 /* Pointers to functions are read; the addresses of cases are mostly worked out. */
@@ -121,6 +121,19 @@ static enum us_exit trust_in_target(const struct us_arch *arch, struct us_value 
                                                                          : US_EXIT_NONE;
 }
 
+/* A tail call hands on the registers that the function was given. */
+static bool restores_registers(const struct us_arch *arch, const struct us_machine *machine)
+{
+    for (unsigned reg = 0; reg < US_REG_COUNT; reg++) {
+        struct us_value value = machine->regs[reg];
+        bool is_loaded = (value.kind == US_VALUE_LOADED && value.offset == 0) ||
+                         value.kind == US_VALUE_LOADED_TWICE;
+        if (us_code_is_preserved(arch, reg) && !is_loaded && !us_value_is_initial(value, reg))
+            return false;
+    }
+    return true;
+}
+
 /* An indirect jump is surely a tail call if it goes through a global pointer, or if the frame was
  * taken down on the way to it. */
 static enum us_exit read_indirect_jump(const struct us_module *module, const struct us_stop *stop,
@@ -130,6 +143,8 @@ static enum us_exit read_indirect_jump(const struct us_module *module, const str
     const struct us_path *path = stop->path;
     struct us_value sp = path->machine.regs[arch->sp];
     enum us_exit at_least = trust_in_target(arch, stop->target);
+    if (at_least == US_EXIT_DOUBTFUL && !restores_registers(arch, &path->machine))
+        at_least = US_EXIT_NONE;
     if (arch->lr == US_REG_NONE) {
         struct us_value pushed = us_machine_load_word(&path->machine, module, sp);
         return make_rule(arch, path, us_value_add(arch, sp, arch->word_size), pushed, rule)
@@ -166,6 +181,7 @@ enum us_exit us_read_to_exit(const struct us_reading *reading, struct us_rule *r
             found = US_EXIT_FOUND;
         if (found > best) {
             best = found;
+            reading->search->notes.after_exit = stop.path->at;
             *rule = candidate;
         }
     }

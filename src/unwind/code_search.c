@@ -215,8 +215,10 @@ static enum outcome jump_through(struct us_search *search, struct us_value targe
         path->state = 0;
         return GOES_ON;
     }
-    if ((target.kind == US_VALUE_ENTRY && branch_to_entries(search, target)) ||
-        (target.kind == US_VALUE_IN_TABLE && branch_to_row(search, target)))
+    bool is_table = (target.kind == US_VALUE_ENTRY && branch_to_entries(search, target)) ||
+                    (target.kind == US_VALUE_IN_TABLE && branch_to_row(search, target));
+    /* A goal may be among the cases that we could not count. */
+    if (is_table && (path->table_entries > 0 || !search->plan.has_goal))
         return ENDED;
     *stop = (struct us_stop){otherwise, path, target};
     return STOPPED;

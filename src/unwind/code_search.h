@@ -50,7 +50,8 @@ struct us_search_plan {
 
 /* What a search noticed on the way. */
 struct us_search_notes {
-    bool prologue_ahead; /* the first link register was saved in a new frame */
+    bool prologue_ahead;           /* the first link register was saved in a new frame */
+    struct us_position after_exit; /* set by whoever accepts one */
     bool goal_in_probe_loop;
     bool frame_past_goal;          /* code above the goal runs inside a frame */
     struct us_value frame_pointer; /* its value when the stack moved by an unknown amount */
