@@ -218,19 +218,31 @@ static bool opens_frame(const struct us_module *module, struct us_position at, e
     for (unsigned i = 0; i < insn.effect_count; i++)
         opens |= opening_of(module->arch, &insn.effects[i]) >= least;
     return opens && (!decoder->starts_instruction || decoder->starts_instruction(&code)) &&
-           (!decoder->looks_compact || at.compact || !decoder->looks_compact(&code)) &&
+
            !(decoder->is_data && decoder->is_data(&code));
 }
 
-/* Steps `at` back to the nearest such instruction, but not below `low`. */
+static bool looks_like_other_isa(const struct us_module *module, struct us_position at)
+{
+    const struct us_decoder *decoder = module->arch->decoder;
+    struct us_code code;
+    return !at.compact && decoder->looks_compact && us_code_at(module, at, &code) &&
+           decoder->looks_compact(&code);
+}
+
+/* Steps `at` back to the nearest such instruction, but not below `low`, nor far into Thumb. */
 static bool find_opening(const struct us_module *module, struct us_position *at, uint64_t low,
                          enum opening least)
 {
+    enum { ISA_CHECK_SPACING = 128, MAX_OTHER_ISA = 3 };
     unsigned step = module->arch->decoder->alignment;
-    while (at->address >= step && at->address - step >= low) {
+    unsigned other_isa = 0;
+    while (at->address >= step && at->address - step >= low && other_isa < MAX_OTHER_ISA) {
         at->address -= step;
-        if (opens_frame(module, *at, least))
+        if (opens_frame(module, *at, least) && !looks_like_other_isa(module, *at))
             return true;
+        if (at->address % ISA_CHECK_SPACING == 0)
+            other_isa = looks_like_other_isa(module, *at) ? other_isa + 1 : 0;
     }
     return false;
 }
@@ -281,7 +293,8 @@ static enum us_entry read_from_guesses(const struct us_reading *reading, bool be
         at = first_opening(reading, at);
         struct us_rule guess;
         enum us_entry found = read_from(reading, at.address, false, before_prologue, &guess);
-        if (found == US_ENTRY_NONE || found < best)
+        bool is_beyond_another = found == US_ENTRY_DISPATCHES && i > 0;
+        if (found == US_ENTRY_NONE || found < best || is_beyond_another)
             continue;
         best = found;
         *rule = guess;

@@ -221,6 +221,12 @@ static bool writes_register(const struct us_effect *effect)
     return effect->op != US_OP_STORE && effect->op != US_OP_SIGN && effect->op != US_OP_LIMIT;
 }
 
+static bool may_read_table(const struct us_effect *effect, struct us_value value)
+{
+    return (effect->op == US_OP_LOAD || effect->op == US_OP_LOAD_SIGNED) &&
+           (value.kind == US_VALUE_ENTRY || effect->size < 4);
+}
+
 void us_machine_run(struct us_machine *machine, const struct us_module *module,
                     const struct us_insn *insn)
 {
@@ -228,9 +234,12 @@ void us_machine_run(struct us_machine *machine, const struct us_module *module,
     machine->regs[US_REG_TEMP] = unknown;
     for (unsigned i = 0; i < insn->effect_count; i++) {
         const struct us_effect *effect = &insn->effects[i];
-        if (writes_register(effect))
-            set(machine, arch, effect->reg, compute(machine, module, effect));
-        else if (effect->op == US_OP_SIGN)
+        if (writes_register(effect)) {
+            struct us_value value = compute(machine, module, effect);
+            if (may_read_table(effect, value) && machine->table_loads < UINT8_MAX)
+                machine->table_loads++;
+            set(machine, arch, effect->reg, value);
+        } else if (effect->op == US_OP_SIGN)
             machine->signs_return = true;
         else if (effect->op == US_OP_STORE && effect->size == arch->word_size)
             store(machine, arch, us_value_add(arch, get(machine, effect->base), effect->value),

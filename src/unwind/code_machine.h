@@ -43,6 +43,7 @@ enum { US_MAX_SLOTS = 40 };
 struct us_machine {
     struct us_value regs[US_REG_TEMP + 1];
     uint8_t moved_stacks;
+    uint8_t table_loads; /* the owner may reset this count */
     bool signs_return;
     bool saved_stale; /* stored a stale link register, as only another function's prologue would */
     uint8_t slot_count;

@@ -215,6 +215,8 @@ static enum outcome jump_through(struct us_search *search, struct us_value targe
         path->state = 0;
         return GOES_ON;
     }
+    if (path->machine.table_loads > 1)
+        path->table_entries = 0; /* the check was for a table of indexes */
     bool is_table = (target.kind == US_VALUE_ENTRY && branch_to_entries(search, target)) ||
                     (target.kind == US_VALUE_IN_TABLE && branch_to_row(search, target));
     /* A goal may be among the cases that we could not count. */
@@ -359,8 +361,10 @@ static void note_limit(struct us_path *path, const struct us_insn *insn)
         struct us_value base =
             effect->base <= US_REG_TEMP ? path->machine.regs[effect->base] : us_value_constant(0);
         uint64_t entries = (uint64_t)base.offset + (uint64_t)effect->value;
-        if (base.kind == US_VALUE_CONSTANT && entries <= MAX_TABLE_ENTRIES)
+        if (base.kind == US_VALUE_CONSTANT && entries <= MAX_TABLE_ENTRIES) {
             path->table_entries = (uint16_t)entries;
+            path->machine.table_loads = 0;
+        }
     }
 }
 

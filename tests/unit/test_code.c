@@ -105,6 +105,59 @@ TEST(constants_that_look_like_code_are_not_run)
     test_check_rules(TEST_THUMB, lines, US_COUNT_OF(lines));
 }
 
+TEST(a_constant_that_looks_like_a_load_makes_no_constant_of_code)
+{
+    static const struct test_line lines[] = {
+        {"4800", "ldr r0, 1f", "sp+0 lr", NULL},    {"4770", "bx lr", "sp+0 lr", NULL},
+        {"4801", "1: .short 0x4801", NULL, NULL},   {"0005", ".short 0x0005", NULL, NULL},
+        {"b510", "push {r4, lr}", "sp+0 lr", NULL}, {"4788", "blx r1", "sp+8 [-4]", "sp+8 [-4]"},
+        {"e7fe", "2: b 2b", "sp+8 [-4]", NULL},
+    };
+    test_check_rules(TEST_THUMB, lines, US_COUNT_OF(lines));
+}
+
+TEST(thumb_tail_callee_saves_where_the_frame_was)
+{
+    static const struct test_line lines[] = {
+        {"b480", "push {r7}", "sp+0 lr", NULL},      {"af00", "add r7, sp, #0", "sp+4 lr", NULL},
+        {"46bd", "mov sp, r7", "fp+4 lr", NULL},     {"bc80", "pop {r7}", "sp+4 lr", NULL},
+        {"e7ff", "b 1f", "sp+0 lr", NULL},           {"b510", "1: push {r4, lr}", "sp+0 lr", NULL},
+        {"bd10", "pop {r4, pc}", "sp+8 [-4]", NULL},
+    };
+    test_check_rules(TEST_THUMB, lines, US_COUNT_OF(lines));
+}
+
+TEST(riscv_return_address_is_saved_after_the_frame_pointer_is_set)
+{
+    static const struct test_line lines[] = {
+        {"1141", "addi sp, sp, -16", "sp+0 lr", NULL},
+        {"e022", "sd s0, 0(sp)", "sp+16 lr", NULL},
+        {"0800", "addi s0, sp, 16", "sp+16 lr", NULL},
+        {"e406", "sd ra, 8(sp)", "fp+0 lr", NULL},
+        {"40a10133", "sub sp, sp, a0", "fp+0 [-8]", NULL},
+        {"ff040113", "addi sp, s0, -16", "fp+0 [-8]", NULL},
+        {"60a2", "ld ra, 8(sp)", "sp+16 [-8]", NULL},
+        {"6402", "ld s0, 0(sp)", "sp+16 lr", NULL},
+        {"0141", "addi sp, sp, 16", "sp+16 lr", NULL},
+        {"8082", "ret", "sp+0 lr", NULL},
+    };
+    test_check_rules(TEST_RISCV, lines, US_COUNT_OF(lines));
+}
+
+TEST(riscv_interpreter_cases_share_the_frame_of_its_first_jump)
+{
+    static const struct test_line lines[] = {
+        {"1141", "addi sp, sp, -16", "sp+0 lr", NULL},
+        {"e406", "sd ra, 8(sp)", "sp+16 lr", NULL},
+        {"8782", "jr a5", "sp+16 [-8]", NULL},
+        {"048d", "addi s1, s1, 3", "sp+16 [-8]", NULL},
+        {"8782", "jr a5", "sp+16 [-8]", NULL},
+        {"9702", "jalr a4", "sp+16 [-8]", "sp+16 [-8]"},
+        {"8782", "jr a5", NULL, NULL},
+    };
+    test_check_rules(TEST_RISCV, lines, US_COUNT_OF(lines));
+}
+
 TEST(a_negative_constant_does_not_hide_the_next_function)
 {
     static const struct test_line lines[] = {
@@ -305,7 +358,7 @@ static bool whole_listing_is_a_function(void *owner, uint64_t address, struct us
     return address - function->start < function->size;
 }
 
-TEST(what_only_a_computed_jump_reaches_needs_a_symbol)
+TEST(the_last_case_of_a_computed_jump_needs_a_symbol)
 {
     static const struct test_line lines[] = {
         {"1141", "addi sp, sp, -16", NULL, NULL},
@@ -323,13 +376,45 @@ TEST(what_only_a_computed_jump_reaches_needs_a_symbol)
     assert_string_equal(test_rule_text(&listing, us_code_rule, site), "sp+16 [-8]");
 }
 
+TEST(a_call_without_a_save_is_known_to_lose_the_return_address)
+{
+    static const struct test_line lines[] = {
+        {"4798", "blx r3", NULL, NULL},
+        {"e7fe", "b .", NULL, NULL},
+    };
+    struct test_listing listing;
+    test_load_listing(&listing, TEST_THUMB, lines, US_COUNT_OF(lines));
+    listing.module.owner = &listing;
+    listing.module.function_at = whole_listing_is_a_function;
+    struct us_site site = {TEST_CODE_ADDRESS + 2, true, US_ISA_COMPACT};
+    assert_string_equal(test_rule_text(&listing, us_code_rule, site), "malformed");
+}
+
+TEST(a_snapshot_of_the_registers_names_its_copy_of_the_stack_pointer)
+{
+    static const struct test_line lines[] = {
+        {"e1a0c00d", "mov ip, sp", NULL, NULL}, {"e92d5fff", "push {r0-r12, lr}", NULL, NULL},
+        {"e12fff33", "blx r3", NULL, NULL},     {"e28dd034", "add sp, sp, #52", NULL, NULL},
+        {"e49df004", "pop {pc}", NULL, NULL},
+    };
+    struct test_listing listing;
+    test_load_listing(&listing, TEST_ARM, lines, US_COUNT_OF(lines));
+    listing.module.owner = &listing;
+    listing.module.function_at = whole_listing_is_a_function;
+    struct us_rule rule;
+    struct us_site site = {TEST_CODE_ADDRESS + 12, false, US_ISA_PRIMARY};
+    assert_int_equal(us_code_rule(&listing.module, site, &rule), US_FOUND);
+    assert_int_equal(rule.regs[13].kind, US_PLACE_AT_CFA);
+    assert_int_equal(rule.regs[13].offset, -8);
+}
+
 TEST(a_return_beyond_the_step_limit_is_not_found)
 {
     enum { FAR = 9000, NEAR = 7000 };
     static uint8_t bytes[2 * FAR + 2];
     for (size_t i = 0; i < FAR; i++)
-        memcpy(bytes + 2 * i, (uint8_t[]){0x05, 0x05}, 2); /* addi a0, a0, 1 */
-    memcpy(bytes + 2 * FAR, (uint8_t[]){0x82, 0x80}, 2);   /* ret */
+        memcpy(bytes + 2 * i, "\x05\x05", 2); /* addi a0, a0, 1 */
+    memcpy(bytes + 2 * FAR, "\x82\x80", 2);   /* ret */
     struct test_listing listing;
     test_load_listing(&listing, TEST_RISCV, NULL, 0);
     listing.segment.bytes = (struct us_bytes){bytes, sizeof bytes};
@@ -373,6 +458,10 @@ int main(void)
         cmocka_unit_test(alloca_on_another_path_counts_in_a_function_that_never_returns),
         cmocka_unit_test(a_call_that_never_returns_does_not_lead_into_the_next_function),
         cmocka_unit_test(constants_that_look_like_code_are_not_run),
+        cmocka_unit_test(a_constant_that_looks_like_a_load_makes_no_constant_of_code),
+        cmocka_unit_test(thumb_tail_callee_saves_where_the_frame_was),
+        cmocka_unit_test(riscv_return_address_is_saved_after_the_frame_pointer_is_set),
+        cmocka_unit_test(riscv_interpreter_cases_share_the_frame_of_its_first_jump),
         cmocka_unit_test(a_negative_constant_does_not_hide_the_next_function),
         cmocka_unit_test(thumb_table_branch_reaches_every_case),
         cmocka_unit_test(a_probed_frame_has_no_rule_where_its_size_is_unknown),
@@ -386,7 +475,9 @@ int main(void)
         cmocka_unit_test(riscv_stub_after_a_call_that_never_returns_has_no_frame),
         cmocka_unit_test(a_return_address_that_was_never_saved_gives_no_rule),
         cmocka_unit_test(saved_registers_are_found_and_scratch_ones_are_unknown),
-        cmocka_unit_test(what_only_a_computed_jump_reaches_needs_a_symbol),
+        cmocka_unit_test(the_last_case_of_a_computed_jump_needs_a_symbol),
+        cmocka_unit_test(a_call_without_a_save_is_known_to_lose_the_return_address),
+        cmocka_unit_test(a_snapshot_of_the_registers_names_its_copy_of_the_stack_pointer),
         cmocka_unit_test(a_return_beyond_the_step_limit_is_not_found),
         cmocka_unit_test(random_bytes_never_give_a_frame_below_the_stack_pointer),
     };

@@ -103,25 +103,34 @@ static bool seems_to_start(const struct us_code *code)
     return run % 2 == 0;
 }
 
-/* Whether the instruction `back` bytes earlier reads a constant that overlaps [start, end). */
-static bool reads_literal(const struct us_code *code, size_t back, uint64_t start, uint64_t end)
+/* A question about the bytes from a position up to `end`. */
+struct query {
+    uint64_t end;
+    bool checks_reader; /* that it is not itself a constant */
+};
+
+static bool is_read(const struct us_code *code, struct query query);
+
+/* Whether the instruction `back` bytes earlier reads any of them. */
+static bool reads_literal(const struct us_code *code, size_t back, struct query query)
 {
     struct us_code earlier = before(code, back);
     struct us_insn insn;
     struct us_arm_decoding to = {.insn = &insn};
     us_insn_reset(&insn, code->arch);
-    return decode_to(&earlier, &to) && to.literal < end && to.literal + to.literal_size > start &&
-           seems_to_start(&earlier);
+    return decode_to(&earlier, &to) && to.literal < query.end &&
+           to.literal + to.literal_size > code->address && seems_to_start(&earlier) &&
+           !(query.checks_reader && is_read(&earlier, (struct query){earlier.address + 1, false}));
 }
 
 /* Every instruction that reads a constant has the PC as its base. That rules out nearly all
  * without decoding them. */
-static bool is_read_by_arm(const struct us_code *code, uint64_t end)
+static bool is_read_by_arm(const struct us_code *code, struct query query)
 {
     for (size_t back = 4; back <= LONG_REACH && back <= code->offset; back += 4) {
         uint32_t word = us_load32(code->bytes.data + code->offset - back, false);
         if (us_bits(word, 19, 16) == US_ARM_PC && us_bits(word, 27, 25) != 5 &&
-            reads_literal(code, back, code->address, end))
+            reads_literal(code, back, query))
             return true;
     }
     return false;
@@ -147,7 +156,7 @@ static bool mark_readers(const uint8_t *block, uint16_t back, halves *marks)
     return words[0] | words[1];
 }
 
-static bool is_read_by_thumb(const struct us_code *code, uint64_t end)
+static bool is_read_by_thumb(const struct us_code *code, struct query query)
 {
     size_t reach = code->offset < LONG_REACH ? code->offset : LONG_REACH;
     size_t done = 0;
@@ -157,13 +166,18 @@ static bool is_read_by_thumb(const struct us_code *code, uint64_t end)
         if (!mark_readers(code->bytes.data + code->offset - back, (uint16_t)back, &marks))
             continue;
         for (size_t i = 0; i < BLOCK / 2; i++)
-            if (marks[i] && reads_literal(code, back - 2 * i, code->address, end))
+            if (marks[i] && reads_literal(code, back - 2 * i, query))
                 return true;
     }
     for (size_t back = done + 2; back <= reach; back += 2)
-        if (reads_literal(code, back, code->address, end))
+        if (reads_literal(code, back, query))
             return true;
     return false;
+}
+
+static bool is_read(const struct us_code *code, struct query query)
+{
+    return code->compact ? is_read_by_thumb(code, query) : is_read_by_arm(code, query);
 }
 
 /* The length of the no-op at a distance, or zero. */
@@ -181,8 +195,7 @@ static bool is_data(const struct us_code *code)
     ptrdiff_t gap = padding_at(code, 0);
     if (gap == 2)
         gap += padding_at(code, gap);
-    uint64_t end = code->address + (uint64_t)gap + 1;
-    return code->compact ? is_read_by_thumb(code, end) : is_read_by_arm(code, end);
+    return is_read(code, (struct query){code->address + (uint64_t)gap + 1, true});
 }
 
 /* The top half of a negative constant looks like the start of a pair. */
