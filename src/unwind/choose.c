@@ -55,8 +55,9 @@ static enum us_found find_rule(struct us_module *module, struct us_site site, st
         ask(us_sframe_rule, module, site, rule, &found))
         return US_FOUND;
     if (!ask(us_debug_frame_rule, module, site, rule, &found) &&
-        !ask(us_exidx_rule, module, site, rule, &found))
-        ask(us_code_rule, module, site, rule, &found);
+        !ask(us_exidx_rule, module, site, rule, &found) &&
+        us_code_rule(module, site, rule) == US_FOUND)
+        found = US_FOUND;
     return allow_for_go(module, site, rule, found);
 }
 

@@ -6,7 +6,7 @@
 
 enum {
     MAX_ENTRY_INSTRUCTIONS = 96,
-    MAX_ENTRY_FRAME = 512, /* what entry code may put beneath the arguments, in bytes */
+    MAX_ENTRY_FRAME = 176, /* what entry code may put beneath the arguments, in bytes */
     MAX_ARGUMENTS = 1 << 20,
     MAX_ARGUMENTS_CHECKED = 8,
     MAX_ARGUMENT_DISTANCE = 16 << 20, /* from the vector up to its strings */

@@ -169,10 +169,11 @@ static bool step_in_signal_page(struct us_walk *walk, const struct us_activation
     const struct us_snapshot *snapshot = walk->snapshot;
     const struct us_arch *arch = snapshot->arch;
     struct us_rule rule = {0};
-    if (!arch->signal_page_rule)
-        return stop(walk, US_END_NO_UNWIND_INFO);
-    if (!arch->signal_page_rule(arch, &snapshot->stack, callee->floor, &rule))
+    if (callee->floor - snapshot->stack.address >= snapshot->stack.bytes.size)
         return stop(walk, US_END_STACK_TRUNCATED);
+    if (!arch->signal_page_rule ||
+        !arch->signal_page_rule(arch, &snapshot->stack, callee->floor, &rule))
+        return stop(walk, US_END_NO_UNWIND_INFO);
     struct us_attempt attempt = us_apply(walk, &rule, callee, caller);
     return attempt.outcome == US_OUTCOME_CHECKED || fail(walk, attempt, US_END_NO_UNWIND_INFO);
 }

@@ -28,8 +28,8 @@ class Unwinding(ProgramTest):
     def spinning(self, leaf):
         """The samples in `leaf`, and the same ones once the program is stripped."""
         self.need("perf", "strip")
-        result = self.command("perf", "record", "-q", "-N", "-o", "perf.data", "-e", "cpu-clock:u", "-F", "4000",
-                              "--call-graph", "dwarf,32768", "./program", status=None)
+        result = self.command("perf", "record", "-q", "-N", "-o", "perf.data", "-e", "cpu-clock:u",
+                              "-F", "4000", "--call-graph", "dwarf,32768", "./program", status=None)
         if result.returncode:
             self.unavailable("the kernel does not let perf sample: " + result.stderr.decode())
         named = self.samples()
