@@ -4,7 +4,7 @@
 
 #include "unwind/call_site.h"
 
-enum { MAX_UNSEEN_FRAME = 2048 };
+enum { MAX_UNSEEN_FRAME = 2048, MAX_START_FRAME = 256 };
 
 bool us_skips_a_frame(const struct us_arch *arch, const struct us_activation *callee,
                       const struct us_activation *caller)
@@ -33,6 +33,21 @@ static bool could_return_to(struct us_walk *walk, const struct us_activation *ca
             !us_calls_another_function(&frame, isa, &callee->frame));
 }
 
+/* The first of the `size` bytes from the callee's SP that could be its return address; else `size`.
+ */
+static uint64_t first_return_slot(struct us_walk *walk, const struct us_activation *callee,
+                                  uint64_t size)
+{
+    const struct us_arch *arch = walk->snapshot->arch;
+    uint64_t word;
+    for (uint64_t slot = 0; slot < size; slot += arch->word_size)
+        if (us_memory_read(&walk->snapshot->stack, callee->floor + slot, arch->word_size,
+                           arch->big_endian, &word) &&
+            could_return_to(walk, callee, word))
+            return slot;
+    return size;
+}
+
 /* A frame that was passed over has left its return address in the link register, or on the stack
  * beneath the frame record. A stale one looks the same, and costs us the rest of the stack. */
 static bool has_rival(struct us_walk *walk, const struct us_activation *callee,
@@ -49,27 +64,28 @@ static bool has_rival(struct us_walk *walk, const struct us_activation *callee,
     }
     if (us_has_back_chain(arch))
         return false;
-    if (caller->floor - callee->floor > MAX_UNSEEN_FRAME)
-        return true;
-    for (uint64_t at = callee->floor; at + arch->word_size < caller->floor; at += arch->word_size) {
-        uint64_t word;
-        if (us_memory_read(&walk->snapshot->stack, at, arch->word_size, arch->big_endian, &word) &&
-            could_return_to(walk, callee, word))
-            return true;
-    }
-    return false;
+    uint64_t own_slot = caller->floor - callee->floor - arch->word_size;
+    return own_slot > MAX_UNSEEN_FRAME || first_return_slot(walk, callee, own_slot) < own_slot;
+}
+
+/* Whether a step from `frame` would succeed; if not, `end` says why. */
+static bool could_step(const struct us_walk *walk, const struct us_activation *frame,
+                       enum us_end *end)
+{
+    struct us_walk probe = *walk;
+    struct us_activation next;
+    probe.probing = true;
+    bool stepped = us_step(&probe, frame, &next);
+    *end = probe.end;
+    return stepped;
 }
 
 /* Whether the walk can go on from `caller`, or has a reason of its own to end there. */
 static bool leads_on(const struct us_walk *walk, const struct us_activation *caller)
 {
-    if (walk->probing || !us_frame_module(walk->snapshot->arch, &caller->frame))
-        return true;
-    struct us_walk probe = *walk;
-    struct us_activation next;
-    probe.probing = true;
-    return us_step(&probe, caller, &next) || probe.end == US_END_ROOT ||
-           probe.end == US_END_STACK_TRUNCATED;
+    enum us_end end;
+    return walk->probing || !us_frame_module(walk->snapshot->arch, &caller->frame) ||
+           could_step(walk, caller, &end) || end == US_END_ROOT || end == US_END_STACK_TRUNCATED;
 }
 
 /* A stale link register points into the function itself. So one that follows a call in another
@@ -124,4 +140,22 @@ struct us_attempt us_follow_frame_pointer(struct us_walk *walk, const struct us_
         return sound ? (struct us_attempt){.outcome = US_OUTCOME_CHECKED} : refused;
     }
     return has_record && !is_believable(walk, callee, caller) ? refused : attempt;
+}
+
+bool us_step_to_root(struct us_walk *walk, const struct us_activation *callee,
+                     struct us_activation *caller)
+{
+    const struct us_arch *arch = walk->snapshot->arch;
+    /* With a link register, such a function need not have saved its return address at all. */
+    if (walk->probing || callee->frame.exact || arch->lr != US_REG_NONE)
+        return false;
+    uint64_t slot = first_return_slot(walk, callee, MAX_START_FRAME);
+    struct us_rule rule = *arch->frame_pointer_rule;
+    rule.cfa = (struct us_place){
+        .kind = US_PLACE_REG, .reg = arch->sp, .offset = (int32_t)slot + arch->word_size};
+    rule.regs[arch->fp].kind = US_PLACE_UNKNOWN;
+    enum us_end end;
+    return slot < MAX_START_FRAME &&
+           us_apply(walk, &rule, callee, caller).outcome == US_OUTCOME_CHECKED &&
+           !could_step(walk, caller, &end) && end == US_END_ROOT;
 }

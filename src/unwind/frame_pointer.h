@@ -14,6 +14,12 @@ static inline bool us_has_back_chain(const struct us_arch *arch)
 struct us_attempt us_follow_frame_pointer(struct us_walk *walk, const struct us_activation *callee,
                                           struct us_activation *caller);
 
+/* For a return address in a binary: succeeds if the first thing on the stack that could be a return
+ * address is a root's. The function that calls main, or a thread's routine, never returns, so
+ * without a table or a symbol nothing else tells the size of its frame. */
+bool us_step_to_root(struct us_walk *walk, const struct us_activation *callee,
+                     struct us_activation *caller);
+
 /* Whether the call before `caller` shows that it is not the one that called `callee`. */
 bool us_skips_a_frame(const struct us_arch *arch, const struct us_activation *callee,
                       const struct us_activation *caller);

@@ -160,7 +160,8 @@ static bool step_in_binary(struct us_walk *walk, const struct us_activation *cal
         return fail(walk, attempt, end);
     if (attempt.outcome == US_OUTCOME_REGISTER)
         end = US_END_UNKNOWN_REGISTER;
-    return step_by_frame_pointer(walk, callee, caller, end);
+    return step_by_frame_pointer(walk, callee, caller, end) ||
+           us_step_to_root(walk, callee, caller);
 }
 
 static bool step_in_signal_page(struct us_walk *walk, const struct us_activation *callee,

@@ -89,6 +89,6 @@ void us_unwind(struct us_unwinder *unwinder, const struct us_snapshot *snapshot,
         now = next;
     }
     stack->end = walk.end;
-    stack->dump_needed = walk.dump_needed;
+    stack->dump_needed = walk.end == US_END_STACK_TRUNCATED ? walk.dump_needed : 0;
     stack->caller_missing = false;
 }

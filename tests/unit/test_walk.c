@@ -168,6 +168,17 @@ TEST(an_entry_point_without_tables_is_followed_through_its_jumps)
     test_task_destroy(task);
 }
 
+TEST(a_function_that_never_returns_leads_only_to_a_root_just_above_it)
+{
+    struct test_task *task = three_frames();
+    uint64_t starter = test_call(task, OUTER + CALL);
+    test_stack_word(task, 0, starter);
+    assert_callers(test_walk(task, PC), US_END_ROOT, {starter, US_VIA_CFI}, {IN_ENTRY, US_VIA_FP});
+    test_stack_word(task, 16, test_call(task, STUB + CALL));
+    assert_callers(test_walk(task, PC), US_END_NO_UNWIND_INFO, {starter, US_VIA_CFI});
+    test_task_destroy(task);
+}
+
 /* powerpc's _start jumps to the C library with a zero link register. */
 TEST(a_start_function_that_was_jumped_to_is_a_root)
 {
@@ -584,6 +595,7 @@ int main(void)
         cmocka_unit_test(a_claim_to_be_outermost_and_a_zero_are_not_roots),
         cmocka_unit_test(a_thread_is_known_by_its_system_call),
         cmocka_unit_test(an_entry_point_without_tables_is_followed_through_its_jumps),
+        cmocka_unit_test(a_function_that_never_returns_leads_only_to_a_root_just_above_it),
         cmocka_unit_test(a_start_function_that_was_jumped_to_is_a_root),
         cmocka_unit_test(a_goroutine_ends_at_the_address_that_go_plants),
         cmocka_unit_test(an_unmapped_caller_is_kept_only_if_it_could_be_code),
