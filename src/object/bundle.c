@@ -13,7 +13,7 @@
 #include <unistd.h>
 #include <zstd.h>
 
-enum { BLOCK = 1 << 18 };
+enum { BLOCK = 1 << 18, MAX_DEPTH = 64 };
 
 struct us_bundle {
     US_VEC(const char *) made; /* every file and folder, parents first */
@@ -79,7 +79,11 @@ static const char *plan(struct unpacking *job, const char *path)
 
 static bool make_parents(struct unpacking *job, char *path)
 {
+    unsigned depth = 0;
     for (char *slash = path + strlen(job->folder); (slash = strchr(slash + 1, '/'));) {
+        if (++depth > MAX_DEPTH)
+            return us_fail(job->error, US_ERROR_LIMIT, "%s: an entry is more than %d folders deep",
+                           job->name, MAX_DEPTH);
         *slash = '\0';
         if (!us_is_folder(path) &&
             !(plan(job, path) && (mkdir(path, S_IRWXU) == 0 || fail_writing(job, path))))

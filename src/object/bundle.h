@@ -8,7 +8,7 @@
 #define US_BUNDLE_MARK "unspool-archive" /* holds the version, in decimal */
 #define US_BUNDLE_RECORDING "perf.data"  /* a file, or the folder of `perf record --threads` */
 #define US_BUNDLE_ROOT "root"            /* the folder of us_store_files() */
-enum { US_BUNDLE_VERSION = 1, US_BUNDLE_MAX_ENTRIES = 1000000 };
+enum { US_BUNDLE_VERSION = 1, US_BUNDLE_MAX_ENTRIES = 200000 };
 #define US_BUNDLE_MAX_BYTES (UINT64_C(256) << 30)
 
 struct us_bundle;

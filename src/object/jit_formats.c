@@ -25,7 +25,7 @@ void us_read_jit_map(struct us_jit_table *table, struct us_bytes bytes, const ch
                 name, unreadable);
 }
 
-enum { DUMP_MAGIC = 0x4a695444, HARDWARE_TIME = 1, RECORD_HEADER = 16 };
+enum { DUMP_MAGIC = 0x4a695444, HARDWARE_TIME = 1, RECORD_HEADER = 16, MAX_PADDING = 8 };
 enum { CODE_LOAD, CODE_MOVE, CODE_DEBUG_INFO };
 
 /* V8 signs the header's padding, and shifts its line addresses to suit the ELF files that
@@ -40,7 +40,7 @@ struct dump {
     uint64_t lines_address; /* of the code whose lines came last, ahead of it */
     uint32_t first_line, line_count;
     uint32_t first_version;
-    bool reuses_addresses;
+    bool reuses_addresses, has_bad_lines;
 };
 
 static bool add_code(struct dump *dump, struct us_named_code code, uint64_t index)
@@ -104,6 +104,12 @@ static bool read_lines(struct dump *dump, struct us_cursor *record)
         if (!us_vec_push(&table->lines, line))
             return false;
     }
+    /* Some releases of V8 write stray bytes for file names, and the entries then fall out of step.
+     */
+    if (record->failed || us_cursor_left(record) > MAX_PADDING) {
+        table->lines.count = dump->first_line;
+        dump->has_bad_lines = true;
+    }
     dump->line_count = (uint32_t)table->lines.count - dump->first_line;
     return true;
 }
@@ -155,6 +161,9 @@ void us_read_jitdump(struct us_jit_table *table, struct us_bytes bytes, bool tim
     if (damage)
         us_warn(&trouble->warnings, "%s is damaged at offset %zu; later code has no names", name,
                 damage);
+    if (dump.has_bad_lines)
+        us_warn(&trouble->warnings, "%s has garbled line tables; that code has no source lines",
+                name);
     if (dump.reuses_addresses && !timed)
         us_warn(&trouble->warnings,
                 "%s reuses addresses and is on another clock, so some names may be of later code; "

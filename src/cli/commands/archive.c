@@ -19,7 +19,7 @@ static bool write_archive(const struct cli_call *call, struct us_profile *profil
     if (!us_sink_open(&sink, path, error))
         return false;
     /* Stack dumps and kernel addresses are secrets. */
-    if (sink.temporary_path)
+    if (sink.temporary_path || sink.unnamed)
         fchmod(sink.fd, S_IRUSR | S_IWUSR);
     struct us_archive_totals totals;
     if (!us_sink_finish(&sink, us_write_archive(profile, call->input.path, &sink, &totals, error),
