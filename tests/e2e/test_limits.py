@@ -39,6 +39,25 @@ class LimitsTest(ProgramTest):
         r.records = [r.framed(64, r.attr(r.event()) + r.words([1] * 8000))] * 263
         self.assert_refused(r.to_bytes(pipe=True), "more event ids than the limit")
 
+    def test_ids_in_a_pipe_that_we_write(self):
+        r = p.Recording(attr_size=64)
+        r.record(64, r.attr(r.event()) + r.words([1] * 8175))
+        r.write(self.dir / "perf.data", pipe=True)
+        self.capped("export", "--format", "perf", "-o", "copy.data", memory=200)
+        refusal = self.capped("export", "--format", "perf", "-o", "-", memory=200, status=1)
+        self.assertIn(b"more ids than the pipe format can hold", refusal.stderr)
+
+    def test_a_deferred_chain_is_not_awaited_for_ever(self):
+        r = p.Recording()
+        r.event(flags=p.SAMPLE_ID_ALL | p.DEFER_CALLCHAIN, user_regs=1, stack=65000)
+        for cookie, between in (1, 700), (2, 800):
+            r.sample(7, 1, [p.KERNEL, 1, p.USER_DEFERRED, cookie], mode=p.MODE_KERNEL)
+            for _ in range(between):
+                r.sample(8, 1, regs={}, stack=bytes(8))
+            r.deferred_chain(7, cookie, [2, 3])
+        r.write(self.dir / "perf.data")
+        self.assertEqual([len(sample["frames"]) for sample in self.samples("--pid", 7)], [3, 1])
+
     def test_header_size(self):
         r = p.Recording()
         r.record(66, r.pack("II", 257 * MIB, 0))
