@@ -20,7 +20,8 @@ static struct us_words read_chain(const struct us_record *record, uint64_t *cook
     struct us_cursor cursor = us_cursor_over(record->bytes, record->event->big_endian);
     us_cursor_skip(&cursor, US_RECORD_HEADER_SIZE);
     *cookie = us_read_u64(&cursor);
-    return us_read_words(&cursor, us_read_u64(&cursor));
+    struct us_words chain = us_read_words(&cursor, us_read_u64(&cursor));
+    return chain.data ? chain : (struct us_words){0};
 }
 
 static bool index_chain(struct us_deferred *deferred, size_t index)

@@ -138,7 +138,7 @@ static bool read_descriptions(struct us_metadata *metadata, struct us_bytes byte
         struct us_bytes name = us_read_header_string(&cursor);
         struct us_words ids = us_read_words(&cursor, id_count);
         const struct us_event *event =
-            ids.count ? us_recording_event(recording, us_word(ids, 0)) : NULL;
+            ids.data && ids.count ? us_recording_event(recording, us_word(ids, 0)) : NULL;
         if (!event && count == recording->events.count)
             event = recording->events.items[i];
         if (!cursor.failed && !us_metadata_rename(metadata, event, name, error))

@@ -91,8 +91,9 @@ static bool ends_with_record(struct us_bytes bytes, bool big_endian)
     for (size_t size = US_RECORD_HEADER_SIZE; size + US_RECORD_HEADER_SIZE <= bytes.size;
          size += 8) {
         struct us_bytes last = {bytes.data + bytes.size - size, size};
-        if (us_load16(last.data + US_RECORD_HEADER_SIZE - 2, big_endian) == size &&
-            us_starts_with_record(last, big_endian))
+        struct us_cursor header = us_cursor_over(last, big_endian);
+        us_cursor_skip(&header, US_RECORD_HEADER_SIZE - 2);
+        if (us_read_u16(&header) == size && us_starts_with_record(last, big_endian))
             return true;
     }
     return false;

@@ -11,7 +11,7 @@ static bool has_at(struct us_bytes bytes, size_t offset, const char *text)
 static bool is_text(struct us_bytes bytes)
 {
     for (size_t i = 0; i < bytes.size; i++)
-        if (bytes.data[i] < ' ' && !memchr("\t\n\r\033", bytes.data[i], 4))
+        if (bytes.data[i] < ' ' && !(bytes.data[i] && strchr("\t\n\r\033", bytes.data[i])))
             return false;
     return true;
 }

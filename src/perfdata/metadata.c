@@ -47,7 +47,7 @@ static bool read_binary(struct us_cursor *body, uint16_t misc, bool has_pid,
     binary->pid = has_pid ? (int32_t)us_read_u32(body) : -1;
     const uint8_t *id = us_read_bytes(body, BUILD_ID_FIELD_SIZE).data;
     binary->path = us_read_string(body);
-    if (body->failed)
+    if (!id || body->failed)
         return false;
     static const uint8_t none[US_BUILD_ID_MAX];
     bool sized = (misc & US_MISC_BUILD_ID_SIZE) && id[US_BUILD_ID_MAX] < US_BUILD_ID_MAX;

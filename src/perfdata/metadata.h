@@ -36,7 +36,7 @@ void us_metadata_free(struct us_metadata *metadata);
 /* The bytes before the first NUL, or all. */
 static inline struct us_bytes us_until_nul(struct us_bytes bytes)
 {
-    if (bytes.size)
+    if (bytes.data)
         bytes.size = strnlen((const char *)bytes.data, bytes.size);
     return bytes;
 }

@@ -173,7 +173,7 @@ static bool fill_input(struct us_sequential *stream, struct us_error *error)
     ZSTD_inBuffer *input = &stream->input;
     if (input->pos == input->size)
         input->pos = input->size = 0;
-    size_t got;
+    size_t got = 0;
     if (!read_some(stream, stream->buffer + input->size, INPUT_SIZE - input->size, &got, error))
         return false;
     input->size += got;

@@ -83,7 +83,7 @@ TEST(a_file_cut_at_any_byte_gives_every_whole_sample_and_one_warning)
     size_t cuts = 0;
     for (int variant = 0; variant < VARIANTS; variant++) {
         struct us_bytes bytes = make_file(variant);
-        struct outcome whole, cut;
+        struct outcome whole, cut = {0};
         read_bytes(bytes, &whole);
         assert_int_equal(whole.samples, SAMPLES);
         for (size_t size = 1, before = 0; size < bytes.size; size++, cuts++) {

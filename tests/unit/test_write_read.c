@@ -81,7 +81,7 @@ TEST(samples_with_any_fields_parse_back)
         struct tape tape;
         tape_init(&tape, seed, seed % 2);
         const struct us_event *event = tape_event(&tape, random_attr(&tape.seed, 0));
-        struct us_sample_fields written = tape_sample(&tape, event), parsed;
+        struct us_sample_fields written = tape_sample(&tape, event), parsed = {0};
         struct us_record record;
         assert_true(tape_next(&tape, &(size_t){0}, &record));
         assert_int_equal(record.time, written.time);
@@ -101,7 +101,8 @@ TEST(an_edit_changes_only_what_it_names)
         struct tape tape;
         tape_init(&tape, seed, seed & 1);
         struct us_attr attr = random_attr(&tape.seed, 0);
-        struct us_sample_fields expected = tape_sample(&tape, tape_event(&tape, attr)), parsed;
+        struct us_sample_fields expected = tape_sample(&tape, tape_event(&tape, attr)),
+                                parsed = {0};
         struct us_sample_edit edit = {
             chain, 3, seed & 2, seed & 4, {true, US_END_NO_BINARY, true, 4, 99, {frames, 2}}};
         attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
@@ -270,7 +271,8 @@ TEST(a_late_event_is_written_under_its_edited_attr)
         struct us_writer *writer = us_writer_create(&tape.recording, &options, &error);
         struct us_attr dumping = basic;
         dumping.sample_type |= PERF_SAMPLE_STACK_USER;
-        struct us_sample_fields expected = tape_sample(&tape, tape_event(&tape, dumping)), parsed;
+        struct us_sample_fields expected = tape_sample(&tape, tape_event(&tape, dumping)),
+                                parsed = {0};
         expected.stack.size = 0;
         struct us_record record;
         assert_true(tape_next(&tape, &(size_t){0}, &record));
