@@ -65,6 +65,8 @@ struct us_chain_format {
     bool ends_in_zero; /* the outermost frame's slot is read too */
 };
 
+enum us_exidx_result { US_EXIDX_RULE, US_EXIDX_REFUSED, US_EXIDX_MALFORMED };
+
 struct us_arch {
     const char *name; /* as in the `arch` field of jsonl */
     uint16_t elf_machine;
@@ -105,6 +107,11 @@ struct us_arch {
      * where there is no one convention. Nothing vouches for it. Where the convention does not say
      * where the frame ends, the caller's SP is unknown and the CFA is only a lower bound. */
     const struct us_rule *frame_pointer_rule;
+
+    /* Runs the unwinding instructions of .ARM.exidx; null on other CPUs. `entry` stands at the
+     * second word of an index entry if `is_inline`, else at an entry of .ARM.extab. */
+    enum us_exidx_result (*exidx_rule)(const struct us_arch *arch, struct us_cursor entry,
+                                       bool is_inline, struct us_rule *rule);
 
     const struct us_decoder *decoder; /* see arch/insn.h */
 

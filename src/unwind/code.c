@@ -60,8 +60,24 @@ static bool is_another_case(const struct us_reading *reading, struct us_position
     return rule.pc.kind != US_PLACE_REG;
 }
 
+/* Millicode builds its caller's frame, which so has none until the call returns. */
+static bool is_in_millicode_call(const struct us_reading *reading)
+{
+    enum { CALL_LENGTH = 4 };
+    struct us_position call = {reading->site.address - CALL_LENGTH, reading->site.compact};
+    struct us_code code;
+    struct us_insn insn;
+    return !reading->exact && us_code_at(reading->module, call, &code) && us_decode(&code, &insn) &&
+           insn.flow == US_FLOW_CALL && insn.length == CALL_LENGTH &&
+           insn.link != reading->module->arch->lr;
+}
+
 static enum us_found read_rule(const struct us_reading *reading, struct us_rule *rule)
 {
+    if (is_in_millicode_call(reading)) {
+        us_code_entry_rule(reading->module->arch, rule);
+        return US_FOUND;
+    }
     enum us_exit by_exit = us_read_to_exit(reading, rule);
     if (by_exit == US_EXIT_FOUND) {
         complete_from_entry(reading, rule);
@@ -81,14 +97,17 @@ static enum us_found read_rule(const struct us_reading *reading, struct us_rule 
         by_entry = US_ENTRY_FOUND;
     }
 
-    if (by_exit == US_EXIT_DOUBTFUL && by_entry != US_ENTRY_FOUND)
+    if (by_exit == US_EXIT_DOUBTFUL && by_entry != US_ENTRY_FOUND) {
+        rule->doubtful = true;
         return US_FOUND;
+    }
     if (by_entry != US_ENTRY_NONE)
         *rule = from_entry;
     else if (notes.prologue_ahead)
         us_code_entry_rule(reading->module->arch, rule);
     else
         return US_NOT_COVERED;
+    rule->doubtful = by_entry == US_ENTRY_DOUBTFUL || by_entry == US_ENTRY_DISPATCHES;
     return US_FOUND;
 }
 

@@ -8,6 +8,8 @@ enum {
     MAX_GUESSES = 6,
     MAX_PROLOGUE = 256, /* bytes between two instructions that build one frame */
     PROLOGUE_STEPS = 200,
+    FUNCTION_ALIGNMENT = 16,
+    MAX_ALIGNED_FUNCTION = 4096,
 };
 
 /* The CFA above the stack pointer at the entry. */
@@ -304,6 +306,54 @@ static enum us_entry read_from_guesses(const struct us_reading *reading, bool be
     return best;
 }
 
+/* Whether padding, or an instruction that does not go on, could end here. */
+static bool follows_gap(const struct us_module *module, struct us_position at)
+{
+    for (unsigned length = 1; length < FUNCTION_ALIGNMENT; length++) {
+        struct us_code code;
+        struct us_insn insn;
+        if (us_code_at(module, (struct us_position){at.address - length, false}, &code) &&
+            us_decode(&code, &insn) && insn.length == length &&
+            (insn.padding || (insn.flow != US_FLOW_NEXT && insn.condition == US_ALWAYS)))
+            return true;
+    }
+    return false;
+}
+
+static bool starts_with_prologue(const struct us_module *module, struct us_position at)
+{
+    enum { MAX_BEFORE_PROLOGUE = 4 };
+    struct us_code code;
+    struct us_insn insn;
+    for (unsigned i = 0; i < MAX_BEFORE_PROLOGUE; i++, at.address += insn.length) {
+        if (!us_code_at(module, at, &code) || !us_decode(&code, &insn) || insn.flow != US_FLOW_NEXT)
+            return false;
+        if (opens_frame(module, at, LOWERS_STACK))
+            return true;
+    }
+    return false;
+}
+
+/* Where code cannot be read backwards, only an aligned prologue after a gap passes for an entry,
+ * and only if it leaves the stack aligned at the call. */
+static enum us_entry read_from_aligned_guess(const struct us_reading *reading, struct us_rule *rule)
+{
+    const struct us_module *module = reading->module;
+    struct us_position at = {(reading->site.address - 1) & ~(FUNCTION_ALIGNMENT - UINT64_C(1)),
+                             false};
+    for (unsigned back = 0; !reading->exact && back < MAX_ALIGNED_FUNCTION;
+         back += FUNCTION_ALIGNMENT, at.address -= FUNCTION_ALIGNMENT) {
+        if (!starts_with_prologue(module, at) || !follows_gap(module, at))
+            continue;
+        bool found = read_from(reading, at.address, false, false, rule) >= US_ENTRY_DOUBTFUL;
+        return found && (rule->cfa.reg != module->arch->sp ||
+                         rule->cfa.offset % FUNCTION_ALIGNMENT == 0)
+                   ? US_ENTRY_DOUBTFUL
+                   : US_ENTRY_NONE;
+    }
+    return US_ENTRY_NONE;
+}
+
 /* GCC's name for the part of a function that it moved away, which starts inside the frame. */
 static bool is_fragment(const struct us_function *function)
 {
@@ -318,6 +368,6 @@ enum us_entry us_read_from_entry(const struct us_reading *reading, bool before_p
                    ? US_ENTRY_NONE
                    : read_from(reading, reading->function.start, true, false, rule);
     if (!us_code_reads_backwards(reading->module->arch))
-        return US_ENTRY_NONE;
+        return read_from_aligned_guess(reading, rule);
     return read_from_guesses(reading, before_prologue, rule);
 }

@@ -51,8 +51,10 @@ static bool frame_suits_calls(const struct us_arch *arch, const struct us_path *
     if (path->calls == 0 || cfa.kind != US_VALUE_REG || !us_value_is_from(path->call_sp, cfa.reg))
         return true;
     int64_t size = (int64_t)((uint64_t)cfa.offset - (uint64_t)path->call_sp.offset);
-    return size > (arch->lr == US_REG_NONE ? arch->word_size : 0) &&
-           size % arch->decoder->stack_alignment == 0;
+    /* GCC may call a function that it knows from no frame at all. */
+    if (arch->lr == US_REG_NONE && size == arch->word_size)
+        return path->machine.slot_count == 0;
+    return size > 0 && size % arch->decoder->stack_alignment == 0;
 }
 
 static bool is_plausible(const struct us_arch *arch, const struct us_rule *rule)
@@ -74,6 +76,18 @@ static bool is_plausible(const struct us_arch *arch, const struct us_rule *rule)
     return pc.kind == US_PLACE_AT_REG && pc.addend == 0;
 }
 
+/* The link register may have been copied before the site, to be saved in the caller's frame. */
+static bool has_filled_link_slot(const struct us_arch *arch, const struct us_machine *machine)
+{
+    for (unsigned i = 0; i < machine->slot_count && arch->caller_save_area; i++) {
+        const struct us_slot *slot = &machine->slots[i];
+        if (slot->base == arch->sp && slot->offset > 0 && slot->offset <= 2 * arch->word_size &&
+            slot->value.kind == US_VALUE_REG)
+            return true;
+    }
+    return false;
+}
+
 /* Half-way through a prologue, a register may yet be saved by way of the stack pointer, to be
  * restored by way of the frame pointer. Nothing here relates the two. */
 static bool may_be_unsaved(const struct us_arch *arch, const struct us_machine *machine,
@@ -81,7 +95,9 @@ static bool may_be_unsaved(const struct us_arch *arch, const struct us_machine *
 {
     bool by_other_base = value.kind == US_VALUE_LOADED_TWICE ||
                          (value.kind == US_VALUE_LOADED && value.reg != arch->sp);
-    return by_other_base && value.reg != reg && us_machine_has_stored(machine, reg);
+    return by_other_base && value.reg != reg &&
+           (us_machine_has_stored(machine, reg) ||
+            (reg == arch->lr && has_filled_link_slot(arch, machine)));
 }
 
 static bool make_rule(const struct us_arch *arch, const struct us_path *path, struct us_value cfa,
@@ -92,8 +108,10 @@ static bool make_rule(const struct us_arch *arch, const struct us_path *path, st
     rule->pc = saved_place(return_address, rule->cfa);
     for (unsigned reg = 0; reg < US_REG_COUNT; reg++) {
         struct us_value value = path->machine.regs[reg];
+        if (reg == arch->sp || (path->calls == 0 && us_value_is_initial(value, reg)))
+            continue; /* a helper routine's caller may count on any register */
         if (!us_code_is_preserved(arch, reg))
-            rule->regs[reg].kind = reg == arch->sp ? US_PLACE_SAME : US_PLACE_UNKNOWN;
+            rule->regs[reg].kind = US_PLACE_UNKNOWN;
         else if (may_be_unsaved(arch, &path->machine, reg, value))
             rule->regs[reg].kind = US_PLACE_UNKNOWN;
         else if (!us_value_is_initial(value, reg))

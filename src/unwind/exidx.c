@@ -1,5 +1,4 @@
 /* Finds a site's entry in .ARM.exidx. */
-#include "arch/arm/exidx.h"
 #include "unwind/sources.h"
 
 enum { ENTRY_SIZE = 8, CANNOT_UNWIND = 1 };
@@ -39,7 +38,7 @@ enum us_found us_exidx_rule(struct us_module *module, struct us_site site, struc
     uint64_t address = site.address - !site.exact;
     const struct us_segment *code = us_module_segment(module, address);
     size_t count = entries_up_to(module, address);
-    if (count == 0 || !code || !code->executable)
+    if (count == 0 || !module->arch->exidx_rule || !code || !code->executable)
         return US_NOT_COVERED;
 
     size_t offset = count * ENTRY_SIZE - 4;
@@ -58,7 +57,7 @@ enum us_found us_exidx_rule(struct us_module *module, struct us_site site, struc
         us_cursor_seek(&entry, table - segment->address);
     }
 
-    enum us_exidx_result result = us_arm_exidx_rule(module->arch, entry, is_inline, rule);
+    enum us_exidx_result result = module->arch->exidx_rule(module->arch, entry, is_inline, rule);
     if (result == US_EXIDX_MALFORMED)
         return US_MALFORMED;
     /* A function that has made a call has lost its link register: the entry is a neighbour's. */

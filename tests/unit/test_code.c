@@ -275,7 +275,7 @@ TEST(riscv_frame_with_a_size_in_a_register)
 TEST(riscv_millicode_builds_and_drops_the_frame)
 {
     static const struct test_line lines[] = {
-        {"008002ef", "jal t0, 1f", "sp+0 lr", "sp+16 [-8]"},
+        {"008002ef", "jal t0, 1f", "sp+0 lr", "sp+0 lr"},
         {"9782", "jalr a5", "sp+16 [-8]", "sp+16 [-8]"},
         {"a801", "j 2f", "sp+16 [-8]", NULL},
         {"1101", "1: addi sp, sp, -32", NULL, NULL},
@@ -330,7 +330,7 @@ TEST(a_return_address_that_was_never_saved_gives_no_rule)
     test_check_rules(TEST_RISCV, lines, US_COUNT_OF(lines));
 }
 
-TEST(saved_registers_are_found_and_scratch_ones_are_unknown)
+TEST(saved_registers_are_found_and_untouched_ones_are_kept)
 {
     static const struct test_line lines[] = {
         {"b530", "push {r4, r5, lr}", NULL, NULL},
@@ -343,7 +343,7 @@ TEST(saved_registers_are_found_and_scratch_ones_are_unknown)
     struct us_site site = {TEST_CODE_ADDRESS + 2, true, US_ISA_UNKNOWN};
     assert_int_equal(us_code_rule(&listing.module, site, &rule), US_FOUND);
     assert_int_equal(rule.via, US_VIA_CODE);
-    assert_int_equal(rule.regs[0].kind, US_PLACE_UNKNOWN);
+    assert_int_equal(rule.regs[0].kind, US_PLACE_SAME);
     assert_int_equal(rule.regs[4].kind, US_PLACE_AT_CFA);
     assert_int_equal(rule.regs[4].offset, -12);
     assert_int_equal(rule.regs[5].offset, -8);
@@ -474,7 +474,7 @@ int main(void)
         cmocka_unit_test(riscv_computed_jump_in_a_frame_is_no_tail_call),
         cmocka_unit_test(riscv_stub_after_a_call_that_never_returns_has_no_frame),
         cmocka_unit_test(a_return_address_that_was_never_saved_gives_no_rule),
-        cmocka_unit_test(saved_registers_are_found_and_scratch_ones_are_unknown),
+        cmocka_unit_test(saved_registers_are_found_and_untouched_ones_are_kept),
         cmocka_unit_test(the_last_case_of_a_computed_jump_needs_a_symbol),
         cmocka_unit_test(a_call_without_a_save_is_known_to_lose_the_return_address),
         cmocka_unit_test(a_snapshot_of_the_registers_names_its_copy_of_the_stack_pointer),

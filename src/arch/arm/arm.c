@@ -1,4 +1,5 @@
 /* 32-bit ARM, with Thumb-2. */
+#include "arch/arm/exidx.h"
 #include "arch/describe.h"
 
 enum { R7 = 7, FP = 11, SP = 13, LR, PC };
@@ -124,6 +125,7 @@ const struct us_arch us_arm = {
     .signal_frame_rule = signal_frame_rule,
     .follows_clone = follows_clone,
     .signal_page_rule = signal_page_rule,
+    .exidx_rule = us_arm_exidx_rule,
     .decoder = &us_arm_decoder,
     .has_thumb = true,
     .got_register = US_REG_NONE,

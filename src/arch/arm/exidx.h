@@ -4,9 +4,7 @@
 
 #include "arch/arch.h"
 
-enum us_exidx_result { US_EXIDX_RULE, US_EXIDX_REFUSED, US_EXIDX_MALFORMED };
-
-/* `entry` stands at the second word of an index entry if `is_inline`, else at a table entry. */
+/* The descriptor's exidx_rule. */
 enum us_exidx_result us_arm_exidx_rule(const struct us_arch *arch, struct us_cursor entry,
                                        bool is_inline, struct us_rule *rule);
 
