@@ -10,6 +10,7 @@
 struct task {
     const char *comm;
     uint32_t pid, life;
+    uint64_t changed; /* the count of changes when it last did */
     /* Only in the task whose tid is the pid: */
     struct us_maps *maps;
     struct us_mapping *program;
@@ -22,6 +23,7 @@ struct us_machine {
     struct us_map task_numbers;
     US_VEC(struct task *) tasks;
     uint32_t lives;
+    uint64_t changes, kernel_changed;
     struct us_maps *kernel;
     bool kernel_mapped, clock_told;
     struct us_mapping guest_kernel;
@@ -74,6 +76,7 @@ static struct task *find_task(struct us_machine *machine, uint32_t pid, uint32_t
 static void clear_address_space(struct us_machine *machine, struct task *process)
 {
     us_maps_release(&machine->pool, process->maps);
+    process->changed = ++machine->changes;
     process->maps = NULL;
     process->program = NULL;
     process->highest_address = 0;
@@ -111,6 +114,7 @@ static bool apply_comm(struct us_machine *machine, const struct us_comm_fields *
     if (!thread || !process || !name)
         return false;
     thread->comm = name;
+    thread->changed = ++machine->changes;
     if (comm->exec) {
         thread->life = machine->lives++;
         clear_address_space(machine, process);
@@ -144,8 +148,10 @@ static void learn_arch(struct us_machine *machine, struct us_object *object)
         us_object_key(object)->kind != US_OBJECT_FILE)
         return;
     const struct us_module *module = us_object_module(object);
-    if (module && module->arch->big_endian == recording->big_endian)
+    if (module && module->arch->big_endian == recording->big_endian) {
         machine->arch = module->arch;
+        machine->kernel_changed = ++machine->changes;
+    }
 }
 
 /* `announced` is the name of code that the kernel generated, or null. */
@@ -164,6 +170,7 @@ static bool map_kernel(struct us_machine *machine, struct us_mmap_fields mmap,
     if (announced)
         mapping->name = announced;
     mapping->generated = announced;
+    machine->kernel_changed = ++machine->changes;
     machine->kernel_mapped |= !announced;
     return us_maps_replace(&machine->pool, &machine->kernel, mapping->region.start,
                            mapping->region.end, mapping);
@@ -178,6 +185,7 @@ static bool map_user(struct us_machine *machine, const struct us_mmap_fields *mm
         mmap->length > UINT64_MAX - mmap->start ? UINT64_MAX : mmap->start + mmap->length;
     if (end > mmap->start && end - 1 > process->highest_address)
         process->highest_address = end - 1;
+    process->changed = ++machine->changes;
     struct us_mapping *mapping = NULL;
     if (mmap->executable) {
         machine->arch = us_machine_arch(machine);
@@ -271,14 +279,17 @@ bool us_machine_view(struct us_machine *machine, const struct us_record *sample,
     if (!process)
         return false;
     machine->arch = us_machine_arch(machine);
-    *view = (struct us_task_view){.machine = machine,
-                                  .kernel_arch = machine->arch,
-                                  .comm = thread->comm,
-                                  .user = process->maps,
-                                  .kernel = machine->kernel,
-                                  .program = process->program,
-                                  .highest_address = process->highest_address,
-                                  .life = thread->life};
+    uint64_t version = thread->changed > process->changed ? thread->changed : process->changed;
+    *view = (struct us_task_view){
+        .version = version > machine->kernel_changed ? version : machine->kernel_changed,
+        .machine = machine,
+        .kernel_arch = machine->arch,
+        .comm = thread->comm,
+        .user = process->maps,
+        .kernel = machine->kernel,
+        .program = process->program,
+        .highest_address = process->highest_address,
+        .life = thread->life};
     return true;
 }
 

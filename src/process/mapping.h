@@ -20,4 +20,9 @@ static inline const struct us_mapping *us_frame_mapping(const struct us_frame *f
     return (const struct us_mapping *)frame->region;
 }
 
+static inline bool us_frame_is_generated(const struct us_frame *frame)
+{
+    return frame->region && us_frame_mapping(frame)->generated;
+}
+
 #endif

@@ -3,7 +3,13 @@
 #include "perfdata/format.h"
 #include "profile/recover.h"
 
-enum { CACHE_LINE = 64, FIELD_BYTES = 384, INNER_FRAME_BYTES = 768, PARSE_AHEAD = 6 };
+enum {
+    CACHE_LINE = 64,
+    FIELD_BYTES = 384,
+    INNER_FRAME_BYTES = 768,
+    PARSE_AHEAD = 6,
+    RECALL_AHEAD = 4
+};
 
 void us_batch_add(struct us_batch *batch, const struct us_record *record,
                   const struct us_task_view *view, bool raw)
@@ -42,14 +48,18 @@ static void prefetch_fields(struct us_bytes record)
         __builtin_prefetch(record.data + record.size - 2 * sizeof(uint64_t));
 }
 
-static void parse_samples(struct us_batch *batch)
+static void parse_samples(struct us_batch *batch, const struct us_memo *memo)
 {
     for (size_t i = 0; i < batch->count; i++) {
         struct us_item *item = &batch->items[i];
         if (i + PARSE_AHEAD < batch->count)
             prefetch_fields(item[PARSE_AHEAD].record.bytes);
-        if (is_sample(item))
-            item->malformed = !us_parse_sample(&item->record, &item->sample.fields);
+        if (!is_sample(item))
+            continue;
+        item->malformed = !us_parse_sample(&item->record, &item->sample.fields);
+        item->sample.event = item->record.event;
+        if (!item->malformed)
+            us_memo_prepare(memo, &item->view, item->record.misc, &item->sample, &item->query);
     }
 }
 
@@ -75,11 +85,12 @@ static void prefetch_stack(const struct us_sample *next, const struct us_sample 
     }
 }
 
-static bool unwind_item(struct us_batch *batch, struct us_item *item, struct us_unwinder *unwinder)
+static bool unwind_item(struct us_batch *batch, struct us_item *item, struct us_unwinder *unwinder,
+                        struct us_memo *memo)
 {
     struct us_sample *sample = &item->sample;
     item->first_frame = batch->frames.count;
-    sample->event = item->record.event;
+    sample->stack_id = 0;
     sample->comm = item->view.comm;
     if (sample->raw) {
         *sample = (struct us_sample){.fields = sample->fields,
@@ -91,24 +102,29 @@ static bool unwind_item(struct us_batch *batch, struct us_item *item, struct us_
     }
     if (!us_vec_reserve(&batch->frames, batch->frames.count + us_frames_needed(sample)))
         return false;
-    us_recover_stack(unwinder, &item->view, item->record.misc, sample,
-                     batch->frames.items + batch->frames.count);
+    struct us_frame *frames = batch->frames.items + batch->frames.count;
+    if (!us_memo_recall(memo, &item->query, sample, frames)) {
+        us_recover_stack(unwinder, &item->view, item->record.misc, sample, frames);
+        us_memo_keep(memo, &item->query, sample, frames);
+    }
     batch->frames.count += sample->frame_count;
     return true;
 }
 
-void us_batch_unwind(struct us_batch *batch, struct us_unwinder *unwinder)
+void us_batch_unwind(struct us_batch *batch, struct us_unwinder *unwinder, struct us_memo *memo)
 {
-    parse_samples(batch);
+    parse_samples(batch, memo);
     const struct us_item *last = NULL;
     for (size_t i = 0; i < batch->count && !batch->out_of_memory; i++) {
         struct us_item *item = &batch->items[i];
         if (!is_sample(item))
             continue;
+        if (i + RECALL_AHEAD < batch->count && is_sample(item + RECALL_AHEAD))
+            us_memo_prefetch(memo, &item[RECALL_AHEAD].query);
         if (i + 1 < batch->count && is_sample(item + 1) && item[1].sample.fields.stack.size)
             prefetch_stack(&item[1].sample, last ? &last->sample : NULL,
                            last ? batch->frames.items + last->first_frame : NULL);
-        batch->out_of_memory = !unwind_item(batch, item, unwinder);
+        batch->out_of_memory = !unwind_item(batch, item, unwinder, memo);
         last = item->sample.raw ? NULL : item;
     }
 }

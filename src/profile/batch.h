@@ -2,8 +2,7 @@
 #ifndef US_PROFILE_BATCH_H
 #define US_PROFILE_BATCH_H
 
-#include "process/machine.h"
-#include "profile/profile.h"
+#include "profile/memo.h"
 
 enum { US_BATCH_SIZE = 128 };
 
@@ -11,6 +10,7 @@ struct us_item {
     struct us_record record;
     struct us_task_view view; /* this and the rest: samples only */
     struct us_sample sample;
+    struct us_memo_query query;
     size_t first_frame;
     bool malformed;
     bool holds_chunk, holds_view; /* for itself and the items after it that have the same */
@@ -29,7 +29,7 @@ struct us_batch {
 void us_batch_add(struct us_batch *batch, const struct us_record *record,
                   const struct us_task_view *view, bool raw);
 /* Parses and unwinds the samples. Runs on any thread. */
-void us_batch_unwind(struct us_batch *batch, struct us_unwinder *unwinder);
+void us_batch_unwind(struct us_batch *batch, struct us_unwinder *unwinder, struct us_memo *memo);
 /* Lets go of what the items borrow, and keeps the room for frames. */
 void us_batch_clear(struct us_batch *batch);
 

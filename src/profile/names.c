@@ -93,13 +93,6 @@ static uint32_t look_up(struct us_names *names, const struct us_frame *frame, ui
     return *number;
 }
 
-/* Generated code can change under one address, so its frames are always looked up. */
-static bool can_change(const struct us_frame *frame)
-{
-    const struct us_mapping *mapping = us_frame_mapping(frame);
-    return mapping && mapping->generated;
-}
-
 static inline uint32_t locate(struct us_names *names, const struct us_frame *frame, uint64_t time)
 {
     uint64_t site = us_frame_site(frame);
@@ -107,7 +100,7 @@ static inline uint32_t locate(struct us_names *names, const struct us_frame *fra
     if (recent->site == site && recent->region == frame->region && recent->number_plus_one)
         return recent->number_plus_one - 1;
     uint32_t number = look_up(names, frame, time);
-    if (!can_change(frame))
+    if (!us_frame_is_generated(frame))
         *recent = (struct recent){site, frame->region, number + 1};
     return number;
 }
@@ -117,11 +110,12 @@ uint32_t us_names_locate(struct us_names *names, const struct us_frame *frame, u
     return locate(names, frame, time);
 }
 
-bool us_names_locate_all(struct us_names *names, const struct us_sample *sample, uint32_t *numbers)
+bool us_names_locate_all(struct us_names *names, const struct us_frame *frames, size_t count,
+                         uint64_t time, uint32_t *numbers)
 {
     bool located = true;
-    for (uint32_t i = 0; i < sample->frame_count; i++) {
-        numbers[i] = locate(names, &sample->frames[i], sample->fields.time);
+    for (size_t i = 0; i < count; i++) {
+        numbers[i] = locate(names, &frames[i], time);
         located &= numbers[i] != US_NONE;
     }
     return located;

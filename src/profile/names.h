@@ -43,8 +43,9 @@ void us_names_destroy(struct us_names *names);
 
 /* The number of a frame's location, counting from zero; US_NONE when memory runs out. */
 uint32_t us_names_locate(struct us_names *names, const struct us_frame *frame, uint64_t time);
-/* The same for every frame of a sample; false when memory runs out. */
-bool us_names_locate_all(struct us_names *names, const struct us_sample *sample, uint32_t *numbers);
+/* The same for several frames; false when memory runs out. */
+bool us_names_locate_all(struct us_names *names, const struct us_frame *frames, size_t count,
+                         uint64_t time, uint32_t *numbers);
 /* Names every location that has no name yet, on up to `jobs` threads. False without memory. */
 bool us_names_resolve(struct us_names *names, unsigned jobs);
 /* Locates and names one frame; null when memory runs out. Holds until the next is located. */

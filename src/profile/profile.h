@@ -37,6 +37,9 @@ struct us_sample {
     enum us_end end;
     uint32_t dump_needed; /* with US_END_STACK_TRUNCATED: bytes that would reach the next frame */
     bool caller_missing;
+    /* Unless it is zero, samples with one id have the same thread, event, frames, names and end.
+     * Which samples share one is a matter of chance. */
+    uint32_t stack_id;
     bool raw;               /* unwinding was skipped, so there are no frames */
     uint64_t stack_pointer; /* where the dump starts; zero unless it was unwound */
 };

@@ -12,6 +12,7 @@ struct slot {
 struct worker {
     struct us_queue *queue;
     struct us_unwinder *unwinder;
+    struct us_memo memo;
     pthread_t thread;
 };
 
@@ -21,6 +22,7 @@ struct us_queue {
     /* These only grow: dropped <= claimed <= submitted <= dropped + slot_count. */
     size_t dropped, claimed, submitted;
     bool closing;
+    atomic_uint_fast32_t stack_ids;
     pthread_mutex_t lock;
     pthread_cond_t work_arrived, work_done;
     unsigned jobs, running;
@@ -28,11 +30,11 @@ struct us_queue {
 };
 
 /* Called, and returns, with the lock held. */
-static void unwind_next(struct us_queue *queue, struct us_unwinder *unwinder)
+static void unwind_next(struct us_queue *queue, struct worker *worker)
 {
     struct slot *slot = &queue->slots[queue->claimed++ % queue->slot_count];
     pthread_mutex_unlock(&queue->lock);
-    us_batch_unwind(&slot->batch, unwinder);
+    us_batch_unwind(&slot->batch, worker->unwinder, &worker->memo);
     pthread_mutex_lock(&queue->lock);
     slot->unwound = true;
 }
@@ -46,7 +48,7 @@ static void *work(void *argument)
         if (queue->claimed == queue->submitted) {
             pthread_cond_wait(&queue->work_arrived, &queue->lock);
         } else {
-            unwind_next(queue, worker->unwinder);
+            unwind_next(queue, worker);
             pthread_cond_signal(&queue->work_done);
         }
     }
@@ -69,7 +71,8 @@ struct us_queue *us_queue_create(unsigned jobs)
     queue->slot_count = queue->slots ? slot_count : 0;
     bool ready = queue->slots;
     for (unsigned i = 0; i < jobs && ready; i++) {
-        queue->workers[i] = (struct worker){.queue = queue, .unwinder = us_unwinder_create()};
+        queue->workers[i] = (struct worker){
+            .queue = queue, .unwinder = us_unwinder_create(), .memo = {.ids = &queue->stack_ids}};
         ready = queue->workers[i].unwinder;
     }
     if (!ready) {
@@ -93,9 +96,11 @@ void us_queue_destroy(struct us_queue *queue)
     pthread_mutex_unlock(&queue->lock);
     for (unsigned i = 1; i < queue->running; i++)
         pthread_join(queue->workers[i].thread, NULL);
-    for (unsigned i = 0; i < queue->jobs; i++)
+    for (unsigned i = 0; i < queue->jobs; i++) {
         if (queue->workers[i].unwinder)
             us_unwinder_destroy(queue->workers[i].unwinder);
+        us_memo_free(&queue->workers[i].memo);
+    }
     for (size_t i = 0; i < queue->slot_count; i++) {
         us_batch_clear(&queue->slots[i].batch);
         us_vec_free(&queue->slots[i].batch.frames);
@@ -134,7 +139,7 @@ struct us_batch *us_queue_oldest(struct us_queue *queue)
     pthread_mutex_lock(&queue->lock);
     while (!slot->unwound) {
         if (queue->claimed < queue->submitted)
-            unwind_next(queue, queue->workers[0].unwinder);
+            unwind_next(queue, &queue->workers[0]);
         else
             pthread_cond_wait(&queue->work_done, &queue->lock);
     }

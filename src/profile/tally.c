@@ -6,12 +6,29 @@ struct links {
     uint32_t first_child, recent_child, first_row;
 };
 
+enum { TRAILS = 16, KNOWN_STACKS = 1 << 16 };
+
+/* A thread's last stack, outermost first. The next mostly starts the same way, and those frames
+ * then need no lookup. */
+struct trail {
+    US_VEC(struct trail_step) steps;
+};
+
+struct trail_step {
+    struct us_frame frame;
+    uint32_t node;
+};
+
 struct builder {
     struct us_tally *tally;
     struct us_tally_options options;
     struct us_map nodes, threads, rows;
     US_VEC(struct links) links; /* for each node */
     US_VEC(uint32_t) locations; /* of the sample at hand */
+    struct trail trails[TRAILS];
+    struct known_stack {
+        uint32_t id, row;
+    } * known_stacks; /* by the low bits of a stack id */
 };
 
 static uint32_t find_thread(struct builder *builder, const struct us_sample *sample)
@@ -70,20 +87,42 @@ static uint32_t find_node(struct builder *builder, struct us_node node)
     return *number;
 }
 
-static bool find_stack(struct builder *builder, const struct us_sample *sample, uint32_t *innermost)
+static bool same_frame(const struct us_frame *left, const struct us_frame *right)
 {
-    size_t count = sample->frame_count;
-    uint32_t node = US_NONE;
-    if (!us_vec_reserve(&builder->locations, count) ||
-        !us_names_locate_all(builder->tally->names, sample, builder->locations.items))
+    return left->ip == right->ip && left->region == right->region && left->via == right->via &&
+           left->exact == right->exact && left->trampoline == right->trampoline &&
+           left->kernel == right->kernel;
+}
+
+static bool find_stack(struct builder *builder, struct trail *trail, const struct us_sample *sample,
+                       uint32_t *innermost)
+{
+    size_t left = sample->frame_count;
+    if (!us_vec_reserve(&builder->locations, left) || !us_vec_reserve(&trail->steps, left))
         return false;
-    while (count--) {
-        const struct us_frame *frame = &sample->frames[count];
-        node = find_node(builder, (struct us_node){node, builder->locations.items[count],
-                                                   frame->via, frame->kernel});
+    struct trail_step *steps = trail->steps.items;
+    size_t depth = 0;
+    for (; left && depth < trail->steps.count &&
+           same_frame(&steps[depth].frame, &sample->frames[left - 1]);
+         left--)
+        depth++;
+    uint32_t node = depth ? steps[depth - 1].node : US_NONE;
+    if (!us_names_locate_all(builder->tally->names, sample->frames, left, sample->fields.time,
+                             builder->locations.items))
+        return false;
+    /* The trail stops at generated code, which can change under one address. */
+    bool lasting = true;
+    while (left--) {
+        const struct us_frame *frame = &sample->frames[left];
+        node = find_node(builder, (struct us_node){node, builder->locations.items[left], frame->via,
+                                                   frame->kernel});
         if (node == US_NONE)
             return false;
+        lasting &= !us_frame_is_generated(frame);
+        if (lasting)
+            steps[depth++] = (struct trail_step){*frame, node};
     }
+    trail->steps.count = depth;
     *innermost = node;
     return true;
 }
@@ -111,15 +150,25 @@ static uint32_t find_row(struct builder *builder, struct us_row row)
     return number ? *number : US_NONE;
 }
 
-static bool add_sample(struct builder *builder, const struct us_sample *sample)
+static uint32_t row_of(struct builder *builder, const struct us_sample *sample)
 {
-    struct us_tally *tally = builder->tally;
+    struct known_stack *known = &builder->known_stacks[sample->stack_id % KNOWN_STACKS];
+    if (sample->stack_id && known->id == sample->stack_id)
+        return known->row;
     struct us_row row = {.thread = find_thread(builder, sample),
                          .event = sample->event->index,
                          .end = (uint8_t)sample->end};
-    if (row.thread == US_NONE || !find_stack(builder, sample, &row.node))
-        return false;
-    uint32_t number = find_row(builder, row);
+    if (row.thread == US_NONE ||
+        !find_stack(builder, &builder->trails[row.thread % TRAILS], sample, &row.node))
+        return US_NONE;
+    *known = (struct known_stack){sample->stack_id, find_row(builder, row)};
+    return known->row;
+}
+
+static bool add_sample(struct builder *builder, const struct us_sample *sample)
+{
+    struct us_tally *tally = builder->tally;
+    uint32_t number = row_of(builder, sample);
     if (number == US_NONE)
         return false;
     tally->rows.items[number].samples++;
@@ -152,7 +201,11 @@ static void choose_event(struct us_tally *tally)
 static bool add_samples(struct us_tally *tally, struct us_profile *profile,
                         struct us_tally_options options, struct us_error *error)
 {
-    struct builder builder = {.tally = tally, .options = options};
+    struct builder builder = {.tally = tally,
+                              .options = options,
+                              .known_stacks = calloc(KNOWN_STACKS, sizeof *builder.known_stacks)};
+    if (!builder.known_stacks)
+        return us_fail_memory(error);
     const struct us_sample *sample;
     enum us_next next;
     do
@@ -162,6 +215,9 @@ static bool add_samples(struct us_tally *tally, struct us_profile *profile,
     us_map_free(&builder.threads);
     us_map_free(&builder.rows);
     us_vec_free(&builder.links);
+    for (size_t i = 0; i < TRAILS; i++)
+        us_vec_free(&builder.trails[i].steps);
+    free(builder.known_stacks);
     us_vec_free(&builder.locations);
     return next == US_NEXT_DONE;
 }
