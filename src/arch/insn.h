@@ -88,6 +88,8 @@ struct us_decoder {
     uint8_t alignment;       /* of instructions */
     uint8_t stack_alignment; /* of SP at every call, in any code; a power of two */
 
+    uint8_t millicode_link; /* through which frame-building routines return; zero if none */
+
     /* Fills `insn`, which us_decode has reset. False for bytes that are cut short or are no
      * instruction of user code: that is how the engine notices data. */
     bool (*decode)(const struct us_code *code, struct us_insn *insn);

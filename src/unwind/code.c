@@ -55,9 +55,10 @@ static bool is_another_case(const struct us_reading *reading, struct us_position
     struct us_reading next = *reading;
     next.site = at;
     struct us_rule rule;
-    if (us_read_to_exit(&next, &rule) == US_EXIT_NONE)
+    enum us_exit by_exit = us_read_to_exit(&next, &rule);
+    if (by_exit == US_EXIT_NONE)
         return !reading->search->notes.prologue_ahead;
-    return rule.pc.kind != US_PLACE_REG;
+    return by_exit != US_EXIT_MILLICODE && rule.pc.kind != US_PLACE_REG;
 }
 
 /* Millicode builds its caller's frame, which so has none until the call returns. */
@@ -72,6 +73,17 @@ static bool is_in_millicode_call(const struct us_reading *reading)
            insn.link != reading->module->arch->lr;
 }
 
+/* The caller's return address is still in the link register. */
+static void read_millicode(const struct us_reading *reading, struct us_rule *rule)
+{
+    const struct us_arch *arch = reading->module->arch;
+    if (us_read_from_entry(reading, true, rule) != US_ENTRY_FOUND)
+        us_code_entry_rule(arch, rule);
+    rule->pc = (struct us_place){.kind = US_PLACE_REG, .reg = arch->decoder->millicode_link};
+    rule->regs[arch->lr].kind = US_PLACE_SAME;
+    rule->doubtful = true;
+}
+
 static enum us_found read_rule(const struct us_reading *reading, struct us_rule *rule)
 {
     if (is_in_millicode_call(reading)) {
@@ -79,6 +91,10 @@ static enum us_found read_rule(const struct us_reading *reading, struct us_rule 
         return US_FOUND;
     }
     enum us_exit by_exit = us_read_to_exit(reading, rule);
+    if (by_exit == US_EXIT_MILLICODE) {
+        read_millicode(reading, rule);
+        return US_FOUND;
+    }
     if (by_exit == US_EXIT_FOUND) {
         complete_from_entry(reading, rule);
         return US_FOUND;

@@ -18,6 +18,7 @@ enum us_exit {
     US_EXIT_NONE,
     US_EXIT_DOUBTFUL, /* the rule holds if an indirect jump is a tail call */
     US_EXIT_FOUND,
+    US_EXIT_MILLICODE, /* no rule: the routine returns with the frame that it has built */
 };
 
 /* Leaves its notes in the search. */

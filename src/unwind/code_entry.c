@@ -135,15 +135,19 @@ static bool returns_again(const struct us_reading *reading, struct us_position r
     return us_read_to_exit(&from_there, &rule) == US_EXIT_FOUND;
 }
 
-static enum us_entry read_from(const struct us_reading *reading, uint64_t entry, bool is_certain,
-                               bool avoid_calls, struct us_rule *rule)
+enum approach { FROM_SYMBOL, FROM_GUESS, FROM_GUESS_WITHOUT_CALLS, FROM_GUESS_THROUGH_DATA };
+
+static enum us_entry read_from(const struct us_reading *reading, uint64_t entry,
+                               enum approach approach, struct us_rule *rule)
 {
+    bool is_certain = approach == FROM_SYMBOL;
     const struct us_arch *arch = reading->module->arch;
     uint64_t site = reading->site.address;
     uint64_t end = us_reading_function_end(reading);
     struct us_search_plan plan = {.start = {entry, reading->site.compact},
                                   .steps = ENTRY_STEPS,
-                                  .avoid_calls = avoid_calls,
+                                  .avoid_calls = approach == FROM_GUESS_WITHOUT_CALLS,
+                                  .ignore_data = approach == FROM_GUESS_THROUGH_DATA,
                                   .function_end = end,
                                   .has_goal = true,
                                   .goal_is_return_address = !reading->exact,
@@ -294,7 +298,13 @@ static enum us_entry read_from_guesses(const struct us_reading *reading, bool be
          i++) {
         at = first_opening(reading, at);
         struct us_rule guess;
-        enum us_entry found = read_from(reading, at.address, false, before_prologue, &guess);
+        enum us_entry found = read_from(
+            reading, at.address, before_prologue ? FROM_GUESS_WITHOUT_CALLS : FROM_GUESS, &guess);
+        /* A function that calls has a prologue, most likely the nearest. What bars the way from
+         * there may only look like a constant. */
+        if (found == US_ENTRY_NONE && i == 0 && !reading->exact &&
+            reading->module->arch->decoder->is_data)
+            found = read_from(reading, at.address, FROM_GUESS_THROUGH_DATA, &guess);
         bool is_beyond_another = found == US_ENTRY_DISPATCHES && i > 0;
         if (found == US_ENTRY_NONE || found < best || is_beyond_another)
             continue;
@@ -345,7 +355,7 @@ static enum us_entry read_from_aligned_guess(const struct us_reading *reading, s
          back += FUNCTION_ALIGNMENT, at.address -= FUNCTION_ALIGNMENT) {
         if (!starts_with_prologue(module, at) || !follows_gap(module, at))
             continue;
-        bool found = read_from(reading, at.address, false, false, rule) >= US_ENTRY_DOUBTFUL;
+        bool found = read_from(reading, at.address, FROM_GUESS, rule) >= US_ENTRY_DOUBTFUL;
         return found && (rule->cfa.reg != module->arch->sp ||
                          rule->cfa.offset % FUNCTION_ALIGNMENT == 0)
                    ? US_ENTRY_DOUBTFUL
@@ -366,7 +376,7 @@ enum us_entry us_read_from_entry(const struct us_reading *reading, bool before_p
     if (us_reading_function_end(reading))
         return is_fragment(&reading->function)
                    ? US_ENTRY_NONE
-                   : read_from(reading, reading->function.start, true, false, rule);
+                   : read_from(reading, reading->function.start, FROM_SYMBOL, rule);
     if (!us_code_reads_backwards(reading->module->arch))
         return read_from_aligned_guess(reading, rule);
     return read_from_guesses(reading, before_prologue, rule);

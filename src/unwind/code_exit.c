@@ -190,6 +190,9 @@ enum us_exit us_read_to_exit(const struct us_reading *reading, struct us_rule *r
     enum us_exit best = US_EXIT_NONE;
     struct us_stop stop;
     while (best != US_EXIT_FOUND && us_search_next(reading->search, &stop)) {
+        unsigned link = arch->decoder->millicode_link;
+        if (link && reading->exact && us_value_is_initial(stop.target, link))
+            return US_EXIT_MILLICODE;
         struct us_rule candidate;
         enum us_exit found = US_EXIT_NONE;
         if (stop.kind == US_STOP_INDIRECT)

@@ -504,7 +504,7 @@ static bool can_resume(struct us_search *search)
         return false;
     if (arch->lr == US_REG_NONE)
         return us_decode(&code, &insn) && (!insn.padding || insn.length == 1);
-    return !arch->decoder->is_data || !arch->decoder->is_data(&code);
+    return search->plan.ignore_data || !arch->decoder->is_data || !arch->decoder->is_data(&code);
 }
 
 bool us_search_next(struct us_search *search, struct us_stop *stop)

@@ -40,6 +40,7 @@ struct us_search_plan {
     bool start_is_return_address;
     unsigned steps;
     bool avoid_calls;
+    bool ignore_data;      /* go on after a call even if a constant seems to follow */
     uint64_t function_end; /* no path runs into this address; zero if unknown */
 
     /* With a goal, paths stay within [low, high) and make no tail calls. A goal that is a return

@@ -333,6 +333,7 @@ static bool starts_instruction(const struct us_code *code)
 const struct us_decoder us_riscv_decoder = {
     .alignment = 2,
     .stack_alignment = 16,
+    .millicode_link = T0,
     .decode = decode,
     .follows_call = follows_call,
     .starts_instruction = starts_instruction,
