@@ -255,7 +255,7 @@ static bool try_debuglink(struct search *search, const char *root)
     const struct us_elf *binary = search->object->binary;
     const struct us_elf_section *link = us_elf_section(binary, ".gnu_debuglink");
     const char *recorded = search->object->key.path;
-    if (!link || recorded[0] != '/')
+    if (!binary || !link || recorded[0] != '/')
         return false;
     struct us_cursor cursor = us_cursor_over(link->bytes, binary->big_endian);
     const char *name = us_base_name(us_read_string(&cursor));

@@ -19,12 +19,6 @@ bool us_store_add_kernel_symbol_at(struct us_store *store, uint64_t address, uin
     return added;
 }
 
-bool us_store_add_kernel_symbol(struct us_store *store, uint64_t address, uint64_t size,
-                                const char *name)
-{
-    return us_store_add_kernel_symbol_at(store, address, size, name, 0);
-}
-
 uint32_t us_kernel_version(struct us_store *store, uint64_t address, uint64_t time)
 {
     if (!atomic_load(&store->kernel.has_announced))

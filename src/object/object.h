@@ -50,10 +50,8 @@ void us_store_destroy(struct us_store *store);
 struct us_object *us_store_object(struct us_store *store, const struct us_object_key *key);
 /* Tells a JIT object about a jitdump file that its process mapped. Same thread as above. */
 bool us_object_add_jitdump(struct us_object *object, const char *path);
-/* Names kernel code that a record announced (BPF programs, trampolines). Same thread as above. */
-bool us_store_add_kernel_symbol(struct us_store *store, uint64_t address, uint64_t size,
-                                const char *name);
-/* The same from `time` on, so that code which reuses an address is told apart by its version. */
+/* Names kernel code that a record announced (BPF programs, trampolines) from `time` on; code that
+ * reuses an address is told apart by its version. Same thread as above. */
 bool us_store_add_kernel_symbol_at(struct us_store *store, uint64_t address, uint64_t size,
                                    const char *name, uint64_t time);
 /* Says that the times given to us_object_version() are of CLOCK_MONOTONIC, as a jitdump's are.
