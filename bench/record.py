@@ -83,11 +83,11 @@ def compare(name: str, workload: Command, frequency: int, runs: int, folder: Pat
     best = {who: Run(min(r.workload_wall for r in some), min(r.workload_cpu for r in some),
                      min(r.recorder_cpu for r in some)) for who, some in results.items()}
     alone = best["alone"]
-    print(f"\n{f'{name}, {frequency} Hz':20} wall/alone  CPU/alone  recorder CPU s  this/perf"
+    print(f"\n{f'{name}, {frequency} Hz':22} wall/alone  CPU/alone  recorder CPU s  this/perf"
           "  samples  lost %  whole %  bytes/sample")
     for who in RECORDERS:
         this = best[who]
-        print(f"  {who:18}{this.workload_wall / alone.workload_wall:11.3f}"
+        print(f"  {who:20}{this.workload_wall / alone.workload_wall:11.3f}"
               f"{this.workload_cpu / alone.workload_cpu:11.3f}{this.recorder_cpu:16.3f}"
               f"{this.recorder_cpu / best[PERF].recorder_cpu:11.2f}{files[who]}", flush=True)
 
@@ -136,8 +136,9 @@ def main() -> None:
             compiling: Command = [*compiler, "-c", SOURCES / "templates.cc"]
             compare("g++", compiling, 999, options.runs, folder)
             compare("threads", ["./threads", "30"], 999, options.runs, folder)
-            compare("g++", compiling, 10000, 1, folder)
-            compare("threads", ["./threads", "30"], 10000, 1, folder)
+            # Shorter, since perf now writes 650 MB a second.
+            compare("g++ parser", [*compiling, "-fsyntax-only"], 10000, 1, folder)
+            compare("threads", ["./threads", "10"], 10000, 1, folder)
         if options.duration:
             watch_memory(options.duration, folder)
 
