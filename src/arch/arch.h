@@ -79,6 +79,7 @@ struct us_arch {
     uint8_t cfa_bias;      /* tables put the CFA this far above the caller's SP */
     bool signs_returns;    /* pointer authentication; CFA opcodes 0x2c and 0x2d toggle its state */
     bool returns_through_lr; /* so a call leaves LR pointing into the function that made it */
+    uint8_t loader_frame;    /* bytes of stack that the dynamic loader's entry never gives back */
     uint8_t sframe_abi;      /* zero where SFrame has none */
 
     /* The slot of a DWARF register in us_regs, or US_REG_NONE for one that is not tracked. The

@@ -114,7 +114,8 @@ static bool is_argument_vector(const struct us_arch *arch, const struct us_memor
 
 bool us_is_initial_stack(const struct us_arch *arch, const struct us_memory *memory, uint64_t sp)
 {
-    for (unsigned offset = 0; offset <= MAX_ENTRY_FRAME; offset += arch->word_size)
+    unsigned reach = MAX_ENTRY_FRAME + (unsigned)arch->loader_frame;
+    for (unsigned offset = 0; offset <= reach; offset += arch->word_size)
         if (is_argument_vector(arch, memory, sp + offset))
             return true;
     return false;

@@ -19,9 +19,10 @@ class LikePerf(ProgramTest):
             self.unavailable("the kernel does not let perf sample: " + result.stderr.decode())
 
     def both(self, *flags):
-        return (self.command("perf", "script", "--no-inline", "-i", "perf.data",
-                             *flags).stdout.decode(),
-                self.text("script", "--no-inline", *flags))
+        theirs = self.command("perf", "script", "--no-inline", "-i", "perf.data", *flags).stdout
+        # perf has no name for the stub of an ifunc.
+        return [re.sub(r"\S*@plt", "@plt", text)
+                for text in (theirs.decode(), self.text("script", "--no-inline", *flags))]
 
     def test_unwound_stacks_match_line_for_line(self):
         self.record("-e", "cpu-clock:u", "--call-graph", "dwarf")

@@ -155,7 +155,7 @@ static const struct us_rule back_chain_32 = BACK_CHAIN(4);
     POWERPC, .elf_machine = EM_PPC64, .word_size = 8, .code_mask = UINT64_MAX,                     \
              .signal_rule = signal_rule_64, .signal_frame_rule = signal_frame_rule_64,             \
              .frame_pointer_rule = &back_chain_64, .got_register = TOC,                            \
-             .got_register_bias = 0x8000
+             .got_register_bias = 0x8000, .loader_frame = 128
 
 const struct us_arch us_ppc64le = {POWERPC_64, .name = "ppc64le"};
 
