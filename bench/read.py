@@ -20,9 +20,9 @@ def record_workloads(folder: Path, scale: int) -> None:
                        stdout=subprocess.DEVNULL)
 
     (folder / "home").mkdir(parents=True, exist_ok=True)
-    compile_threads: Command = ["g++", "-std=c++17", "-O2", "-g", "-pthread", SOURCES / "threads.cc"]
-    run(*compile_threads, "-o", "threads")
-    run(*compile_threads, "-fno-omit-frame-pointer", "-o", "threads-fp")
+    compiler: Command = ["g++", "-std=c++17", "-O2", "-g", "-pthread", SOURCES / "threads.cc"]
+    run(*compiler, "-o", "threads")
+    run(*compiler, "-fno-omit-frame-pointer", "-o", "threads-fp")
     dumps = ["-F", "8000", "--call-graph", "dwarf"]
     workloads: dict[str, tuple[list[str], Command]] = {
         "cxx": (dumps, ["g++", "-std=c++17", "-O2", "-c", *[SOURCES / "templates.cc"] * scale]),

@@ -112,8 +112,8 @@ static __attribute__((noinline)) int compare(struct bench *bench)
     LEVEL(name##_c, callee) LEVEL(name##_b, name##_c) LEVEL(name, name##_b)
 #define ELEVEN_LEVELS(name, callee)                                                                \
     THREE_LEVELS(name##_v, callee)                                                                 \
-    THREE_LEVELS(name##_w, name##_v) THREE_LEVELS(name##_x, name##_w) LEVEL(name##_y, name##_x)    \
-        LEVEL(name, name##_y)
+    THREE_LEVELS(name##_w, name##_v)                                                               \
+    THREE_LEVELS(name##_x, name##_w) LEVEL(name##_y, name##_x) LEVEL(name, name##_y)
 
 /* With three frames inside these and four outside, that makes DEPTH. */
 ELEVEN_LEVELS(inner, compare)

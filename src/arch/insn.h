@@ -87,6 +87,7 @@ struct us_code {
 struct us_decoder {
     uint8_t alignment;       /* of instructions */
     uint8_t stack_alignment; /* of SP at every call, in any code; a power of two */
+    bool callees_may_pop;    /* compilers emit returns with `popped` */
 
     uint8_t millicode_link; /* through which frame-building routines return; zero if none */
 

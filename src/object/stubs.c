@@ -90,9 +90,9 @@ static bool find_in_plt(struct us_stubs *stubs, uint64_t address, struct us_stub
     return range;
 }
 
-static bool find_in_text(const struct us_stubs *stubs, uint64_t address, struct us_stub *stub)
+static bool find_in_text(const struct us_stubs *stubs, const struct us_elf_section *text,
+                         uint64_t address, struct us_stub *stub)
 {
-    const struct us_elf_section *text = stubs->sections[0];
     size_t offset = (size_t)(address - text->address) & ~(size_t)3;
     struct us_stub_scan scan = {stubs->arch, text->bytes, text->address, stubs->got,
                                 offset > WINDOW ? offset - WINDOW : 0};
@@ -109,7 +109,7 @@ static bool find_stub(struct us_stubs *stubs, uint64_t address, struct us_stub *
     for (size_t i = 0; i < SECTIONS; i++) {
         const struct us_elf_section *section = stubs->sections[i];
         if (section && address - section->address < section->bytes.size)
-            return stubs->arch->stubs_in_text ? find_in_text(stubs, address, stub)
+            return stubs->arch->stubs_in_text ? find_in_text(stubs, section, address, stub)
                                               : find_in_plt(stubs, address, stub);
     }
     return false;
@@ -174,11 +174,13 @@ static const char *name_of_slot(struct us_stubs *stubs, uint64_t slot)
 {
     for (size_t group = 0; group < GROUPS; group++) {
         us_ranges *index = &stubs->relocations[group];
-        if (!stubs->indexed[group] && !index_relocations(stubs->binary, group, index)) {
+        bool is_new = !stubs->indexed[group];
+        stubs->indexed[group] = true;
+        if (is_new && !index_relocations(stubs->binary, group, index)) {
             us_vec_free(index);
             us_no_memory(stubs->trouble);
+            return NULL;
         }
-        stubs->indexed[group] = true;
         size_t count = us_ranges_upto(index, slot);
         if (count && index->items[count - 1].start == slot)
             return name_of_relocation(stubs, &index->items[count - 1]);

@@ -367,18 +367,18 @@ static void recover_user_stack(struct recovery *recovery, struct us_stack *stack
     bool can_unwind =
         has_sp && recovery->has_pc && (sample->event->attr.sample_type & PERF_SAMPLE_STACK_USER) &&
         (!recovery->user_chain.count || sample->event->attr.stack_size > HINT_DUMP_SIZE);
+    bool has_branch_stack = fields->branches.count && (sample->event->attr.branch_sample_type &
+                                                       PERF_SAMPLE_BRANCH_CALL_STACK);
+    bool is_of_unknown_cpu = recovery->user_chain.count && !sample->arch && !has_branch_stack;
 
     if (can_unwind && (!fields->trailer.present || fields->stack.size)) {
         unwind_dump(recovery, stack);
-    } else if (fields->trailer.present) {
+    } else if (fields->trailer.present || is_of_unknown_cpu) {
         copy_user_chain(recovery, stack);
-    } else if (fields->branches.count &&
-               (sample->event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK)) {
+    } else if (has_branch_stack) {
         take_branch_stack(recovery, stack);
     } else if (recovery->has_user_chain && sample->arch) {
         repair_chain(recovery, stack);
-    } else if (recovery->user_chain.count) {
-        copy_user_chain(recovery, stack);
     } else {
         take_user_pc(recovery, stack);
         stack->end = is_kernel_thread(recovery) ? US_END_KERNEL_THREAD : US_END_NO_STACK;

@@ -1,35 +1,15 @@
 #include "unwind/call_site.h"
 
-#include "unwind/code_search.h"
+#include "unwind/code_peek.h"
 #include "unwind/fde.h"
 
-enum { MAX_STUB_INSTRUCTIONS = 8, MIN_CALL_LENGTH = 4, MAX_CALL_LENGTH = 6 };
-
-static bool decode_at(const struct us_module *module, struct us_position at, struct us_insn *insn)
-{
-    struct us_code code;
-    return us_code_at(module, at, &code) && us_decode(&code, insn);
-}
-
-/* Moves `at` from the end of a direct call to its target. */
-static bool enter_call(const struct us_module *module, struct us_position *at)
-{
-    for (unsigned length = MIN_CALL_LENGTH; length <= MAX_CALL_LENGTH; length++) {
-        struct us_insn insn;
-        if (decode_at(module, (struct us_position){at->address - length, at->compact}, &insn) &&
-            insn.length == length && insn.flow == US_FLOW_CALL && insn.target_reg == US_REG_NONE) {
-            *at = (struct us_position){insn.target, at->compact != insn.switches_isa};
-            return true;
-        }
-    }
-    return false;
-}
+enum { MAX_STUB_INSTRUCTIONS = 8 };
 
 /* A stub jumps on before it does anything else, and so may lead anywhere. */
 static bool is_stub(const struct us_module *module, struct us_position at)
 {
     struct us_insn insn;
-    for (unsigned i = 0; i < MAX_STUB_INSTRUCTIONS && decode_at(module, at, &insn); i++) {
+    for (unsigned i = 0; i < MAX_STUB_INSTRUCTIONS && us_code_decode_at(module, at, &insn); i++) {
         if (insn.flow != US_FLOW_NEXT)
             return insn.flow == US_FLOW_JUMP &&
                    (insn.condition == US_ALWAYS || insn.target_reg != US_REG_NONE);
@@ -43,7 +23,8 @@ bool us_calls_another_function(const struct us_frame *caller, enum us_isa isa,
 {
     struct us_module *module = caller->region->module;
     struct us_position target = {caller->ip - caller->region->bias, isa == US_ISA_COMPACT};
-    if (!enter_call(module, &target) || is_stub(module, target))
+    unsigned link;
+    if (!us_code_enter_call(module, &target, &link) || is_stub(module, target))
         return false;
     if (callee->region->kind != US_REGION_MODULE || callee->region->module != module)
         return true;

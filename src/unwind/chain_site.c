@@ -3,8 +3,8 @@
  * alike. The few instructions around the PC settle that. */
 #include "unwind/chain_site.h"
 
-#include "arch/insn.h"
 #include "base/map.h"
+#include "unwind/code_peek.h"
 #include "unwind/root.h"
 
 #include <stdlib.h>
@@ -33,14 +33,7 @@ struct outlook {
 
 static bool decode_at(const struct us_module *module, uint64_t address, struct us_insn *insn)
 {
-    const struct us_segment *segment = us_module_segment(module, address);
-    if (!segment)
-        return false;
-    struct us_code code = {.arch = module->arch,
-                           .bytes = segment->bytes,
-                           .offset = (size_t)(address - segment->address),
-                           .address = address};
-    return us_decode(&code, insn);
+    return us_code_decode_at(module, (struct us_position){address, false}, insn);
 }
 
 static bool writes(const struct us_insn *insn, unsigned reg)

@@ -1,4 +1,5 @@
 /* Which source speaks for an address. */
+#include "arch/insn.h"
 #include "unwind/runtime.h"
 #include "unwind/sources.h"
 
@@ -72,6 +73,9 @@ static bool is_doubtful(const struct us_arch *arch, struct us_site site, const s
         return false;
     if (!site.exact) /* a call overwrites the link register */
         return rule->doubtful || is_in_link_register(arch, &rule->pc);
+    /* GCC 12 calls a frame gone before the jump to the millicode that takes it down. */
+    if (arch->decoder->millicode_link && is_in_link_register(arch, &rule->pc))
+        return true;
     /* GCC frees a large ARM frame in two instructions, and describes only the second. */
     return rule->doubtful || rule->via == US_VIA_EXIDX ||
            (arch->has_thumb && rule->cfa.offset > LARGE_ARM_FRAME);

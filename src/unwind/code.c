@@ -138,6 +138,7 @@ enum us_found us_code_rule(struct us_module *module, struct us_site site, struct
         module->function_at &&
         module->function_at(module->owner, site.address - !site.exact, &reading.function);
     reading.site = (struct us_position){site.address, is_compact(&reading, site)};
+    reading.exact |= us_code_follows_thunk(module, reading.site);
     reading.search = malloc(sizeof *reading.search);
     enum us_found found = reading.search ? read_rule(&reading, rule) : US_NOT_COVERED;
     free(reading.search);

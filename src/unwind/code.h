@@ -32,7 +32,21 @@ enum us_entry {
     US_ENTRY_FOUND,
 };
 
-/* With `before_prologue`, the site is known to come before the saving of the return address. */
+enum us_approach {
+    US_FROM_SYMBOL,
+    US_FROM_GUESS,
+    US_FROM_GUESS_WITHOUT_CALLS,
+    US_FROM_GUESS_THROUGH_DATA,
+    US_FROM_ALIGNED_GUESS, /* which is wrong if a call would find the stack misaligned */
+};
+
+enum { US_MAX_FUNCTION = 32768 }; /* bytes, where no symbol gives a size */
+
+enum us_entry us_read_from(const struct us_reading *reading, uint64_t entry,
+                           enum us_approach approach, struct us_rule *rule);
+
+/* Finds the entry first. With `before_prologue`, the site is known to come before the saving of the
+ * return address. */
 enum us_entry us_read_from_entry(const struct us_reading *reading, bool before_prologue,
                                  struct us_rule *rule);
 

@@ -77,11 +77,13 @@ static bool is_plausible(const struct us_arch *arch, const struct us_rule *rule)
 }
 
 /* The link register may have been copied before the site, to be saved in the caller's frame. */
-static bool has_filled_link_slot(const struct us_arch *arch, const struct us_machine *machine)
+static bool has_filled_link_slot(const struct us_arch *arch, const struct us_machine *machine,
+                                 struct us_value reloaded)
 {
     for (unsigned i = 0; i < machine->slot_count && arch->caller_save_area; i++) {
         const struct us_slot *slot = &machine->slots[i];
-        if (slot->base == arch->sp && slot->offset > 0 && slot->offset <= 2 * arch->word_size &&
+        if (slot->base == arch->sp && slot->offset > 0 &&
+            (slot->offset <= 2 * arch->word_size || slot->offset == reloaded.slot) &&
             slot->value.kind == US_VALUE_REG)
             return true;
     }
@@ -97,7 +99,18 @@ static bool may_be_unsaved(const struct us_arch *arch, const struct us_machine *
                          (value.kind == US_VALUE_LOADED && value.reg != arch->sp);
     return by_other_base && value.reg != reg &&
            (us_machine_has_stored(machine, reg) ||
-            (reg == arch->lr && has_filled_link_slot(arch, machine)));
+            (reg == arch->lr && has_filled_link_slot(arch, machine, value)));
+}
+
+/* So may the register that holds the old SP while x86 realigns a frame. */
+static bool may_be_unsaved_cfa(const struct us_arch *arch, const struct us_machine *machine,
+                               struct us_value cfa)
+{
+    bool may = false;
+    if (arch->lr == US_REG_NONE && cfa.kind == US_VALUE_LOADED && cfa.reg == arch->fp)
+        for (unsigned reg = 0; reg < US_REG_COUNT; reg++)
+            may |= !us_code_is_preserved(arch, reg) && us_machine_has_stored(machine, reg);
+    return may;
 }
 
 static bool make_rule(const struct us_arch *arch, const struct us_path *path, struct us_value cfa,
@@ -110,14 +123,13 @@ static bool make_rule(const struct us_arch *arch, const struct us_path *path, st
         struct us_value value = path->machine.regs[reg];
         if (reg == arch->sp || (path->calls == 0 && us_value_is_initial(value, reg)))
             continue; /* a helper routine's caller may count on any register */
-        if (!us_code_is_preserved(arch, reg))
-            rule->regs[reg].kind = US_PLACE_UNKNOWN;
-        else if (may_be_unsaved(arch, &path->machine, reg, value))
+        if (!us_code_is_preserved(arch, reg) || may_be_unsaved(arch, &path->machine, reg, value))
             rule->regs[reg].kind = US_PLACE_UNKNOWN;
         else if (!us_value_is_initial(value, reg))
             rule->regs[reg] = saved_place(value, rule->cfa);
     }
     return is_plausible(arch, rule) && frame_suits_calls(arch, path, cfa) &&
+           !may_be_unsaved_cfa(arch, &path->machine, cfa) &&
            !may_be_unsaved(arch, &path->machine, arch->lr, return_address);
 }
 
@@ -178,12 +190,14 @@ static enum us_exit read_indirect_jump(const struct us_module *module, const str
     return raised || path->calls > 0 ? US_EXIT_FOUND : at_least;
 }
 
-enum us_exit us_read_to_exit(const struct us_reading *reading, struct us_rule *rule)
+static enum us_exit read_to_exit(const struct us_reading *reading, bool recall_constants,
+                                 struct us_rule *rule)
 {
     const struct us_arch *arch = reading->module->arch;
     struct us_search_plan plan = {.start = reading->site,
                                   .start_is_return_address = !reading->exact,
                                   .steps = EXIT_STEPS,
+                                  .recall_constants = recall_constants,
                                   .function_end = us_reading_function_end(reading)};
     us_search_start(reading->search, reading->module, &plan);
 
@@ -207,4 +221,14 @@ enum us_exit us_read_to_exit(const struct us_reading *reading, struct us_rule *r
         }
     }
     return best;
+}
+
+/* The site may be a branch target too, so what comes before it is only a last resort. */
+enum us_exit us_read_to_exit(const struct us_reading *reading, struct us_rule *rule)
+{
+    enum us_exit found = read_to_exit(reading, false, rule);
+    if (found != US_EXIT_NONE || !reading->exact ||
+        us_code_run_start(reading->module, reading->site).address == reading->site.address)
+        return found;
+    return read_to_exit(reading, true, rule);
 }

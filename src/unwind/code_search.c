@@ -9,30 +9,12 @@ enum {
 /* What became of the current path. */
 enum outcome { GOES_ON, ENDED, STOPPED };
 
-static bool code_in(const struct us_arch *arch, const struct us_segment *segment,
-                    struct us_position at, struct us_code *code)
-{
-    if (!segment || !segment->executable || at.address & (arch->decoder->alignment - 1U))
-        return false;
-    *code = (struct us_code){.arch = arch,
-                             .bytes = segment->bytes,
-                             .offset = (size_t)(at.address - segment->address),
-                             .address = at.address,
-                             .compact = at.compact};
-    return true;
-}
-
-bool us_code_at(const struct us_module *module, struct us_position at, struct us_code *code)
-{
-    return code_in(module->arch, us_module_segment(module, at.address), at, code);
-}
-
 static bool locate(struct us_search *search, struct us_position at, struct us_code *code)
 {
     const struct us_segment *segment = search->segment;
     if (!segment || at.address - segment->address >= segment->bytes.size)
         search->segment = us_module_segment(search->module, at.address);
-    return code_in(search->module->arch, search->segment, at, code);
+    return us_code_in(search->module->arch, search->segment, at, code);
 }
 
 static bool fetch(struct us_search *search, struct us_position at, uint8_t state,
@@ -81,9 +63,16 @@ static void postpone(struct us_search *search, const struct us_path *path)
     search->order[place] = index;
 }
 
-static void note_call(struct us_path *path, const struct us_arch *arch)
+static void note_call(struct us_search *search)
 {
+    const struct us_arch *arch = search->module->arch;
+    struct us_path *path = &search->current;
     struct us_value sp = path->machine.regs[arch->sp];
+    path->misaligned |= us_code_misaligns(arch, sp);
+    if (search->goal_met && !search->notes.call_past_goal) {
+        search->notes.call_past_goal = true;
+        search->notes.misaligned_past_goal = path->misaligned;
+    }
     if (!us_value_is_from(path->call_sp, sp.reg) || sp.offset > path->call_sp.offset)
         path->call_sp = sp;
     path->calls++;
@@ -91,32 +80,6 @@ static void note_call(struct us_path *path, const struct us_arch *arch)
     path->after_call = true;
     path->condition = US_ALWAYS;
     path->table_entries = 0;
-}
-
-void us_search_start(struct us_search *search, const struct us_module *module,
-                     const struct us_search_plan *plan)
-{
-    const struct us_arch *arch = module->arch;
-    memset(search, 0, offsetof(struct us_search, current.machine));
-    memset(search->visited, 0, sizeof search->visited);
-    for (unsigned i = 0; i < US_MAX_PATHS; i++)
-        search->order[i] = (uint8_t)i;
-    search->module = module;
-    search->plan = *plan;
-    search->steps_left = plan->steps;
-
-    struct us_path *path = &search->current;
-    struct us_code code;
-    path->at = plan->start;
-    us_machine_start(&path->machine);
-    if (arch->decoder->state_at && locate(search, path->at, &code))
-        path->state = arch->decoder->state_at(&code);
-    if (plan->start_is_return_address) {
-        note_call(path, arch);
-        if (arch->lr != US_REG_NONE)
-            path->machine.regs[arch->lr].kind = US_VALUE_STALE;
-    }
-    postpone(search, path);
 }
 
 static bool is_in_bounds(const struct us_search *search, uint64_t address)
@@ -258,6 +221,71 @@ static bool run_helper(struct us_search *search, struct us_position at, unsigned
     return false;
 }
 
+static void drop_arguments(struct us_search *search, struct us_position callee)
+{
+    const struct us_arch *arch = search->module->arch;
+    struct us_value *sp = &search->current.machine.regs[arch->sp];
+    *sp = us_value_add(arch, *sp, us_code_popped_by(search->module, callee));
+}
+
+static void start_after_call(struct us_search *search)
+{
+    const struct us_arch *arch = search->module->arch;
+    struct us_path *path = &search->current;
+    struct us_position callee = path->at;
+    unsigned link;
+    bool is_direct = us_code_enter_call(search->module, &callee, &link) && link == arch->lr;
+    if (is_direct && run_helper(search, callee, link))
+        return;
+    note_call(search);
+    if (is_direct)
+        drop_arguments(search, callee);
+    if (arch->lr != US_REG_NONE)
+        path->machine.regs[arch->lr].kind = US_VALUE_STALE;
+}
+
+/* The size of a large frame is loaded a few instructions before it is used. */
+static void recall_constants(struct us_search *search)
+{
+    const struct us_arch *arch = search->module->arch;
+    struct us_machine *earlier = &search->scratch.machine;
+    struct us_position at = us_code_run_start(search->module, search->plan.start);
+    struct us_insn insn;
+    us_machine_start(earlier);
+    for (; at.address < search->plan.start.address && fetch(search, at, 0, &insn);
+         at.address += insn.length)
+        us_machine_run(earlier, search->module, &insn);
+    for (unsigned reg = 0; reg < US_REG_COUNT; reg++)
+        if (earlier->regs[reg].kind == US_VALUE_CONSTANT && reg != arch->lr &&
+            !(arch->callee_saved >> reg & 1))
+            search->current.machine.regs[reg] = earlier->regs[reg];
+}
+
+void us_search_start(struct us_search *search, const struct us_module *module,
+                     const struct us_search_plan *plan)
+{
+    const struct us_arch *arch = module->arch;
+    memset(search, 0, offsetof(struct us_search, current.machine));
+    memset(search->visited, 0, sizeof search->visited);
+    for (unsigned i = 0; i < US_MAX_PATHS; i++)
+        search->order[i] = (uint8_t)i;
+    search->module = module;
+    search->plan = *plan;
+    search->steps_left = plan->steps;
+
+    struct us_path *path = &search->current;
+    struct us_code code;
+    path->at = plan->start;
+    us_machine_start(&path->machine);
+    if (arch->decoder->state_at && locate(search, path->at, &code))
+        path->state = arch->decoder->state_at(&code);
+    if (plan->start_is_return_address)
+        start_after_call(search);
+    else if (plan->recall_constants)
+        recall_constants(search);
+    postpone(search, path);
+}
+
 static struct us_value target_of(const struct us_path *path, const struct us_insn *insn)
 {
     if (insn->target_reg <= US_REG_TEMP)
@@ -278,8 +306,10 @@ static enum outcome call(struct us_search *search, const struct us_insn *insn, s
         run_helper(search, direct_target(path, insn), insn->link))
         return GOES_ON;
     if (!search->plan.avoid_calls) {
-        note_call(path, arch);
+        note_call(search);
         us_machine_return_from_call(&path->machine, arch);
+        if (insn->target_reg == US_REG_NONE)
+            drop_arguments(search, direct_target(path, insn));
         postpone(search, path);
     }
     return ENDED;
@@ -374,6 +404,9 @@ static bool has_saved_link_in_new_frame(const struct us_machine *machine,
     struct us_value sp = machine->regs[arch->sp];
     if (!us_value_is_from(sp, arch->sp) || sp.offset >= 0)
         return false;
+    /* The link register may have been copied earlier; a new back chain says as much. */
+    if (arch->caller_save_area && us_machine_has_stored(machine, arch->sp))
+        return true;
     for (unsigned i = 0; i < machine->slot_count; i++)
         if (us_value_is_initial(machine->slots[i].value, arch->lr) &&
             (machine->slots[i].offset < 0 || arch->caller_save_area))
@@ -403,7 +436,6 @@ static enum outcome execute(struct us_search *search, const struct us_insn *insn
     case US_FLOW_NEXT:
         return GOES_ON;
     case US_FLOW_SYSCALL:
-
         path->condition = US_ALWAYS;
         return GOES_ON;
     case US_FLOW_JUMP:

@@ -4,11 +4,7 @@
 #define US_UNWIND_CODE_SEARCH_H
 
 #include "unwind/code_machine.h"
-
-struct us_position {
-    uint64_t address;
-    bool compact;
-};
+#include "unwind/code_peek.h"
 
 struct us_path {
     struct us_position at;
@@ -16,6 +12,7 @@ struct us_path {
     uint8_t state;                  /* of the decoder */
     uint8_t condition;              /* one that is known to hold, or US_ALWAYS */
     bool after_call;                /* stands at a return address */
+    bool misaligned;                /* has made a call that us_code_misaligns() */
     uint16_t calls;                 /* passed so far */
     uint16_t table_entries;         /* from the last range check; zero if there was none */
     struct us_value call_sp;        /* the highest stack pointer at a call */
@@ -40,6 +37,7 @@ struct us_search_plan {
     bool start_is_return_address;
     unsigned steps;
     bool avoid_calls;
+    bool recall_constants; /* start with those that the instructions just before have loaded */
     bool ignore_data;      /* go on after a call even if a constant seems to follow */
     uint64_t function_end; /* no path runs into this address; zero if unknown */
 
@@ -54,7 +52,8 @@ struct us_search_notes {
     bool prologue_ahead;           /* the first link register was saved in a new frame */
     struct us_position after_exit; /* set by whoever accepts one */
     bool goal_in_probe_loop;
-    bool frame_past_goal;          /* code above the goal runs inside a frame */
+    bool call_past_goal, misaligned_past_goal; /* of the first call once the goal was met */
+    bool frame_past_goal;                      /* code above the goal runs inside a frame */
     struct us_value frame_pointer; /* its value when the stack moved by an unknown amount */
 };
 
@@ -75,8 +74,19 @@ struct us_search {
     struct us_path paths[US_MAX_PATHS];
 };
 
-/* False unless an instruction could start at the position. */
-bool us_code_at(const struct us_module *module, struct us_position at, struct us_code *code);
+/* The CFA above the stack pointer at a function's entry. */
+static inline int32_t us_code_entry_cfa(const struct us_arch *arch)
+{
+    return arch->lr == US_REG_NONE ? arch->word_size : 0;
+}
+
+/* Whether a call at `sp` would break the usual alignment, had the run begun at an entry. */
+static inline bool us_code_misaligns(const struct us_arch *arch, struct us_value sp)
+{
+    enum { USUAL_ALIGNMENT = 16 };
+    return us_value_is_from(sp, arch->sp) &&
+           ((uint64_t)sp.offset - (uint64_t)us_code_entry_cfa(arch)) % USUAL_ALIGNMENT != 0;
+}
 
 static inline unsigned us_code_frame_pointer(const struct us_arch *arch, bool compact)
 {

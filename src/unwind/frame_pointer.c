@@ -118,7 +118,10 @@ static bool is_believable(struct us_walk *walk, const struct us_activation *call
         return true;
     if (us_skips_a_frame(arch, callee, caller))
         return false;
-    return kind == US_REGION_MODULE || (!has_rival(walk, callee, caller) && leads_on(walk, caller));
+    /* In a binary, stale return addresses are far more common than callers that cannot be read. */
+    if (kind == US_REGION_MODULE)
+        return !callee->frame.exact || !has_rival(walk, callee, caller);
+    return !has_rival(walk, callee, caller) && leads_on(walk, caller);
 }
 
 struct us_attempt us_follow_frame_pointer(struct us_walk *walk, const struct us_activation *callee,

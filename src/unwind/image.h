@@ -1,4 +1,4 @@
-/* Makes a module from ELF bytes that are already in memory, for the library that has no libelf. */
+/* Makes a module from ELF bytes that are already in memory. */
 #ifndef US_UNWIND_IMAGE_H
 #define US_UNWIND_IMAGE_H
 

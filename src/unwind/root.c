@@ -1,6 +1,6 @@
 #include "unwind/root.h"
 
-#include "unwind/code_search.h"
+#include "unwind/code_peek.h"
 #include "unwind/fde.h"
 #include "unwind/runtime.h"
 

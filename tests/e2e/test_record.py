@@ -342,7 +342,8 @@ class Files(RecordTest):
         self.start(UNSPOOL, "record", *USER_CLOCK, "sleep", 1.5, stderr=terminal,
                    start_new_session=True,
                    preexec_fn=lambda: os.close(os.open(os.ttyname(2), os.O_RDWR))).wait(60)
-        self.assertRegex(os.read(master, 4096).decode(), r"(?s)\[\d+ samples?, .*kB\].*wrote perf.data")
+        self.assertRegex(os.read(master, 4096).decode(),
+                         r"(?s)\[\d+ samples?, .*kB\].*wrote perf.data")
 
 
 class Usage(ProgramTest):

@@ -46,8 +46,6 @@ def run(*command, **options):
 
 @functools.cache
 def cross_build(port):
-    subprocess.run([HERE / "fetch", port.debian, port.kernel_package, port.sysroot.parent],
-                   check=True)
     folder = WORK / port.debian
     libraries = [port.sysroot / top / port.triplet for top in ("usr/lib", "lib")]
     environment = {**os.environ, "PKG_CONFIG_SYSROOT_DIR": str(port.sysroot),
@@ -117,6 +115,8 @@ def boot(port, cpu, name, fill, steps):
     of their results, which stays for whoever has a failure to look into."""
     folder = WORK / "runs" / name
     shutil.rmtree(folder, ignore_errors=True)
+    subprocess.run([HERE / "fetch", port.debian, port.kernel_package, port.sysroot.parent],
+                   check=True)
     image = Image(port, folder / "root")
     fill(image)
     for step, script in steps.items():

@@ -8,21 +8,24 @@
 void test_load_listing(struct test_listing *listing, enum test_isa isa,
                        const struct test_line *lines, size_t count)
 {
+    static const char *const names[] = {"arm",     "arm",    "riscv64", "aarch64",
+                                        "ppc64le", "x86_64", "i386"};
     size_t size = 0;
     for (size_t i = 0; i < count; i++) {
         size_t length = strlen(lines[i].encoding) / 2;
-        uint32_t bits = (uint32_t)strtoul(lines[i].encoding, NULL, 16);
+        uint64_t bits = strtoull(lines[i].encoding, NULL, 16);
         if (isa == TEST_THUMB && length == 4)
             bits = bits << 16 | bits >> 16;
+        if (isa >= TEST_X86_64)
+            bits = __builtin_bswap64(bits) >> (64 - 8 * length);
         assert_true(size + length <= sizeof listing->bytes);
         for (; length > 0; length--, bits >>= 8)
             listing->bytes[size++] = (uint8_t)bits;
     }
     listing->segment = (struct us_segment){TEST_CODE_ADDRESS, {listing->bytes, size}, true};
-    listing->module =
-        (struct us_module){.arch = us_arch_by_name(isa == TEST_RISCV ? "riscv64" : "arm", false),
-                           .segments = &listing->segment,
-                           .segment_count = 1};
+    listing->module = (struct us_module){.arch = us_arch_by_name(names[isa], false),
+                                         .segments = &listing->segment,
+                                         .segment_count = 1};
 }
 
 static void write_register(FILE *out, const struct us_arch *arch, unsigned reg)

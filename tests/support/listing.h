@@ -1,4 +1,4 @@
-/* A few lines of ARM or RISC-V code as a module, for the tests of code reading. */
+/* A few lines of machine code as a module, for the tests of code reading. */
 #ifndef US_TESTS_LISTING_H
 #define US_TESTS_LISTING_H
 
@@ -7,7 +7,15 @@
 
 enum { TEST_CODE_ADDRESS = 0x10000 };
 
-enum test_isa { TEST_ARM, TEST_THUMB, TEST_RISCV };
+enum test_isa {
+    TEST_ARM,
+    TEST_THUMB,
+    TEST_RISCV,
+    TEST_AARCH64,
+    TEST_PPC64LE,
+    TEST_X86_64,
+    TEST_I386
+};
 
 /* Rules are written as test_rule_text() writes them; a null one is not checked. */
 struct test_line {

@@ -413,8 +413,8 @@ TEST(a_return_beyond_the_step_limit_is_not_found)
     enum { FAR = 9000, NEAR = 7000 };
     static uint8_t bytes[2 * FAR + 2];
     for (size_t i = 0; i < FAR; i++)
-        memcpy(bytes + 2 * i, "\x05\x05", 2); /* addi a0, a0, 1 */
-    memcpy(bytes + 2 * FAR, "\x82\x80", 2);   /* ret */
+        memcpy(bytes + 2 * i, (uint8_t[]){0x05, 0x05}, 2); /* addi a0, a0, 1 */
+    memcpy(bytes + 2 * FAR, (uint8_t[]){0x82, 0x80}, 2);   /* ret */
     struct test_listing listing;
     test_load_listing(&listing, TEST_RISCV, NULL, 0);
     listing.segment.bytes = (struct us_bytes){bytes, sizeof bytes};

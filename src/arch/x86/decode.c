@@ -515,5 +515,8 @@ static bool follows_call(const struct us_code *code)
 /* Compilers do not align the stack for a call to a local function that has no need of it. */
 const struct us_decoder us_x86_64_decoder = {
     .alignment = 1, .stack_alignment = 8, .decode = decode, .follows_call = follows_call};
-const struct us_decoder us_i386_decoder = {
-    .alignment = 1, .stack_alignment = 4, .decode = decode, .follows_call = follows_call};
+const struct us_decoder us_i386_decoder = {.alignment = 1,
+                                           .stack_alignment = 4,
+                                           .callees_may_pop = true,
+                                           .decode = decode,
+                                           .follows_call = follows_call};
