@@ -164,4 +164,10 @@ bool us_arch_import_regs(const struct us_arch *kernel, const struct us_arch *tas
 bool us_arch_import_own_regs(const struct us_arch *arch, uint64_t mask, const uint64_t values[64],
                              struct us_regs *regs);
 
+/* Whether the frame pointer is a back chain: a word at SP, which every function must keep. */
+static inline bool us_has_back_chain(const struct us_arch *arch)
+{
+    return arch->frame_pointer_rule && arch->frame_pointer_rule->cfa.reg == arch->sp;
+}
+
 #endif

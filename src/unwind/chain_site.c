@@ -9,7 +9,7 @@
 
 #include <stdlib.h>
 
-enum { FIRST_SLOTS = 1 << 10, MOST_SLOTS = 1 << 18, LOOK_AHEAD = 64, LOOK_BEHIND = 12 };
+enum { FIRST_SLOTS = 1 << 14, MOST_SLOTS = 1 << 18, LOOK_AHEAD = 64, LOOK_BEHIND = 12 };
 
 struct cached_site {
     const struct us_module *module; /* null in a free slot */
@@ -159,7 +159,9 @@ static void judge_records(struct us_module *module, struct us_site site, const s
 {
     const struct us_arch *arch = module->arch;
     bool linked = has_record(module, site, rule);
-    if (site.exact) {
+    bool owns_fp = rule->cfa.kind == US_PLACE_REG && rule->cfa.reg == arch->chain.fp;
+    /* x86's tables let go of the frame pointer in time, which spares most sites the look. */
+    if (site.exact && !(linked && owns_fp && arch->lr == US_REG_NONE)) {
         struct outlook ahead = look_ahead(module, site.address);
         bool in_prologue = ahead.builds_frame && linked && rule->cfa.reg != arch->chain.fp;
         result->lr_is_live =
@@ -169,7 +171,6 @@ static void judge_records(struct us_module *module, struct us_site site, const s
         else if (returns_by_lr(arch, rule) && has_no_frame(arch, rule))
             linked = was_just_linked(module, site.address);
     }
-    bool owns_fp = rule->cfa.kind == US_PLACE_REG && rule->cfa.reg == arch->chain.fp;
     result->linkage = linked    ? US_LINKAGE_LINKED
                       : owns_fp ? US_LINKAGE_UNFILLED
                                 : US_LINKAGE_SKIPPED;

@@ -130,8 +130,12 @@ static void arrive(const struct us_arch *arch, const struct us_path *path, bool 
         if (place.kind != US_PLACE_REG || place.reg != reg)
             rule->regs[reg] = place;
     }
-    if (machine->moved_stacks > 0 && rule->cfa.kind == US_PLACE_UNKNOWN && arch->lr == US_REG_NONE)
-        place_realigned_frame(arch, machine, rule);
+    if (machine->moved_stacks > 0 && rule->cfa.kind == US_PLACE_UNKNOWN) {
+        if (us_has_back_chain(arch))
+            rule->cfa = arch->frame_pointer_rule->cfa;
+        else if (arch->lr == US_REG_NONE)
+            place_realigned_frame(arch, machine, rule);
+    }
     if (in_call && holds_snapshot(arch, machine))
         rule->regs[arch->sp] = find_initial(arch, machine, arch->sp, true);
     arrival->passed_calls = path->calls > 0;

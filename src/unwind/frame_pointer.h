@@ -4,12 +4,6 @@
 
 #include "unwind/apply.h"
 
-/* Whether the frame pointer is a back chain: a word at SP, which every function must keep. */
-static inline bool us_has_back_chain(const struct us_arch *arch)
-{
-    return arch->frame_pointer_rule && arch->frame_pointer_rule->cfa.reg == arch->sp;
-}
-
 /* The outcome is US_OUTCOME_CHECKED only if the caller has passed the further checks here. */
 struct us_attempt us_follow_frame_pointer(struct us_walk *walk, const struct us_activation *callee,
                                           struct us_activation *caller);

@@ -44,13 +44,13 @@ KERNELS = {
     "i386": Kernel(6, 0, 4, (6, 7, 8), 256),
     "aarch64": Kernel(29, 0, 8, (29, 30, 31, 32), 256, (30,)),
     "arm": Kernel(11, -12, -4, (7, 11, 13, 14, 15), 256,
-                  flags=("-fno-omit-frame-pointer", "-mapcs-frame"), limits=(0.95, 0.01)),
+                  flags=("-fno-omit-frame-pointer", "-mapcs-frame")),
     "ppc64le": Kernel(None, 0, 16, POWER, 24, lr="added", flags=()),
     "ppc64": Kernel(None, 0, 16, POWER, 24, lr="added", flags=()),
     "ppc": Kernel(None, 0, 4, POWER, 24, lr="added", flags=()),
     "riscv64": Kernel(8, -16, -8, (0, 1, 2, 8), 512, lr="replaces"),
     # A prologue moves SP before it stores the back chain, and the kernel then follows junk.
-    "s390x": Kernel(None, 0, 112, (14, 15, 33), 160, flags=("-mbackchain",), limits=(0.85, 0.025)),
+    "s390x": Kernel(None, 0, 112, (14, 15, 33), 160, flags=("-mbackchain",), limits=(0.85, 0.015)),
 }
 
 

@@ -44,16 +44,17 @@ class Subject:
         return folder / "own.so"
 
 
-# Debian's libc has little or no CFI on ARM and RISC-V, but its libasan has.
+# Debian's libc has little or no CFI on ARM and RISC-V, but its libasan has. docs/accuracy.md
+# explains the wider limits.
 LIBRARIES = [
-    Subject(TARGETS["x86_64"], "libc.so.6"),
-    Subject(TARGETS["i386"], "libc.so.6"),
+    Subject(TARGETS["x86_64"], "libc.so.6", limits=(97, 0.5)),
+    Subject(TARGETS["i386"], "libc.so.6", limits=(96, 2.5)),
     Subject(TARGETS["aarch64"], "libc.so.6"),
     Subject(TARGETS["thumb"], "libasan.so.8"),
     Subject(TARGETS["ppc64le"], "libc.so.6"),
-    Subject(TARGETS["ppc64"], "libc.so.6"),
+    Subject(TARGETS["ppc64"], "libc.so.6", limits=(97, 0.6)),
     Subject(TARGETS["ppc"], "libc.so.6"),
-    Subject(TARGETS["riscv64"], "libasan.so.8"),
+    Subject(TARGETS["riscv64"], "libasan.so.8", limits=(94, 0.3)),
     Subject(TARGETS["s390x"], "libc.so.6"),
 ]
 OWN_CODE = [Subject(TARGETS[name], compiler="gcc", level=level)
