@@ -5,6 +5,7 @@ project(unspool VERSION 0.1.0 LANGUAGES C ASM
 option(UNSPOOL_TESTS "Build the tests" OFF)
 option(UNSPOOL_WERROR "Treat warnings as errors" OFF)
 option(UNSPOOL_STATIC "Link the program statically" OFF)
+option(UNSPOOL_LTO "Optimise the program at link time" OFF)
 option(UNSPOOL_ARCHIVES "Read and write archives, with libarchive" ON)
 set(UNSPOOL_SANITIZE "" CACHE STRING "A value for -fsanitize=")
 
@@ -57,7 +58,18 @@ file(CONFIGURE OUTPUT generated/cli/commands.inc CONTENT "${command_list}")
 
 unspool_sources(cli_sources cli)
 add_executable(unspool ${cli_sources})
-target_link_libraries(unspool PRIVATE internal)
+if(UNSPOOL_LTO)
+  include(CheckIPOSupported)
+  check_ipo_supported(RESULT lto_works LANGUAGES C)
+endif()
+if(lto_works)
+  # Compiled again, since the static library must suit any compiler.
+  target_sources(unspool PRIVATE ${core_sources} ${library_sources})
+  target_link_libraries(unspool PRIVATE unspool_dependencies)
+  set_target_properties(unspool PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
+else()
+  target_link_libraries(unspool PRIVATE internal)
+endif()
 
 if(UNSPOOL_TESTS)
   enable_testing()

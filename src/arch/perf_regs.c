@@ -15,6 +15,28 @@ bool us_perf_regs_get(const struct us_perf_regs *recorded, unsigned bit, uint64_
     return index < recorded->values.count;
 }
 
+/* Inlined once for each byte order. */
+static inline __attribute__((always_inline)) void
+import(const struct us_layout *layout, const struct us_slots *slots, uint64_t left,
+       struct us_words values, uint64_t width, struct us_regs *restrict regs)
+{
+    uint64_t known = 0, pc = 0;
+    const uint64_t wanted = slots->bits;
+    for (size_t index = 0; left && index < values.count; index++, left &= left - 1) {
+        unsigned bit = (unsigned)__builtin_ctzll(left);
+        uint64_t value = us_load64(values.data + index * 8, values.big_endian) & width;
+        if (wanted >> bit & 1) {
+            unsigned slot = slots->slot[bit];
+            regs->value[slot] = value;
+            known |= UINT64_C(1) << slot;
+        } else if (bit == layout->pc_bit) {
+            pc = value;
+        }
+    }
+    regs->known = known;
+    regs->pc = pc;
+}
+
 bool us_arch_import_regs(const struct us_arch *kernel, const struct us_arch *task,
                          const struct us_perf_regs *recorded, uint64_t user_ip,
                          struct us_regs *regs)
@@ -27,19 +49,12 @@ bool us_arch_import_regs(const struct us_arch *kernel, const struct us_arch *tas
     const struct us_slots *slots = task->word_size == 8 ? layout->wide : layout->narrow;
     const struct us_words values = recorded->values;
 
-    uint64_t known = 0;
-    regs->pc = 0;
-    for (uint32_t index = 0; left && index < values.count; index++, left &= left - 1) {
-        unsigned bit = (unsigned)__builtin_ctzll(left);
-        if (slots->bits >> bit & 1) {
-            unsigned slot = slots->slot[bit];
-            regs->value[slot] = us_word(values, index) & width;
-            known |= UINT64_C(1) << slot;
-        } else if (bit == layout->pc_bit) {
-            regs->pc = us_word(values, index) & width;
-        }
-    }
-    regs->known = known;
+    if (values.big_endian)
+        import(layout, slots, left, (struct us_words){values.data, values.count, true}, width,
+               regs);
+    else
+        import(layout, slots, left, (struct us_words){values.data, values.count, false}, width,
+               regs);
     if (layout->mend)
         layout->mend(task, recorded, user_ip, regs);
     if (!regs->pc)

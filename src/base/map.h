@@ -29,6 +29,13 @@ static inline uint64_t us_hash_pair(uint64_t first, uint64_t second)
 
 uint64_t us_hash_bytes(const void *bytes, size_t size);
 
+/* Starts loading the slot that a lookup of this key will need. */
+static inline void us_map_prefetch(const struct us_map *map, uint64_t first, uint64_t second)
+{
+    if (map->capacity)
+        __builtin_prefetch(&map->slots[us_hash_pair(first, second) & (map->capacity - 1)]);
+}
+
 /* US_NONE when the key is absent. */
 uint32_t us_map_get(const struct us_map *map, uint64_t first, uint64_t second);
 /* The key's value, created as US_NONE when absent; null when memory runs out. The pointer holds

@@ -16,6 +16,43 @@ static bool is_wanted(char type)
     return is_code(type) || type == 'd' || type == 'D' || type == 'b' || type == 'B';
 }
 
+/* Eight lower-case hexadecimal digits at once. */
+static inline bool read_eight(const uint8_t *at, uint32_t *number)
+{
+    const uint64_t ones = 0x0101010101010101U;
+    uint64_t bytes = us_load64(at, true);
+    uint64_t values = (bytes & 15 * ones) + (bytes >> 6 & ones) * 9;
+    uint64_t letters = (values + 6 * ones) >> 4 & ones;
+    if (values & 16 * ones || values + '0' * ones + letters * ('a' - '0' - 10) != bytes)
+        return false;
+    values = (values | values >> 4) & 0x00ff00ff00ff00ffU;
+    values = (values | values >> 8) & 0x0000ffff0000ffffU;
+    *number = (uint32_t)(values | values >> 16);
+    return true;
+}
+
+/* A line exactly as a 64-bit kernel prints it. There are a hundred thousand, for every profile. */
+static inline bool read_plain_line(struct us_cursor *cursor, uint64_t *address,
+                                   struct us_text *rest)
+{
+    enum { DIGITS = 16, TYPE = DIGITS + 1, NAME = TYPE + 2 };
+    if (us_cursor_left(cursor) <= NAME)
+        return false;
+    const uint8_t *line = cursor->data + cursor->offset;
+    uint32_t high = UINT32_MAX, low;
+    if ((memcmp(line, "ffffffff", 8) != 0 && !read_eight(line, &high)) ||
+        !read_eight(line + 8, &low) || line[DIGITS] != ' ' || line[TYPE] <= ' ' ||
+        line[TYPE + 1] != ' ')
+        return false;
+    const uint8_t *end = memchr(line + NAME, '\n', us_cursor_left(cursor) - NAME);
+    if (!end || end[-1] <= ' ')
+        return false;
+    *address = (uint64_t)high << 32 | low;
+    *rest = (struct us_text){(const char *)line + TYPE, (const char *)end};
+    cursor->offset += (size_t)(end - line) + 1;
+    return true;
+}
+
 bool us_kallsyms_load(struct us_kallsyms *kallsyms, struct us_bytes text)
 {
     if (text.size > UINT32_MAX)
@@ -24,11 +61,19 @@ bool us_kallsyms_load(struct us_kallsyms *kallsyms, struct us_bytes text)
     if (!us_vec_reserve(&kallsyms->ranges, text.size / TYPICAL_LINE))
         return false;
     struct us_cursor cursor = us_cursor_over(text, false);
-    for (struct us_text line; us_text_line(&cursor, &line);) {
+    for (;;) {
+        struct us_text line;
         uint64_t address;
-        if (!us_text_hex(&line, &address) || line.end - line.at < 3 || !us_is_blank(line.at[1])) {
-            kallsyms->unreadable++;
-        } else if (!address) {
+        if (!read_plain_line(&cursor, &address, &line)) {
+            if (!us_text_line(&cursor, &line))
+                break;
+            if (!us_text_hex(&line, &address) || line.end - line.at < 3 ||
+                !us_is_blank(line.at[1])) {
+                kallsyms->unreadable++;
+                continue;
+            }
+        }
+        if (!address) {
             kallsyms->hidden++;
         } else if (is_wanted(line.at[0]) && line.at[2] != '$') {
             struct us_range range = {address, line.end[-1] == ']' ? IN_MODULE : 0,

@@ -67,15 +67,16 @@ bool us_ranges_sort(us_ranges *ranges)
 
 size_t us_ranges_upto(const us_ranges *ranges, uint64_t address)
 {
-    size_t low = 0, high = ranges->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (ranges->items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
+    if (!ranges->count)
+        return 0;
+    /* With no branch to mispredict. */
+    const struct us_range *at = ranges->items;
+    for (size_t count = ranges->count; count > 1; count -= count / 2) {
+        __builtin_prefetch(at + count / 4);
+        __builtin_prefetch(at + count / 2 + count / 4);
+        at = at[count / 2].start <= address ? at + count / 2 : at;
     }
-    return low;
+    return (size_t)(at - ranges->items) + (at->start <= address);
 }
 
 const struct us_range *us_ranges_find(const us_ranges *ranges, uint64_t address)

@@ -64,8 +64,8 @@ static bool decode_other(const struct us_recording *recording, struct us_cursor 
     return true;
 }
 
-bool us_record_decode(const struct us_recording *recording, struct us_bytes bytes,
-                      struct us_record *record)
+static __attribute__((noinline)) bool decode_any(const struct us_recording *recording,
+                                                 struct us_bytes bytes, struct us_record *record)
 {
     struct us_cursor cursor = us_cursor_over(bytes, recording->big_endian);
     record->type = us_read_u32(&cursor);
@@ -91,6 +91,35 @@ bool us_record_decode(const struct us_recording *recording, struct us_bytes byte
                    (type & PERF_SAMPLE_IDENTIFIER ? 8U : 0U) + (type & PERF_SAMPLE_IP ? 8U : 0U));
     read_task_and_time(&cursor, type, record);
     return !cursor.failed;
+}
+
+/* Every record comes here twice, so the usual one, a sample of the only event, has a short way. */
+bool us_record_decode(const struct us_recording *recording, struct us_bytes bytes,
+                      struct us_record *record)
+{
+    enum {
+        IP = US_RECORD_HEADER_SIZE,
+        PID = IP + 8,
+        TID = PID + 4,
+        TIME = TID + 4,
+        END = TIME + 8
+    };
+    const uint64_t leading = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+    const bool order = US_HOST_BIG_ENDIAN;
+    if (bytes.size < END || recording->events.count != 1 || recording->big_endian != order ||
+        us_load32(bytes.data, order) != PERF_RECORD_SAMPLE ||
+        (recording->events.items[0]->attr.sample_type & (leading | PERF_SAMPLE_IDENTIFIER)) !=
+            leading)
+        return decode_any(recording, bytes, record);
+    uint64_t time = us_load64(bytes.data + TIME, order);
+    record->type = PERF_RECORD_SAMPLE;
+    record->misc = us_load16(bytes.data + 4, order);
+    record->pid = us_load32(bytes.data + PID, order);
+    record->tid = us_load32(bytes.data + TID, order);
+    record->time = time == UINT64_MAX ? 0 : time;
+    record->event = recording->events.items[0];
+    record->bytes = bytes;
+    return true;
 }
 
 static struct us_cursor body_of(const struct us_record *record)

@@ -1,6 +1,5 @@
 #include "profile/batch.h"
 
-#include "perfdata/format.h"
 #include "profile/recover.h"
 
 enum {
@@ -34,11 +33,6 @@ void us_batch_add(struct us_batch *batch, const struct us_record *record,
     }
 }
 
-static bool is_sample(const struct us_item *item)
-{
-    return item->record.type == PERF_RECORD_SAMPLE && !item->malformed;
-}
-
 /* With a dump, the fields lie at both ends of the record, and far from those of the next. */
 static void prefetch_fields(struct us_bytes record)
 {
@@ -54,7 +48,7 @@ static void parse_samples(struct us_batch *batch, const struct us_memo *memo)
         struct us_item *item = &batch->items[i];
         if (i + PARSE_AHEAD < batch->count)
             prefetch_fields(item[PARSE_AHEAD].record.bytes);
-        if (!is_sample(item))
+        if (!us_item_is_sample(item))
             continue;
         item->malformed = !us_parse_sample(&item->record, &item->sample.fields);
         item->sample.event = item->record.event;
@@ -117,15 +111,22 @@ void us_batch_unwind(struct us_batch *batch, struct us_unwinder *unwinder, struc
     const struct us_item *last = NULL;
     for (size_t i = 0; i < batch->count && !batch->out_of_memory; i++) {
         struct us_item *item = &batch->items[i];
-        if (!is_sample(item))
+        if (!us_item_is_sample(item))
             continue;
-        if (i + RECALL_AHEAD < batch->count && is_sample(item + RECALL_AHEAD))
+        if (i + RECALL_AHEAD < batch->count && us_item_is_sample(item + RECALL_AHEAD))
             us_memo_prefetch(memo, &item[RECALL_AHEAD].query);
-        if (i + 1 < batch->count && is_sample(item + 1) && item[1].sample.fields.stack.size)
+        if (i + 1 < batch->count && us_item_is_sample(item + 1) && item[1].sample.fields.stack.size)
             prefetch_stack(&item[1].sample, last ? &last->sample : NULL,
                            last ? batch->frames.items + last->first_frame : NULL);
         batch->out_of_memory = !unwind_item(batch, item, unwinder, memo);
         last = item->sample.raw ? NULL : item;
+    }
+    /* The frames have stopped moving. */
+    for (size_t i = 0; i < batch->count && !batch->out_of_memory; i++) {
+        struct us_item *item = &batch->items[i];
+        if (us_item_is_sample(item))
+            item->sample.frames =
+                item->sample.frame_count ? batch->frames.items + item->first_frame : NULL;
     }
 }
 

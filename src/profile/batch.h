@@ -2,6 +2,7 @@
 #ifndef US_PROFILE_BATCH_H
 #define US_PROFILE_BATCH_H
 
+#include "perfdata/format.h"
 #include "profile/memo.h"
 
 enum { US_BATCH_SIZE = 128 };
@@ -15,6 +16,11 @@ struct us_item {
     bool malformed;
     bool holds_chunk, holds_view; /* for itself and the items after it that have the same */
 };
+
+static inline bool us_item_is_sample(const struct us_item *item)
+{
+    return item->record.type == PERF_RECORD_SAMPLE && !item->malformed;
+}
 
 struct us_batch {
     struct us_item items[US_BATCH_SIZE];

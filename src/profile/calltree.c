@@ -2,17 +2,26 @@
 
 #include "profile/function_name.h"
 
+enum { RECENT_FUNCTIONS = 1 << 13 };
+
 /* The state of one us_calltree_add(). Numbers that are not known yet are zero. */
 struct adder {
     struct us_calltree *tree;
     const struct us_tally *tally;
-    /* For each location, unguessed and guessed: where its sites start in `sites`. */
-    uint32_t (*first_sites)[2];
+    /* For each location, unguessed and guessed: its one site, or where its several start. */
+    struct span {
+        uint32_t first, count;
+    } (*spans)[2];
     US_VEC(uint32_t) sites; /* outermost first */
     /* For each of the tally's nodes: ours, under the root that it was last seen under. */
     struct placement {
         uint32_t root_plus_one, node;
     } * placements;
+    /* By the addresses of its names, which the locations in one function share. */
+    struct recent_function {
+        const char *name, *binary;
+        uint32_t kind, number_plus_one;
+    } * recent_functions;
     uint32_t *thread_roots;
     US_VEC(uint32_t) path;
 };
@@ -82,17 +91,31 @@ static enum us_call_kind kind_of(const struct us_location *location, bool kernel
     return object && us_object_key(object)->kind == US_OBJECT_JIT ? US_CALL_JIT : US_CALL_USER;
 }
 
+static uint32_t function_of(struct adder *adder, const struct us_location *location,
+                            const struct us_line *line, enum us_call_kind kind)
+{
+    const char *binary = location->mapping ? location->mapping->name : NULL;
+    uint64_t hash = us_hash_pair((uintptr_t)line->function, (uintptr_t)binary);
+    struct recent_function *recent = &adder->recent_functions[hash % RECENT_FUNCTIONS];
+    if (!recent->number_plus_one || recent->name != line->function || recent->binary != binary ||
+        recent->kind != kind) {
+        char buffer[US_LABEL_SIZE];
+        uint32_t number = function_number(adder->tree, us_line_label(location, line, buffer),
+                                          string_number(adder->tree, binary), kind);
+        *recent = (struct recent_function){line->function, binary, kind, number + 1};
+    }
+    return recent->number_plus_one - 1;
+}
+
 static bool add_sites(struct adder *adder, const struct us_location *location, bool kernel,
                       bool guessed)
 {
     struct us_calltree *tree = adder->tree;
-    uint32_t binary = string_number(tree, location->mapping ? location->mapping->name : NULL);
     enum us_call_kind kind = kind_of(location, kernel);
     for (uint32_t i = location->line_count; i-- > 0;) {
-        char buffer[US_LABEL_SIZE];
         const struct us_line *line = &location->lines[i];
         struct us_call_site site = {
-            .function = function_number(tree, us_line_label(location, line, buffer), binary, kind),
+            .function = function_of(adder, location, line, kind),
             .inlined = tree->options.marks && i + 1 < location->line_count,
             .guessed = guessed,
         };
@@ -113,14 +136,17 @@ static uint32_t add_frame(struct adder *adder, uint32_t parent, const struct us_
     const struct us_location *location = &adder->tally->locations[frame->location];
     bool guessed =
         adder->tree->options.marks && (frame->via == US_VIA_FP || frame->via == US_VIA_STITCHED);
-    uint32_t *first = &adder->first_sites[frame->location][guessed];
-    if (!*first) {
-        *first = (uint32_t)adder->sites.count;
+    struct span *span = &adder->spans[frame->location][guessed];
+    if (!span->count) {
+        *span = (struct span){(uint32_t)adder->sites.count, location->line_count};
         if (!add_sites(adder, location, frame->kernel, guessed))
             return US_NONE;
+        if (span->count == 1)
+            span->first = adder->sites.items[--adder->sites.count];
     }
-    for (uint32_t i = 0; i < location->line_count; i++)
-        parent = us_trie_child(&adder->tree->trie, parent, adder->sites.items[*first + i]);
+    const uint32_t *sites = span->count == 1 ? &span->first : &adder->sites.items[span->first];
+    for (uint32_t i = 0; i < span->count; i++)
+        parent = us_trie_child(&adder->tree->trie, parent, sites[i]);
     return parent;
 }
 
@@ -147,9 +173,12 @@ static uint32_t add_row(struct adder *adder, const struct us_row *row)
         return us_calltree_add_marker(adder->tree, root, US_NO_FRAMES_LABEL, US_CALL_USER);
 
     uint32_t at = row->node;
-    for (; at != US_NONE && adder->placements[at].root_plus_one != root + 1; at = frames[at].parent)
+    for (; at != US_NONE && adder->placements[at].root_plus_one != root + 1;
+         at = frames[at].parent) {
+        __builtin_prefetch(adder->spans[frames[at].location]);
         if (!us_vec_push(&adder->path, at))
             return US_NONE;
+    }
     uint32_t node = at == US_NONE ? root : adder->placements[at].node;
     while (adder->path.count && node != US_NONE) {
         at = adder->path.items[--adder->path.count];
@@ -164,13 +193,14 @@ uint32_t *us_calltree_add(struct us_calltree *tree, const struct us_tally *tally
     struct adder adder = {
         .tree = tree,
         .tally = tally,
-        .first_sites = calloc(tally->location_count + 1, sizeof *adder.first_sites),
+        .spans = calloc(tally->location_count + 1, sizeof *adder.spans),
         .placements = calloc(tally->nodes.count + 1, sizeof *adder.placements),
+        .recent_functions = calloc(RECENT_FUNCTIONS, sizeof *adder.recent_functions),
         .thread_roots = calloc(tally->threads.count + 1, sizeof *adder.thread_roots),
     };
     uint32_t *leaves = calloc(tally->rows.count + 1, sizeof *leaves);
-    bool added = leaves && adder.first_sites && adder.placements && adder.thread_roots &&
-                 us_vec_push(&adder.sites, US_NONE);
+    bool added =
+        leaves && adder.spans && adder.placements && adder.recent_functions && adder.thread_roots;
     for (size_t i = 0; added && i < tally->rows.count; i++) {
         const struct us_row *row = &tally->rows.items[i];
         bool wanted = event == US_EVERY_EVENT || event == row->event;
@@ -180,8 +210,9 @@ uint32_t *us_calltree_add(struct us_calltree *tree, const struct us_tally *tally
     us_vec_free(&adder.path);
     us_vec_free(&adder.sites);
     free(adder.thread_roots);
+    free(adder.recent_functions);
     free(adder.placements);
-    free(adder.first_sites);
+    free(adder.spans);
     if (added)
         return leaves;
     free(leaves);

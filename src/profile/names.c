@@ -69,6 +69,19 @@ void us_names_destroy(struct us_names *names)
     free(names);
 }
 
+static uint64_t binary_of(const struct us_mapping *mapping)
+{
+    return mapping->has_names ? (uintptr_t)mapping->object : (uintptr_t)mapping->name;
+}
+
+void us_names_prefetch(const struct us_names *names, const struct us_frame *frames, size_t count)
+{
+    for (const struct us_frame *frame = frames; frame < frames + count; frame++)
+        if (frame->region)
+            us_map_prefetch(&names->numbers, binary_of(us_frame_mapping(frame)),
+                            us_frame_site(frame) - frame->region->bias);
+}
+
 static uint32_t look_up(struct us_names *names, const struct us_frame *frame, uint64_t time)
 {
     const struct us_mapping *mapping = us_frame_mapping(frame);
@@ -77,7 +90,7 @@ static uint32_t look_up(struct us_names *names, const struct us_frame *frame, ui
     uint64_t binary = 0;
     if (mapping) {
         code.address -= mapping->region.bias;
-        binary = mapping->has_names ? (uintptr_t)mapping->object : (uintptr_t)mapping->name;
+        binary = binary_of(mapping);
         if (mapping->generated)
             code.version = us_object_version(mapping->object, code.address, time);
     }

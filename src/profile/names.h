@@ -46,6 +46,8 @@ uint32_t us_names_locate(struct us_names *names, const struct us_frame *frame, u
 /* The same for several frames; false when memory runs out. */
 bool us_names_locate_all(struct us_names *names, const struct us_frame *frames, size_t count,
                          uint64_t time, uint32_t *numbers);
+/* Starts loading what locating these frames will need. */
+void us_names_prefetch(const struct us_names *names, const struct us_frame *frames, size_t count);
 /* Names every location that has no name yet, on up to `jobs` threads. False without memory. */
 bool us_names_resolve(struct us_names *names, unsigned jobs);
 /* Locates and names one frame; null when memory runs out. Holds until the next is located. */

@@ -178,7 +178,6 @@ static enum us_next next_batch(struct us_profile *profile, struct us_error *erro
 static bool commit_sample(struct us_profile *profile, struct us_item *item)
 {
     struct us_sample *sample = &item->sample;
-    sample->frames = sample->frame_count ? profile->batch->frames.items + item->first_frame : NULL;
     if (profile->options.stitch && !us_stitch(&profile->stitcher, item->view.life, sample))
         return false;
     profile->totals.samples++;
@@ -225,6 +224,15 @@ enum us_next us_profile_next(struct us_profile *profile, const struct us_sample 
     while (next == US_NEXT_ITEM && !step.sample);
     *sample = step.sample;
     return next;
+}
+
+const struct us_sample *us_profile_ahead(const struct us_profile *profile, size_t distance)
+{
+    size_t position = profile->position + distance - 1;
+    if (!profile->batch || position >= profile->batch->count)
+        return NULL;
+    const struct us_item *item = &profile->batch->items[position];
+    return us_item_is_sample(item) ? &item->sample : NULL;
 }
 
 void us_profile_skip_unwinding(struct us_profile *profile, bool skip)

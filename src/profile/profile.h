@@ -65,6 +65,10 @@ enum us_next us_profile_step(struct us_profile *profile, struct us_step *step,
 enum us_next us_profile_next(struct us_profile *profile, const struct us_sample **sample,
                              struct us_error *error);
 
+/* A sample that is `distance` records away, for prefetching; null if none is at hand. It may yet be
+ * stitched. */
+const struct us_sample *us_profile_ahead(const struct us_profile *profile, size_t distance);
+
 /* While set, the samples that are read from the source come out raw. */
 void us_profile_skip_unwinding(struct us_profile *profile, bool skip);
 

@@ -1,31 +1,14 @@
 #include "profile/tally.h"
 
-/* Most nodes have one child and at most one row. Those stay out of the maps, whose slots would be
- * cache misses. */
-struct links {
-    uint32_t first_child, recent_child, first_row;
-};
-
-enum { TRAILS = 16, KNOWN_STACKS = 1 << 16 };
-
-/* A thread's last stack, outermost first. The next mostly starts the same way, and those frames
- * then need no lookup. */
-struct trail {
-    US_VEC(struct trail_step) steps;
-};
-
-struct trail_step {
-    struct us_frame frame;
-    uint32_t node;
-};
+enum { KNOWN_STACKS = 1 << 16, LOOK_AHEAD = 3, NEW_FRAMES = 5 };
 
 struct builder {
     struct us_tally *tally;
     struct us_tally_options options;
-    struct us_map nodes, threads, rows;
-    US_VEC(struct links) links; /* for each node */
-    US_VEC(uint32_t) locations; /* of the sample at hand */
-    struct trail trails[TRAILS];
+    struct us_stack_tree stacks;
+    /* Most nodes have one row at most. That one stays out of the map. */
+    US_VEC(uint32_t) first_rows;
+    struct us_map threads, rows;
     struct known_stack {
         uint32_t id, row;
     } * known_stacks; /* by the low bits of a stack id */
@@ -45,88 +28,6 @@ static uint32_t find_thread(struct builder *builder, const struct us_sample *sam
     return *number;
 }
 
-static uint32_t add_node(struct builder *builder, struct us_node node)
-{
-    struct us_tally *tally = builder->tally;
-    if (!us_vec_push(&builder->links, (struct links){US_NONE, US_NONE, US_NONE}) ||
-        !us_vec_push(&tally->nodes, node))
-        return US_NONE;
-    return (uint32_t)(tally->nodes.count - 1);
-}
-
-static bool is_node(const struct us_tally *tally, uint32_t number, struct us_node node)
-{
-    const struct us_node *known = &tally->nodes.items[number];
-    return known->location == node.location && known->via == node.via &&
-           known->kernel == node.kernel;
-}
-
-static uint32_t find_node(struct builder *builder, struct us_node node)
-{
-    uint32_t parent = node.parent;
-    if (parent != US_NONE) {
-        struct links links = builder->links.items[parent];
-        if (links.first_child == US_NONE) {
-            uint32_t child = add_node(builder, node);
-            builder->links.items[parent].recent_child = child;
-            return builder->links.items[parent].first_child = child;
-        }
-        if (is_node(builder->tally, links.recent_child, node))
-            return links.recent_child;
-        if (is_node(builder->tally, links.first_child, node))
-            return builder->links.items[parent].recent_child = links.first_child;
-    }
-    uint32_t *number = us_map_at(&builder->nodes, (uint64_t)parent << 32 | node.location,
-                                 (uint64_t)node.via << 1 | node.kernel);
-    if (!number)
-        return US_NONE;
-    if (*number == US_NONE)
-        *number = add_node(builder, node);
-    if (parent != US_NONE)
-        builder->links.items[parent].recent_child = *number;
-    return *number;
-}
-
-static bool same_frame(const struct us_frame *left, const struct us_frame *right)
-{
-    return left->ip == right->ip && left->region == right->region && left->via == right->via &&
-           left->exact == right->exact && left->trampoline == right->trampoline &&
-           left->kernel == right->kernel;
-}
-
-static bool find_stack(struct builder *builder, struct trail *trail, const struct us_sample *sample,
-                       uint32_t *innermost)
-{
-    size_t left = sample->frame_count;
-    if (!us_vec_reserve(&builder->locations, left) || !us_vec_reserve(&trail->steps, left))
-        return false;
-    struct trail_step *steps = trail->steps.items;
-    size_t depth = 0;
-    for (; left && depth < trail->steps.count &&
-           same_frame(&steps[depth].frame, &sample->frames[left - 1]);
-         left--)
-        depth++;
-    uint32_t node = depth ? steps[depth - 1].node : US_NONE;
-    if (!us_names_locate_all(builder->tally->names, sample->frames, left, sample->fields.time,
-                             builder->locations.items))
-        return false;
-    /* The trail stops at generated code, which can change under one address. */
-    bool lasting = true;
-    while (left--) {
-        const struct us_frame *frame = &sample->frames[left];
-        node = find_node(builder, (struct us_node){node, builder->locations.items[left], frame->via,
-                                                   frame->kernel});
-        if (node == US_NONE)
-            return false;
-        lasting &= !us_frame_is_generated(frame);
-        if (lasting)
-            steps[depth++] = (struct trail_step){*frame, node};
-    }
-    trail->steps.count = depth;
-    *innermost = node;
-    return true;
-}
-
 static uint32_t add_row(struct builder *builder, struct us_row row)
 {
     struct us_tally *tally = builder->tally;
@@ -136,7 +37,11 @@ static uint32_t add_row(struct builder *builder, struct us_row row)
 static uint32_t find_row(struct builder *builder, struct us_row row)
 {
     if (row.node != US_NONE) {
-        uint32_t *first = &builder->links.items[row.node].first_row;
+        if (!us_vec_reserve(&builder->first_rows, (size_t)row.node + 1))
+            return US_NONE;
+        while (builder->first_rows.count <= row.node)
+            builder->first_rows.items[builder->first_rows.count++] = US_NONE;
+        uint32_t *first = &builder->first_rows.items[row.node];
         if (*first == US_NONE)
             return *first = add_row(builder, row);
         const struct us_row *known = &builder->tally->rows.items[*first];
@@ -159,7 +64,7 @@ static uint32_t row_of(struct builder *builder, const struct us_sample *sample)
                          .event = sample->event->index,
                          .end = (uint8_t)sample->end};
     if (row.thread == US_NONE ||
-        !find_stack(builder, &builder->trails[row.thread % TRAILS], sample, &row.node))
+        !us_stack_tree_add(&builder->stacks, row.thread, sample, &row.node))
         return US_NONE;
     *known = (struct known_stack){sample->stack_id, find_row(builder, row)};
     return known->row;
@@ -183,6 +88,25 @@ static bool add_sample(struct builder *builder, const struct us_sample *sample)
            us_vec_push(&tally->timeline, (struct us_moment){time, sample->fields.period, number});
 }
 
+/* Mostly a stack is known by its id, or is new in its innermost frames alone. */
+static void prefetch(const struct builder *builder, const struct us_profile *profile)
+{
+    const struct us_sample *sample = us_profile_ahead(profile, 2 * LOOK_AHEAD);
+    if (sample)
+        __builtin_prefetch(
+            sample->stack_id ? (const void *)&builder->known_stacks[sample->stack_id % KNOWN_STACKS]
+                             : sample->frames);
+    sample = us_profile_ahead(profile, LOOK_AHEAD);
+    if (!sample)
+        return;
+    const struct known_stack *known = &builder->known_stacks[sample->stack_id % KNOWN_STACKS];
+    if (sample->stack_id && known->id == sample->stack_id)
+        __builtin_prefetch(&builder->tally->rows.items[known->row]);
+    else if (sample->frame_count)
+        us_names_prefetch(builder->tally->names, sample->frames,
+                          sample->frame_count < NEW_FRAMES ? sample->frame_count : NEW_FRAMES);
+}
+
 static void choose_event(struct us_tally *tally)
 {
     for (size_t i = 0; i < tally->rows.count; i++) {
@@ -203,22 +127,22 @@ static bool add_samples(struct us_tally *tally, struct us_profile *profile,
 {
     struct builder builder = {.tally = tally,
                               .options = options,
+                              .stacks = {&tally->nodes, tally->names},
                               .known_stacks = calloc(KNOWN_STACKS, sizeof *builder.known_stacks)};
     if (!builder.known_stacks)
         return us_fail_memory(error);
     const struct us_sample *sample;
     enum us_next next;
-    do
+    do {
         next = us_profile_next(profile, &sample, error);
-    while (next == US_NEXT_ITEM && (add_sample(&builder, sample) || us_fail_memory(error)));
-    us_map_free(&builder.nodes);
+        if (next == US_NEXT_ITEM)
+            prefetch(&builder, profile);
+    } while (next == US_NEXT_ITEM && (add_sample(&builder, sample) || us_fail_memory(error)));
+    us_stack_tree_free(&builder.stacks);
     us_map_free(&builder.threads);
     us_map_free(&builder.rows);
-    us_vec_free(&builder.links);
-    for (size_t i = 0; i < TRAILS; i++)
-        us_vec_free(&builder.trails[i].steps);
+    us_vec_free(&builder.first_rows);
     free(builder.known_stacks);
-    us_vec_free(&builder.locations);
     return next == US_NEXT_DONE;
 }
 

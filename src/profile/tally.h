@@ -3,15 +3,7 @@
 #ifndef US_PROFILE_TALLY_H
 #define US_PROFILE_TALLY_H
 
-#include "profile/names.h"
-
-/* Stacks share their outer frames. A parent's number is lower than its children's. */
-struct us_node {
-    uint32_t parent;   /* the caller; US_NONE in the outermost frame */
-    uint32_t location; /* index into us_tally.locations */
-    uint8_t via;       /* enum us_via */
-    bool kernel;
-};
+#include "profile/stack_tree.h"
 
 struct us_thread_label {
     uint32_t pid, tid;
@@ -39,7 +31,7 @@ struct us_tally_options {
 
 struct us_tally {
     const struct us_recording *recording;
-    US_VEC(struct us_node) nodes;
+    us_nodes nodes; /* their locations index `locations` */
     US_VEC(struct us_thread_label) threads;
     US_VEC(struct us_row) rows; /* of all events, in order of first appearance */
     US_VEC(struct us_moment) timeline;

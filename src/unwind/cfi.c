@@ -174,7 +174,7 @@ static void return_to_snapshot(struct machine *machine)
         machine->regs[__builtin_ctzll(left)] = snapshot->regs[__builtin_ctzll(left)];
 }
 
-static void set_cfa(struct machine *machine, uint8_t slot, int32_t offset)
+static inline void set_cfa(struct machine *machine, uint8_t slot, int32_t offset)
 {
     struct row *row = &machine->row;
     if (slot == machine->arch->sp) {
@@ -321,13 +321,43 @@ static void execute(struct machine *machine)
     }
 }
 
+/* Large functions have thousands of these, for the arguments that they push and for their many
+ * epilogues. Stops before any other instruction, or past `address`. */
+static void execute_plain(struct machine *machine, uint64_t address)
+{
+    const uint8_t *bytes = machine->program.data;
+    const uint64_t unit = machine->fde->cie.code_alignment;
+    size_t at = machine->program.offset;
+    uint64_t location = machine->location;
+    while (machine->program.size - at >= 2 && location <= address) {
+        unsigned opcode = bytes[at], operand = bytes[at + 1];
+        if ((opcode & 0xc0) == CFA_ADVANCE_LOC) {
+            location += (opcode & 0x3f) * unit;
+            at++;
+        } else if (opcode == CFA_DEF_CFA_OFFSET && operand < 0x80) {
+            set_cfa(machine, machine->row.cfa_register, (int32_t)operand);
+            at += 2;
+        } else if (opcode == CFA_ADVANCE_LOC1) {
+            location += operand * unit;
+            at += 2;
+        } else {
+            break;
+        }
+    }
+    machine->program.offset = at;
+    machine->location = location;
+}
+
 static bool run(struct machine *machine, struct us_cursor program, uint64_t address)
 {
     machine->program = program;
     machine->location = machine->fde->start;
-    while (us_cursor_left(&machine->program) && machine->location <= address)
+    for (;;) {
+        execute_plain(machine, address);
+        if (!us_cursor_left(&machine->program) || machine->location > address)
+            return !machine->program.failed;
         execute(machine);
-    return !machine->program.failed;
+    }
 }
 
 /* Compilers do not say that a popped register is restored, since its slot stays readable for them.

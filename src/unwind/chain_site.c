@@ -142,7 +142,8 @@ static bool saves_record(const struct us_arch *arch, const struct us_rule *rule)
                arch->chain.return_offset - arch->chain.next_offset;
 }
 
-/* Go's tables leave the frame pointer out, so the code has a say before a record is denied. */
+/* Go's tables leave the frame pointer out, so the code has a say before a record is denied.
+ */
 static bool has_record(struct us_module *module, struct us_site site, const struct us_rule *rule)
 {
     const struct us_arch *arch = module->arch;
@@ -160,8 +161,8 @@ static void judge_records(struct us_module *module, struct us_site site, const s
     const struct us_arch *arch = module->arch;
     bool linked = has_record(module, site, rule);
     bool owns_fp = rule->cfa.kind == US_PLACE_REG && rule->cfa.reg == arch->chain.fp;
-    /* x86's tables let go of the frame pointer in time, which spares most sites the look. */
-    if (site.exact && !(linked && owns_fp && arch->lr == US_REG_NONE)) {
+    /* x86's tables are exact, which leaves one doubt: whether a saved record is linked yet. */
+    if (site.exact && (arch->lr != US_REG_NONE || (linked && !owns_fp))) {
         struct outlook ahead = look_ahead(module, site.address);
         bool in_prologue = ahead.builds_frame && linked && rule->cfa.reg != arch->chain.fp;
         result->lr_is_live =
@@ -201,7 +202,7 @@ static struct us_chain_site examine(struct us_unwinder *unwinder, const struct u
     result.trampoline = covered && rule.signal_frame;
     if (result.trampoline)
         return result;
-    result.root = us_frame_is_root(unwinder, frame, site.isa);
+    result.root = (!covered || rule.outermost) && us_frame_is_root(unwinder, frame, site.isa);
     result.may_be_root = module->arch->chain.ends_in_zero &&
                          us_root_evidence(module, site, covered ? &rule : NULL) != US_ROOT_NO;
     result.after_call = !site.exact && us_frame_follows_call(unwinder, frame, site.isa);

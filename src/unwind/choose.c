@@ -5,15 +5,17 @@
 
 enum { LARGE_ARM_FRAME = 512 };
 
-static bool trampoline_rule(const struct us_module *module, struct us_site site,
-                            struct us_rule *rule)
+/* Leaves `rule` alone if it fails. */
+static bool trampoline_rule(const struct us_module *module, const struct us_segment *segment,
+                            struct us_site site, struct us_rule *rule)
 {
     const struct us_arch *arch = module->arch;
-    const struct us_segment *segment = us_module_segment(module, site.address);
-    if (!arch->signal_rule || !segment)
+    struct us_rule found = {0};
+    if (!arch->signal_rule || !segment ||
+        !arch->signal_rule(arch, segment->bytes, (size_t)(site.address - segment->address), &found))
         return false;
-    *rule = (struct us_rule){0};
-    return arch->signal_rule(arch, segment->bytes, (size_t)(site.address - segment->address), rule);
+    *rule = found;
+    return true;
 }
 
 typedef enum us_found source(struct us_module *, struct us_site, struct us_rule *);
@@ -52,7 +54,12 @@ static enum us_found allow_for_go(const struct us_module *module, struct us_site
 static enum us_found find_rule(struct us_module *module, struct us_site site, struct us_rule *rule)
 {
     enum us_found found = US_NOT_COVERED;
-    if (trampoline_rule(module, site, rule) || ask(us_eh_frame_rule, module, site, rule, &found) ||
+    /* A trampoline overrules the table. Its bytes have time to arrive while the table is read. */
+    const struct us_segment *segment = us_module_segment(module, site.address);
+    if (segment)
+        __builtin_prefetch(segment->bytes.data + (site.address - segment->address));
+    bool in_eh_frame = ask(us_eh_frame_rule, module, site, rule, &found);
+    if (trampoline_rule(module, segment, site, rule) || in_eh_frame ||
         ask(us_sframe_rule, module, site, rule, &found))
         return US_FOUND;
     if (!ask(us_debug_frame_rule, module, site, rule, &found) &&
@@ -74,7 +81,8 @@ static bool is_doubtful(const struct us_arch *arch, struct us_site site, const s
     if (!site.exact) /* a call overwrites the link register */
         return rule->doubtful || is_in_link_register(arch, &rule->pc);
     /* GCC 12 calls a frame gone before the jump to the millicode that takes it down. */
-    if (arch->decoder->millicode_link && is_in_link_register(arch, &rule->pc))
+    if (arch->decoder->millicode_link && rule->cfa.reg == arch->sp &&
+        is_in_link_register(arch, &rule->pc))
         return true;
     /* GCC frees a large ARM frame in two instructions, and describes only the second. */
     return rule->doubtful || rule->via == US_VIA_EXIDX ||

@@ -6,7 +6,7 @@
 #include "unwind/sources.h"
 
 struct us_reading {
-    const struct us_module *module;
+    struct us_module *module;
     struct us_position site;
     bool exact;
     bool has_function;

@@ -1,5 +1,6 @@
 /* Finds a function's entry: from its symbol, or else from what a prologue looks like. */
 #include "unwind/code.h"
+#include "unwind/fde.h"
 
 enum {
     MAX_GUESSES = 6,
@@ -31,18 +32,22 @@ static enum opening opening_of(const struct us_arch *arch, const struct us_effec
     return saves ? SAVES : OPENS_NOTHING;
 }
 
+static bool could_open(const struct us_arch *arch, const struct us_insn *insn, enum opening least)
+{
+    bool opens = false;
+    for (unsigned i = 0; i < insn->effect_count; i++)
+        opens |= opening_of(arch, &insn->effects[i]) >= least;
+    return opens && insn->flow == US_FLOW_NEXT && insn->condition == US_ALWAYS;
+}
+
 static bool opens_frame(const struct us_module *module, struct us_position at, enum opening least)
 {
     const struct us_decoder *decoder = module->arch->decoder;
     struct us_code code;
     struct us_insn insn;
-    if (!us_code_at(module, at, &code) || !us_decode(&code, &insn) || insn.flow != US_FLOW_NEXT ||
-        insn.condition != US_ALWAYS)
-        return false;
-    bool opens = false;
-    for (unsigned i = 0; i < insn.effect_count; i++)
-        opens |= opening_of(module->arch, &insn.effects[i]) >= least;
-    return opens && (!decoder->starts_instruction || decoder->starts_instruction(&code)) &&
+    return us_code_at(module, at, &code) && us_decode(&code, &insn) &&
+           could_open(module->arch, &insn, least) &&
+           (!decoder->starts_instruction || decoder->starts_instruction(&code)) &&
            !(decoder->is_data && decoder->is_data(&code));
 }
 
@@ -155,7 +160,7 @@ static bool starts_with_prologue(const struct us_module *module, struct us_posit
     for (unsigned i = 0; i < MAX_BEFORE_PROLOGUE; i++, at.address += insn.length) {
         if (!us_code_decode_at(module, at, &insn) || insn.flow != US_FLOW_NEXT)
             return false;
-        if (opens_frame(module, at, LOWERS_STACK))
+        if (could_open(module->arch, &insn, LOWERS_STACK))
             return true;
     }
     return false;
@@ -163,14 +168,19 @@ static bool starts_with_prologue(const struct us_module *module, struct us_posit
 
 /* Where code cannot be read backwards, a prologue after a gap passes for an entry if it leads to
  * the site and keeps the stack aligned at its calls. Any byte may look like a gap, so an earlier
- * such entry is the better one. */
+ * such entry is the better one. The search ends at code that has a table. */
 static enum us_entry read_from_gaps(const struct us_reading *reading, struct us_rule *rule)
 {
-    const struct us_module *module = reading->module;
+    enum { TABLE_CHECK_SPACING = 16 };
+    struct us_module *module = reading->module;
     struct us_position at = {reading->site.address - !reading->exact, false};
     enum us_entry best = US_ENTRY_NONE;
     for (unsigned back = 0, effort = 0; back < MAX_GAP_DISTANCE && effort < MAX_GAPS;
          back++, at.address--) {
+        struct us_fde other;
+        if (back % TABLE_CHECK_SPACING == TABLE_CHECK_SPACING - 1 &&
+            us_find_in_eh_frame(module, at.address, &other) == US_FOUND)
+            break;
         if (!starts_with_prologue(module, at) || !follows_gap(module, at))
             continue;
         struct us_rule guess;
