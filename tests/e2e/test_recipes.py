@@ -1,0 +1,71 @@
+"""Runs the commands of the recipes as they are written."""
+import os
+import re
+import subprocess
+
+from support.program import BUILD, ROOT, ProgramTest
+
+
+class Recipes(ProgramTest):
+    def follow(self, name, **variables):
+        """Returns what each block of commands printed."""
+        self.need("cc")
+        if self.unspool("record", "-o", "probe.data", "--", "true", status=None).returncode:
+            self.unavailable("the kernel does not let us sample")
+        (self.dir / "examples").symlink_to(ROOT / "examples")
+        blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/recipes" / name).read_text(), re.S)
+        path = {"PATH": f"{BUILD}:{os.environ['PATH']}", **variables}
+        # perf would send its recording down a pipe.
+        return [self.command("sh", "-ec", f"{{\n{block}}} >printed; cat printed", env=path)
+                .stdout.decode() for block in blocks]
+
+    def test_hot_line(self):
+        _, lines, source, callers = self.follow("hot-line.md")
+        self.assertRegex(lines, r"demo.c:\d+ +find_median")
+        self.assertRegex(source, r"% +\d+ +qsort\(")
+        self.assertRegex(callers, r"compare_entries\n.*find_median.*\n.*main")
+
+    def test_compare_builds(self):
+        table, gate, archived = self.follow("compare-builds.md")
+        for text in (table, archived):
+            self.assertRegex(text, r"\[all\]\n.*(%|new) +place_queens")
+        self.assertIn("slower", gate)
+
+    def build_app(self):
+        self.need("cc", "perf")
+        self.command("cc", "-O2", "-g", ROOT / "examples/demo.c", "-o", "app")
+
+    def assert_profiles_the_demo(self, name):
+        self.assertIn("place_queens", (self.dir / name).read_text())
+
+    def test_board(self):
+        self.build_app()
+        (self.dir / "rootfs").symlink_to("/")
+        checked = self.follow("board.md")[2]
+        self.assertRegex(checked, r"stacks are whole \((9\d|100)")
+        self.assert_profiles_the_demo("flame.html")
+        self.assertIn("place_queens", self.text("report", "-i", "unwound.data"))
+
+    def test_broken_stacks(self):
+        self.build_app()
+        self.command("perf", "record", "-e", "cpu-clock:u", "--call-graph", "dwarf,512",
+                     "-o", "perf.data", "./app")
+        checked, _ = self.follow("broken-stacks.md")
+        self.assertRegex(checked, r"stack-truncated.*\n.*512 bytes is too short")
+        self.assert_profiles_the_demo("flame.html")
+
+    def test_container(self):
+        self.build_app()
+        with subprocess.Popen(["/bin/sh", "-c", "while ./app; do :; done"], cwd=self.dir, env={},
+                              stdout=subprocess.DEVNULL) as process:
+            try:
+                self.follow("container.md", PID=str(process.pid))
+            finally:
+                process.kill()
+        self.assert_profiles_the_demo("flame.html")
+
+    def test_from_perf(self):
+        self.build_app()
+        _, report = self.follow("from-perf.md")
+        self.assertRegex(report, r"main\n[^#]*place_queens")
+        self.assert_profiles_the_demo("flame.html")
