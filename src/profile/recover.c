@@ -1,8 +1,9 @@
 #include "profile/recover.h"
 
-#include "arch/insn.h"
 #include "perfdata/format.h"
+#include "profile/overlap.h"
 #include "unwind/chain.h"
+#include "unwind/code_peek.h"
 
 enum {
     DEFAULT_KERNEL_DEPTH = 127,
@@ -219,38 +220,6 @@ static void repair_chain(const struct recovery *recovery, struct us_stack *stack
     us_repair_chain(recovery->unwinder, &recovery->snapshot, &chain, stack);
 }
 
-static size_t occurrences(const struct us_stack *stack, uint64_t ip, size_t *last)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < stack->count; i++)
-        if (stack->frames[i].ip == ip) {
-            *last = i;
-            count++;
-        }
-    return count;
-}
-
-/* Where in `chain` the frames after those of `unwound` start; zero unless that is certain. Under
- * recursion only a match from the very first frame fixes the depth. */
-static size_t find_overlap(const struct us_stack *unwound, const struct us_stack *chain)
-{
-    size_t count = unwound->count;
-    if (count < 3)
-        return 0;
-    size_t same = 0;
-    while (same < count && same < chain->count &&
-           unwound->frames[same].ip == chain->frames[same].ip)
-        same++;
-    if (same == count && !chain->caller_missing)
-        return count;
-    size_t at = 0;
-    uint64_t outermost = unwound->frames[count - 1].ip;
-    bool unique =
-        occurrences(unwound, outermost, &at) == 1 && occurrences(chain, outermost, &at) == 1;
-    return unique && at > 0 && chain->frames[at - 1].ip == unwound->frames[count - 2].ip ? at + 1
-                                                                                         : 0;
-}
-
 static struct us_stack stack_beside(const struct us_stack *stack)
 {
     return (struct us_stack){.frames = stack->frames + stack->count, .capacity = US_MAX_FRAMES};
@@ -260,7 +229,7 @@ static void continue_from_chain(const struct recovery *recovery, struct us_stack
 {
     struct us_stack chain = stack_beside(stack);
     repair_chain(recovery, &chain);
-    size_t start = find_overlap(stack, &chain);
+    size_t start = us_find_overlap(stack, &chain);
     size_t more = chain.count - start;
     if (!start || !more || more > stack->capacity - stack->count)
         return;
@@ -318,17 +287,12 @@ static void take_user_pc(const struct recovery *recovery, struct us_stack *stack
 static uint64_t return_address_of(const struct recovery *recovery, uint64_t call)
 {
     const struct us_region *region = us_view_find_user(recovery->view, call);
-    const struct us_module *module = region ? region->module : NULL;
-    uint64_t address = module ? call - region->bias : 0;
-    const struct us_segment *segment = module ? us_module_segment(module, address) : NULL;
-    if (!segment)
-        return call + 1;
-    struct us_code code = {.arch = module->arch,
-                           .bytes = segment->bytes,
-                           .offset = (size_t)(address - segment->address),
-                           .address = address};
     struct us_insn insn;
-    return call + (us_decode(&code, &insn) && insn.flow == US_FLOW_CALL ? insn.length : 1);
+    bool is_call = region && region->module &&
+                   us_code_decode_at(region->module,
+                                     (struct us_position){call - region->bias, false}, &insn) &&
+                   insn.flow == US_FLOW_CALL;
+    return call + (is_call ? insn.length : 1);
 }
 
 /* The branch stack holds the addresses of the calls that have not yet returned. */
