@@ -2,27 +2,15 @@
 
 #include "perfdata/format.h"
 #include "process/binaries.h"
+#include "process/tasks.h"
 
 #include <pthread.h>
 #include <time.h>
 
-/* EXIT changes nothing, since samples can follow it. A task is replaced when its id is reused. */
-struct task {
-    const char *comm;
-    uint32_t pid, life;
-    uint64_t changed; /* the count of changes when it last did */
-    /* Only in the task whose tid is the pid: */
-    struct us_maps *maps;
-    struct us_mapping *program;
-    uint64_t highest_address;
-};
-
 struct us_machine {
     struct us_binaries binaries;
     struct us_maps_pool pool;
-    struct us_map task_numbers;
-    US_VEC(struct task *) tasks;
-    uint32_t lives;
+    struct us_tasks tasks;
     uint64_t changes, kernel_changed;
     struct us_maps *kernel;
     bool kernel_mapped, clock_told;
@@ -46,47 +34,38 @@ struct us_machine *us_machine_create(const struct us_recording *recording, struc
     return machine;
 }
 
+void us_machine_forget_the_dead(struct us_machine *machine)
+{
+    machine->pool.reuses_mappings = true;
+}
+
 void us_machine_destroy(struct us_machine *machine)
 {
     if (!machine)
         return;
     pthread_mutex_destroy(&machine->resolving);
     us_binaries_free(&machine->binaries);
-    us_arena_free(&machine->pool.arena);
-    us_map_free(&machine->task_numbers);
-    us_vec_free(&machine->tasks);
+    us_maps_pool_free(&machine->pool);
+    us_tasks_free(&machine->tasks);
     free(machine);
 }
 
-static struct task *find_task(struct us_machine *machine, uint32_t pid, uint32_t tid)
+static struct us_task *find_task(struct us_machine *machine, uint32_t pid, uint32_t tid)
 {
-    uint32_t *number = us_map_at(&machine->task_numbers, tid, 0);
-    if (!number)
-        return NULL;
-    if (*number == US_NONE) {
-        struct task *task = us_arena_alloc(&machine->pool.arena, sizeof *task);
-        if (!task || !us_vec_push(&machine->tasks, task))
-            return NULL;
-        *task = (struct task){.comm = tid ? NULL : "swapper", .pid = pid, .life = machine->lives++};
-        *number = (uint32_t)(machine->tasks.count - 1);
-    }
-    return machine->tasks.items[*number];
+    return us_tasks_find(&machine->tasks, pid, tid);
 }
 
-static void clear_address_space(struct us_machine *machine, struct task *process)
+static void clear_address_space(struct us_machine *machine, struct us_task *process)
 {
-    us_maps_release(&machine->pool, process->maps);
+    us_task_unmap(process, &machine->pool);
     process->changed = ++machine->changes;
-    process->maps = NULL;
-    process->program = NULL;
-    process->highest_address = 0;
 }
 
 static bool apply_fork(struct us_machine *machine, const struct us_task_fields *fork)
 {
-    struct task *parent = find_task(machine, fork->parent_pid, fork->parent_tid);
-    struct task *parent_process = find_task(machine, fork->parent_pid, fork->parent_pid);
-    struct task *child = find_task(machine, fork->pid, fork->tid);
+    struct us_task *parent = find_task(machine, fork->parent_pid, fork->parent_tid);
+    struct us_task *parent_process = find_task(machine, fork->parent_pid, fork->parent_pid);
+    struct us_task *child = find_task(machine, fork->pid, fork->tid);
     if (!parent || !parent_process || !child)
         return false;
     if (child == parent || child == parent_process)
@@ -94,13 +73,13 @@ static bool apply_fork(struct us_machine *machine, const struct us_task_fields *
     if (!fork->synthesized || !child->comm)
         child->comm = parent->comm;
     child->pid = fork->pid;
-    child->life = machine->lives++;
+    us_tasks_start_life(&machine->tasks, child);
     if (fork->synthesized)
         return true;
     clear_address_space(machine, child);
     if (fork->pid == fork->tid) {
         child->maps = us_maps_retain(parent_process->maps);
-        child->program = parent_process->program;
+        child->program = us_mapping_retain(parent_process->program);
         child->highest_address = parent_process->highest_address;
     }
     return true;
@@ -108,15 +87,15 @@ static bool apply_fork(struct us_machine *machine, const struct us_task_fields *
 
 static bool apply_comm(struct us_machine *machine, const struct us_comm_fields *comm)
 {
-    struct task *thread = find_task(machine, comm->pid, comm->tid);
-    struct task *process = find_task(machine, comm->pid, comm->pid);
+    struct us_task *thread = find_task(machine, comm->pid, comm->tid);
+    struct us_task *process = find_task(machine, comm->pid, comm->pid);
     const char *name = us_strings_intern(&machine->binaries.names, comm->name);
     if (!thread || !process || !name)
         return false;
     thread->comm = name;
     thread->changed = ++machine->changes;
     if (comm->exec) {
-        thread->life = machine->lives++;
+        us_tasks_start_life(&machine->tasks, thread);
         clear_address_space(machine, process);
     }
     return true;
@@ -164,7 +143,7 @@ static bool map_kernel(struct us_machine *machine, struct us_mmap_fields mmap,
         mmap.length = UINT64_MAX;
     else if (!is_image && !mmap.start)
         return true;
-    struct us_mapping *mapping = us_arena_alloc(&machine->pool.arena, sizeof *mapping);
+    struct us_mapping *mapping = us_mapping_create(&machine->pool);
     if (!mapping || !us_describe_kernel_mapping(&machine->binaries, &mmap, mapping))
         return false;
     if (announced)
@@ -178,7 +157,7 @@ static bool map_kernel(struct us_machine *machine, struct us_mmap_fields mmap,
 
 static bool map_user(struct us_machine *machine, const struct us_mmap_fields *mmap)
 {
-    struct task *process = find_task(machine, mmap->pid, mmap->pid);
+    struct us_task *process = find_task(machine, mmap->pid, mmap->pid);
     if (!process)
         return false;
     uint64_t end =
@@ -189,13 +168,13 @@ static bool map_user(struct us_machine *machine, const struct us_mmap_fields *mm
     struct us_mapping *mapping = NULL;
     if (mmap->executable) {
         machine->arch = us_machine_arch(machine);
-        mapping = us_arena_alloc(&machine->pool.arena, sizeof *mapping);
+        mapping = us_mapping_create(&machine->pool);
         if (!mapping || !us_describe_user_mapping(&machine->binaries, machine->arch, mmap, mapping))
             return false;
         learn_arch(machine, mapping->object);
         if (!process->program && mapping->object &&
             us_object_key(mapping->object)->kind == US_OBJECT_FILE)
-            process->program = mapping;
+            process->program = us_mapping_retain(mapping);
     }
     return us_maps_replace(&machine->pool, &process->maps, mmap->start, end, mapping);
 }
@@ -255,6 +234,11 @@ enum us_applied us_machine_apply(struct us_machine *machine, const struct us_rec
         parsed = us_parse_task(record, &fields.task);
         applied = parsed && apply_fork(machine, &fields.task);
         break;
+    case PERF_RECORD_EXIT:
+        if (machine->pool.reuses_mappings && us_parse_task(record, &fields.task))
+            applied =
+                us_tasks_exit(&machine->tasks, fields.task.pid, fields.task.tid, &machine->pool);
+        break;
     case PERF_RECORD_KSYMBOL:
         parsed = us_parse_ksymbol(record, &fields.ksymbol);
         applied = parsed && apply_ksymbol(machine, &fields.ksymbol, record->time);
@@ -271,11 +255,11 @@ bool us_machine_view(struct us_machine *machine, const struct us_record *sample,
     if (!machine->kernel_mapped &&
         !map_kernel(machine, (struct us_mmap_fields){.path = US_KERNEL_NAME}, NULL))
         return false;
-    struct task *thread = find_task(machine, sample->pid, sample->tid);
+    struct us_task *thread = find_task(machine, sample->pid, sample->tid);
     if (!thread)
         return false;
     uint32_t pid = sample->pid == US_NO_TASK ? thread->pid : sample->pid;
-    const struct task *process = pid == sample->tid ? thread : find_task(machine, pid, pid);
+    const struct us_task *process = pid == sample->tid ? thread : find_task(machine, pid, pid);
     if (!process)
         return false;
     machine->arch = us_machine_arch(machine);
@@ -297,12 +281,14 @@ void us_view_hold(const struct us_task_view *view)
 {
     us_maps_retain(view->user);
     us_maps_retain(view->kernel);
+    us_mapping_retain(view->program);
 }
 
 void us_view_release(const struct us_task_view *view)
 {
     us_maps_release(&view->machine->pool, view->user);
     us_maps_release(&view->machine->pool, view->kernel);
+    us_mapping_release(&view->machine->pool, view->program);
 }
 
 const struct us_region *us_view_region(const struct us_task_view *view, struct us_mapping *mapping)

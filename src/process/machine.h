@@ -22,6 +22,9 @@ struct us_task_view {
 /* Null when memory runs out. */
 struct us_machine *us_machine_create(const struct us_recording *recording, struct us_store *store);
 void us_machine_destroy(struct us_machine *machine);
+/* Keeps memory flat while processes come and go. A mapping then lasts only while a view that has it
+ * is held, so nothing may keep frames for longer. */
+void us_machine_forget_the_dead(struct us_machine *machine);
 
 enum us_applied { US_APPLIED, US_APPLIED_MALFORMED, US_APPLIED_NO_MEMORY };
 

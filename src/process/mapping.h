@@ -1,4 +1,5 @@
-/* An executable mapping. It lives, at one address, as long as the machine that it belongs to. */
+/* An executable mapping. It lives, at one address, as long as the machine that it belongs to,
+ * unless that machine forgets. */
 #ifndef US_PROCESS_MAPPING_H
 #define US_PROCESS_MAPPING_H
 
@@ -13,6 +14,7 @@ struct us_mapping {
     bool generated;           /* by a JIT or the kernel, so one address can hold other code later */
     atomic_bool resolved;     /* `has_names` and the region's kind, module and bias are set */
     bool has_names;           /* `object` is the right binary, so its symbols apply */
+    uint32_t references;
 };
 
 static inline const struct us_mapping *us_frame_mapping(const struct us_frame *frame)

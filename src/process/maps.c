@@ -15,6 +15,34 @@ struct us_maps {
     uint32_t references;
 };
 
+void us_maps_pool_free(struct us_maps_pool *pool)
+{
+    us_arena_free(&pool->arena);
+    us_vec_free(&pool->spare_mappings);
+}
+
+struct us_mapping *us_mapping_create(struct us_maps_pool *pool)
+{
+    if (!pool->spare_mappings.count)
+        return us_arena_alloc(&pool->arena, sizeof(struct us_mapping));
+    return memset(pool->spare_mappings.items[--pool->spare_mappings.count], 0,
+                  sizeof(struct us_mapping));
+}
+
+struct us_mapping *us_mapping_retain(struct us_mapping *mapping)
+{
+    if (mapping)
+        mapping->references++;
+    return mapping;
+}
+
+void us_mapping_release(struct us_maps_pool *pool, struct us_mapping *mapping)
+{
+    /* One that cannot be listed merely stays unused. */
+    if (mapping && !--mapping->references && pool->reuses_mappings)
+        (void)us_vec_push(&pool->spare_mappings, mapping);
+}
+
 struct us_maps *us_maps_retain(struct us_maps *maps)
 {
     if (maps)
@@ -43,6 +71,7 @@ void us_maps_release(struct us_maps_pool *pool, struct us_maps *maps)
         return;
     us_maps_release(pool, maps->below);
     us_maps_release(pool, maps->above);
+    us_mapping_release(pool, maps->mapping);
     put_spare(pool, maps);
 }
 
@@ -55,6 +84,7 @@ static struct us_maps *own(struct us_maps_pool *pool, struct us_maps *node)
     struct us_maps *copy = take_spare(pool);
     *copy = *node;
     copy->references = 1;
+    us_mapping_retain(copy->mapping);
     us_maps_retain(copy->below);
     us_maps_retain(copy->above);
     return copy;
@@ -101,7 +131,7 @@ static struct us_maps *leaf(struct us_maps_pool *pool, struct us_mapping *mappin
     struct us_maps *node = take_spare(pool);
     *node = (struct us_maps){.start = mapping->region.start,
                              .end = mapping->region.end,
-                             .mapping = mapping,
+                             .mapping = us_mapping_retain(mapping),
                              .priority = (uint32_t)us_hash_pair(pool->seed++, 0),
                              .references = 1};
     return node;
@@ -124,7 +154,7 @@ struct us_mapping *us_maps_find(const struct us_maps *maps, uint64_t address)
 static struct us_mapping *piece(struct us_maps_pool *pool, const struct us_mapping *whole,
                                 uint64_t start, uint64_t end)
 {
-    struct us_mapping *part = us_arena_alloc(&pool->arena, sizeof *part);
+    struct us_mapping *part = us_mapping_create(pool);
     if (!part)
         return NULL;
     part->region.start = start;

@@ -5,6 +5,7 @@
 #define US_PROCESS_MAPS_H
 
 #include "base/arena.h"
+#include "base/vec.h"
 #include "process/mapping.h"
 
 struct us_maps;
@@ -15,7 +16,17 @@ struct us_maps_pool {
     struct us_maps *spare;
     size_t spare_count;
     uint64_t seed;
+    bool reuses_mappings; /* once nothing holds them */
+    US_VEC(struct us_mapping *) spare_mappings;
 };
+
+void us_maps_pool_free(struct us_maps_pool *pool);
+
+/* Zeroed, and not yet held; null when memory runs out. Trees hold their mappings. */
+struct us_mapping *us_mapping_create(struct us_maps_pool *pool);
+/* These two take null. */
+struct us_mapping *us_mapping_retain(struct us_mapping *mapping);
+void us_mapping_release(struct us_maps_pool *pool, struct us_mapping *mapping);
 
 struct us_maps *us_maps_retain(struct us_maps *maps);
 void us_maps_release(struct us_maps_pool *pool, struct us_maps *maps);

@@ -43,6 +43,8 @@ static bool assemble(struct us_profile *profile, struct us_error *error)
     if (!profile->store)
         return false;
     profile->machine = us_machine_create(profile->source->recording, profile->store);
+    if (profile->machine && options->store.live)
+        us_machine_forget_the_dead(profile->machine);
     profile->queue = us_queue_create(options->jobs);
     return (profile->machine && profile->queue) || us_fail_memory(error);
 }

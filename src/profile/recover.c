@@ -256,7 +256,8 @@ static void unwind_dump(const struct recovery *recovery, struct us_stack *stack)
                 memmove(stack->frames, stored.frames, stored.count * sizeof *stored.frames);
             *stack = stored;
         }
-    } else if (recovery->user_chain.count) {
+    } else if (recovery->user_chain.count > (recovery->mode == PERF_RECORD_MISC_KERNEL)) {
+        /* Inside an exec or an exit, the kernel still gives the PC, but as a chain of one. */
         if (stack->end == US_END_STACK_TRUNCATED)
             continue_from_chain(recovery, stack);
     } else if (!fields->stack.size) {

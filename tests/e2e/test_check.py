@@ -1,7 +1,7 @@
 """`unspool check`, and the line that points to it."""
 import json
 
-from support.perfdata import BASIC
+from support.perfdata import BASIC, KERNEL, MODE_KERNEL, USER
 from support.toy import PID, ToyTest
 
 WHOLE = ["leaf", "middle", "left", "main", "_start"]
@@ -11,6 +11,14 @@ class Check(ToyTest):
     def check(self, recording):
         recording.write(self.dir / "perf.data")
         return json.loads(self.text("check", "--json"))
+
+    def test_a_sample_inside_an_exec_is_not_broken(self):
+        r = self.recording(dump=8192)
+        kernel, gone = 2**64 - 2**30, 0x7f0000001234
+        r.sample(PID, kernel, chain=[KERNEL, kernel, USER, gone], regs={7: 0x7000, 8: gone},
+                 mode=MODE_KERNEL)
+        r.sample(PID, gone, chain=[USER, gone], regs={7: 0x7000, 8: gone})
+        self.assertEqual([s["end"] for s in self.read(r)], ["no-stack", "unmapped"])
 
     def test_problems_are_grouped_largest_first_with_their_cure(self):
         r = self.recording(dump=8192)

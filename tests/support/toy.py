@@ -6,7 +6,8 @@ from support.perfdata import Recording
 from support.program import ProgramTest
 
 TOOLS = "x86_64-linux-gnu-"
-BASE, STACK_TOP, PID = 0x400000, 0x7ffc0000, 7
+BASE, STACK_TOP = 0x400000, 0x7ffc0000
+PID = 5_000_000  # of no real process, in whose mount namespace perf would look for the toy
 BP, SP, IP = 6, 7, 8
 
 # Every function makes one call and has a frame of 1 KiB, its return address included.

@@ -26,7 +26,7 @@ static void change(struct us_maps_pool *pool, struct version *version, uint64_t 
     end = end < ADDRESSES ? end : ADDRESSES;
     struct us_mapping *mapping = NULL;
     if (test_random(seed) % 4) {
-        mapping = us_arena_alloc(&pool->arena, sizeof *mapping);
+        mapping = us_mapping_create(pool);
         mapping->region = (struct us_region){.start = start, .end = end};
         mapping->file_offset = *seed * 1000;
     }
@@ -37,7 +37,7 @@ static void change(struct us_maps_pool *pool, struct version *version, uint64_t 
 
 TEST(a_change_splits_what_it_overlaps_and_leaves_held_versions_alone)
 {
-    struct us_maps_pool pool = {.seed = 1};
+    struct us_maps_pool pool = {.seed = 1, .reuses_mappings = true};
     struct version versions[VERSIONS] = {0};
     uint64_t seed = 1;
     for (int i = 0; i < CHANGES; i++) {
@@ -55,7 +55,7 @@ TEST(a_change_splits_what_it_overlaps_and_leaves_held_versions_alone)
         us_maps_release(&pool, versions[i].maps);
     /* Released nodes were reused, so their number follows what was alive at once. */
     assert_in_range(pool.spare_count, 1, 1024 + VERSIONS * ADDRESSES);
-    us_arena_free(&pool.arena);
+    us_maps_pool_free(&pool);
 }
 
 int main(void)

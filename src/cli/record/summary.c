@@ -103,7 +103,8 @@ static void note_gaps(const struct us_record_options *options,
                       const struct us_record_status *status)
 {
     char count[US_NUMBER_SIZE];
-    if (status->lost)
+    /* The summary has counted them. A few are not worth a cure. */
+    if (status->lost * 1000 > status->samples)
         cli_note("%.1f%% of the samples were lost to full ring buffers; lower the rate, or raise "
                  "-m (now %zuK) and `ulimit -l`",
                  us_percent((double)status->lost, (double)(status->lost + status->samples)),

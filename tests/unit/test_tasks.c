@@ -1,0 +1,59 @@
+/* What a recorder forgets while processes come and go. */
+#include "support/unit.h"
+
+#include "process/tasks.h"
+
+enum { SERVER = 1, WORKER = 2, FIRST_SHORT = 100, SHORT_PROCESSES = 50000, AT = 0x1000 };
+
+static struct us_mapping *start_process(struct us_tasks *tasks, struct us_maps_pool *pool,
+                                        uint32_t pid)
+{
+    struct us_task *process = us_tasks_find(tasks, pid, pid);
+    struct us_mapping *mapping = us_mapping_create(pool);
+    mapping->region = (struct us_region){.start = AT, .end = 2 * AT};
+    mapping->file_offset = pid;
+    assert_true(us_maps_replace(pool, &process->maps, AT, 2 * AT, mapping));
+    return mapping;
+}
+
+static uint64_t offset_in(struct us_tasks *tasks, uint32_t pid)
+{
+    const struct us_mapping *found = us_maps_find(us_tasks_find(tasks, pid, pid)->maps, AT);
+    return found ? found->file_offset : 0;
+}
+
+TEST(the_long_dead_are_dropped_but_not_what_is_still_in_use)
+{
+    struct us_maps_pool pool = {.reuses_mappings = true};
+    struct us_tasks tasks = {0};
+    start_process(&tasks, &pool, SERVER);
+    assert_non_null(us_tasks_find(&tasks, SERVER, WORKER));
+    assert_true(us_tasks_exit(&tasks, SERVER, SERVER, &pool));
+    struct us_maps *queued = NULL;
+    struct us_map places = {0};
+
+    for (uint32_t pid = FIRST_SHORT; pid < FIRST_SHORT + SHORT_PROCESSES; pid++) {
+        assert_non_null(us_map_at(&places, (uintptr_t)start_process(&tasks, &pool, pid), 0));
+        if (!queued)
+            queued = us_maps_retain(us_tasks_find(&tasks, pid, pid)->maps);
+        assert_true(us_tasks_exit(&tasks, pid, pid, &pool));
+        uint32_t lately = pid < FIRST_SHORT + 999 ? pid : pid - 999;
+        assert_int_equal(offset_in(&tasks, lately), lately);
+    }
+    assert_in_range(tasks.all.count, 1000, 2100);
+    assert_in_range(places.count, 1000, 2100);
+    assert_int_equal(offset_in(&tasks, SERVER), SERVER);
+    assert_int_equal(offset_in(&tasks, FIRST_SHORT), 0);
+    assert_int_equal(us_maps_find(queued, AT)->file_offset, FIRST_SHORT);
+    us_map_free(&places);
+    us_tasks_free(&tasks);
+    us_maps_pool_free(&pool);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_long_dead_are_dropped_but_not_what_is_still_in_use),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
