@@ -7,7 +7,7 @@ from support.toy import ToyTest
 
 CLIENT = ROOT / "tests/library/client.c"
 CLIENT_PRINTS = """\
-toy cpu-clock x86_64 7: leaf/sample middle/cfi left/cfi main/cfi _start/cfi root
+toy cpu-clock x86_64 5000000: leaf/sample middle/cfi left/cfi main/cfi _start/cfi root
 late export 5
 export 0
 unknown option 5

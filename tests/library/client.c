@@ -31,7 +31,7 @@ int main(void)
     } options;
     memset(&options, 0, sizeof options);
     options.known.size = sizeof options;
-    options.known.pid = "7";
+    options.known.pid = "5000000";
 
     struct unspool_profile *profile = unspool_open("perf.data", &options.known, &error);
     if (!profile)
