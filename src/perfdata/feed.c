@@ -4,8 +4,9 @@
 
 enum {
     HEAP_WINDOW = 512 << 10,
-    MAPPED_WINDOW =
-        2 << 20, /* aligned to its size, so that a huge page of the cache maps at once */
+    /* Aligned, so that huge pages of the cache map at once. Each unmapping interrupts the workers.
+     */
+    MAPPED_WINDOW = 8 << 20,
 };
 
 void us_feed_clear(struct us_feed *feed)
