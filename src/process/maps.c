@@ -137,6 +137,17 @@ static struct us_maps *leaf(struct us_maps_pool *pool, struct us_mapping *mappin
     return node;
 }
 
+/* `node` is a leaf that overlaps nothing in the tree. */
+static void insert(struct us_maps_pool *pool, struct us_maps **tree, struct us_maps *node)
+{
+    while (*tree && (*tree)->priority > node->priority) {
+        *tree = own(pool, *tree);
+        tree = node->start < (*tree)->start ? &(*tree)->below : &(*tree)->above;
+    }
+    split(pool, *tree, node->start, &node->below, &node->above);
+    *tree = node;
+}
+
 static const struct us_maps *find_overlap(const struct us_maps *node, uint64_t first, uint64_t last)
 {
     while (node && (last < node->start || first >= node->end))
@@ -180,10 +191,15 @@ static bool reserve(struct us_maps_pool *pool)
 bool us_maps_replace(struct us_maps_pool *pool, struct us_maps **maps, uint64_t start, uint64_t end,
                      struct us_mapping *mapping)
 {
-    if (start >= end || (!mapping && !find_overlap(*maps, start, end - 1)))
+    if (start >= end)
         return true;
     if (!reserve(pool))
         return false;
+    if (!find_overlap(*maps, start, end - 1)) {
+        if (mapping)
+            insert(pool, maps, leaf(pool, mapping));
+        return true;
+    }
 
     struct us_mapping *head = NULL;
     struct us_mapping *tail = NULL;

@@ -127,7 +127,7 @@ static bool add_samples(struct us_tally *tally, struct us_profile *profile,
 {
     struct builder builder = {.tally = tally,
                               .options = options,
-                              .stacks = {&tally->nodes, tally->names},
+                              .stacks = {.nodes = &tally->nodes, .names = tally->names},
                               .known_stacks = calloc(KNOWN_STACKS, sizeof *builder.known_stacks)};
     if (!builder.known_stacks)
         return us_fail_memory(error);
