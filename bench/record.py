@@ -8,6 +8,7 @@ import re
 import subprocess
 import tempfile
 import time
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -60,26 +61,31 @@ def ask(command: str, folder: Path) -> Any:
                                      env=environment(folder), capture_output=True).stdout)
 
 
-def describe_file(folder: Path) -> str:
+def count_file(folder: Path) -> Counter[str]:
     check = ask("check", folder)
-    samples, lost, ends = check["samples"], check["lost"], check["ends"]
-    with_stack = samples - ends.get("kernel-thread", 0) - ends.get("no-stack", 0)
-    size = (folder / "perf.data").stat().st_size
+    return Counter(check["ends"], samples=check["samples"], lost=check["lost"],
+                   bytes=(folder / "perf.data").stat().st_size)
+
+
+def describe_files(counts: Counter[str]) -> str:
+    samples, lost = counts["samples"], counts["lost"]
+    with_stack = samples - counts["kernel-thread"] - counts["no-stack"]
     return (f"{samples:9}{100 * lost / (samples + lost):8.2f}"
-            f"{100 * ends.get('root', 0) / with_stack:9.2f}{size / samples:14.0f}")
+            f"{100 * counts['root'] / with_stack:9.2f}{counts['bytes'] / samples:14.0f}")
 
 
 def compare(name: str, workload: Command, frequency: int, runs: int, folder: Path) -> None:
-    """The contenders take turns, and each keeps its best times, since noise only ever adds."""
+    """The contenders take turns. Each keeps its best times, since noise only ever adds, and the
+    samples of all its runs."""
     contenders: dict[str, Command] = {"alone": []}
     contenders |= {who: [*start, "-F", str(frequency), "--"] for who, start in RECORDERS.items()}
     results: dict[str, list[Run]] = {who: [] for who in contenders}
-    files = {}
-    for turn in range(runs):
+    files: dict[str, Counter[str]] = {who: Counter() for who in RECORDERS}
+    for _ in range(runs):
         for who, recorder in contenders.items():
             results[who].append(run(recorder, workload, folder))
-            if recorder and turn == runs - 1:
-                files[who] = describe_file(folder)
+            if recorder:
+                files[who] += count_file(folder)
     best = {who: Run(min(r.workload_wall for r in some), min(r.workload_cpu for r in some),
                      min(r.recorder_cpu for r in some)) for who, some in results.items()}
     alone = best["alone"]
@@ -89,7 +95,8 @@ def compare(name: str, workload: Command, frequency: int, runs: int, folder: Pat
         this = best[who]
         print(f"  {who:20}{this.workload_wall / alone.workload_wall:11.3f}"
               f"{this.workload_cpu / alone.workload_cpu:11.3f}{this.recorder_cpu:16.3f}"
-              f"{this.recorder_cpu / best[PERF].recorder_cpu:11.2f}{files[who]}", flush=True)
+              f"{this.recorder_cpu / best[PERF].recorder_cpu:11.2f}"
+              f"{describe_files(files[who])}", flush=True)
 
 
 def private_megabytes(pid: int) -> float:
@@ -137,8 +144,8 @@ def main() -> None:
             compare("g++", compiling, 999, options.runs, folder)
             compare("threads", ["./threads", "30"], 999, options.runs, folder)
             # Shorter, since perf now writes 650 MB a second.
-            compare("g++ parser", [*compiling, "-fsyntax-only"], 10000, 1, folder)
-            compare("threads", ["./threads", "10"], 10000, 1, folder)
+            compare("g++ parser", [*compiling, "-fsyntax-only"], 10000, options.runs, folder)
+            compare("threads", ["./threads", "10"], 10000, options.runs, folder)
         if options.duration:
             watch_memory(options.duration, folder)
 

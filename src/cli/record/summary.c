@@ -105,8 +105,8 @@ static void note_gaps(const struct us_record_options *options,
     char count[US_NUMBER_SIZE];
     /* The summary has counted them. A few are not worth a cure. */
     if (status->lost * 1000 > status->samples)
-        cli_note("%.1f%% of the samples were lost to full ring buffers; lower the rate, or raise "
-                 "-m (now %zuK) and `ulimit -l`",
+        cli_note("the kernel lost %.1f%% of the samples; lower the rate or, for larger ring "
+                 "buffers, raise -m (now %zuK) and `ulimit -l`",
                  us_percent((double)status->lost, (double)(status->lost + status->samples)),
                  status->ring_size / 1024);
     if (status->throttles)
