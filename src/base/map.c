@@ -1,5 +1,7 @@
 #include "base/map.h"
 
+#include "base/table.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,7 +32,7 @@ static struct us_map_slot *probe(const struct us_map *map, uint64_t first, uint6
 static bool grow(struct us_map *map)
 {
     struct us_map grown = {.count = map->count, .capacity = map->capacity ? map->capacity * 2 : 16};
-    grown.slots = calloc(grown.capacity, sizeof *grown.slots);
+    grown.slots = us_table_alloc(grown.capacity, sizeof *grown.slots);
     if (!grown.slots)
         return false;
     for (size_t i = 0; i < map->capacity; i++)

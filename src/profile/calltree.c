@@ -1,5 +1,6 @@
 #include "profile/calltree.h"
 
+#include "base/table.h"
 #include "profile/function_name.h"
 
 enum { RECENT_FUNCTIONS = 1 << 13 };
@@ -193,9 +194,9 @@ uint32_t *us_calltree_add(struct us_calltree *tree, const struct us_tally *tally
     struct adder adder = {
         .tree = tree,
         .tally = tally,
-        .spans = calloc(tally->location_count + 1, sizeof *adder.spans),
-        .placements = calloc(tally->nodes.count + 1, sizeof *adder.placements),
-        .recent_functions = calloc(RECENT_FUNCTIONS, sizeof *adder.recent_functions),
+        .spans = us_table_alloc(tally->location_count + 1, sizeof *adder.spans),
+        .placements = us_table_alloc(tally->nodes.count + 1, sizeof *adder.placements),
+        .recent_functions = us_table_alloc(RECENT_FUNCTIONS, sizeof *adder.recent_functions),
         .thread_roots = calloc(tally->threads.count + 1, sizeof *adder.thread_roots),
     };
     uint32_t *leaves = calloc(tally->rows.count + 1, sizeof *leaves);
@@ -222,7 +223,7 @@ uint32_t *us_calltree_add(struct us_calltree *tree, const struct us_tally *tally
 struct us_costs *us_calltree_costs(const struct us_calltree *tree, const struct us_tally *tally,
                                    const uint32_t *leaves)
 {
-    struct us_costs *costs = calloc(tree->trie.nodes.count, sizeof *costs);
+    struct us_costs *costs = us_table_alloc(tree->trie.nodes.count, sizeof *costs);
     if (!costs)
         return NULL;
     for (size_t i = 0; i < tally->rows.count; i++) {

@@ -1,5 +1,6 @@
 #include "profile/memo.h"
 
+#include "base/table.h"
 #include "perfdata/format.h"
 
 enum { SLOTS = 1 << 16, ENTRY_BYTES = 12 << 20, LONGEST_CHAIN = 256 };
@@ -98,7 +99,7 @@ static bool make_room(struct us_memo *memo, size_t size)
 {
     if (!memo->slots) {
         memo->entries = memo->entries ? memo->entries : malloc(ENTRY_BYTES);
-        memo->slots = memo->entries ? calloc(SLOTS, sizeof *memo->slots) : NULL;
+        memo->slots = memo->entries ? us_table_alloc(SLOTS, sizeof *memo->slots) : NULL;
     } else if (memo->count >= SLOTS / 4 * 3 || size > ENTRY_BYTES - memo->used) {
         memset(memo->slots, 0, SLOTS * sizeof *memo->slots);
         memo->count = memo->used = 0;

@@ -1,5 +1,7 @@
 #include "profile/stack_tree.h"
 
+#include "base/table.h"
+
 enum { FIRST_BRANCHES = 1 << 10 };
 
 struct us_branch {
@@ -24,7 +26,7 @@ static bool make_room(struct us_stack_tree *tree, size_t more)
         capacity *= 2;
     if (capacity == tree->branch_capacity)
         return true;
-    struct us_branch *branches = calloc(capacity, sizeof *branches);
+    struct us_branch *branches = us_table_alloc(capacity, sizeof *branches);
     if (!branches)
         return false;
     for (size_t i = 0; i < tree->branch_capacity; i++) {

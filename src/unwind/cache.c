@@ -1,5 +1,7 @@
 #include "unwind/cache.h"
 
+#include "base/table.h"
+
 /* A rule is stored as a heading, the CFA, the PC, and the registers that are neither the same nor
  * lost. */
 union us_cell {
@@ -52,7 +54,7 @@ static struct us_cached *insert(struct us_cached *entries, size_t mask,
 static bool grow(struct us_cache *cache)
 {
     size_t slots = (cache->mask + 1) * 4;
-    struct us_cached *entries = slots <= MAX_SLOTS ? calloc(slots, sizeof *entries) : NULL;
+    struct us_cached *entries = slots <= MAX_SLOTS ? us_table_alloc(slots, sizeof *entries) : NULL;
     if (!entries)
         return false;
     for (size_t i = 0; i <= cache->mask; i++)

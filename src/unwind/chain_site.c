@@ -4,6 +4,7 @@
 #include "unwind/chain_site.h"
 
 #include "base/map.h"
+#include "base/table.h"
 #include "unwind/code_peek.h"
 #include "unwind/root.h"
 
@@ -224,7 +225,7 @@ static struct us_chain_cache *cache_with_room(struct us_unwinder *unwinder)
     size_t slots = *cache ? ((*cache)->mask + 1) * 4 : FIRST_SLOTS;
     slots = slots < MOST_SLOTS ? slots : MOST_SLOTS;
     free(*cache);
-    *cache = calloc(1, sizeof **cache + slots * sizeof(struct cached_site));
+    *cache = us_table_alloc(1, sizeof **cache + slots * sizeof(struct cached_site));
     if (*cache)
         (*cache)->mask = slots - 1;
     return *cache;
