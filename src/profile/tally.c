@@ -1,7 +1,5 @@
 #include "profile/tally.h"
 
-#include "base/table.h"
-
 enum { KNOWN_STACKS = 1 << 16, LOOK_AHEAD = 3, NEW_FRAMES = 5 };
 
 struct builder {
@@ -130,8 +128,7 @@ static bool add_samples(struct us_tally *tally, struct us_profile *profile,
     struct builder builder = {.tally = tally,
                               .options = options,
                               .stacks = {.nodes = &tally->nodes, .names = tally->names},
-                              .known_stacks =
-                                  us_table_alloc(KNOWN_STACKS, sizeof *builder.known_stacks)};
+                              .known_stacks = calloc(KNOWN_STACKS, sizeof *builder.known_stacks)};
     if (!builder.known_stacks)
         return us_fail_memory(error);
     const struct us_sample *sample;
