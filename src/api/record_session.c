@@ -16,6 +16,7 @@ enum {
     STEPS_BETWEEN_CLOCK_READS = 256,
     SAMPLES_A_SECOND_FOR_ONE_JOB = 50000,
     MOST_JOBS = 4,
+    NICENESS_STEPS = 10, /* the scheduler then weighs a thread as nine */
     /* Unwinding pauses while the backlog comes down from the first to the second. */
     OVERLOAD_BYTES = 96 << 20,
     RELIEF_BYTES = 16 << 20,
@@ -172,14 +173,24 @@ static void raise_file_limit(void)
     }
 }
 
+/* With only a fair share of the CPUs, we fall behind a program that has many threads. Threads that
+ * start later inherit this. An ordinary user is refused, and records all the same. */
+static void raise_priority(void)
+{
+    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) - NICENESS_STEPS);
+}
+
 static bool open_pipeline(struct session *session, struct us_error *error)
 {
     const struct us_record_options *options = session->options;
     struct us_live_options live = options->live;
     live.child = (uint32_t)session->child.pid;
     live.child_program = session->child.program;
-    if (options->raise_file_limit)
+    /* The command has been forked, and inherits neither. */
+    if (options->owns_process) {
         raise_file_limit();
+        raise_priority();
+    }
     session->source = us_live_open(&live, error);
     if (!session->source)
         return false;

@@ -23,8 +23,8 @@ struct us_record_options {
     const char *output;          /* null is perf.data */
     const char *buildid_dir;
     int zstd_level;
-    bool no_copies;        /* leave the build-id cache alone */
-    bool raise_file_limit; /* ours, after the command has inherited the old one */
+    bool no_copies;    /* leave the build-id cache alone */
+    bool owns_process; /* so we may raise its file limit and priority */
     /* Called about ten times a second on the calling thread; false ends the recording. */
     bool (*keep_going)(void *context, const struct us_record_status *status);
     void *context;

@@ -233,11 +233,19 @@ class Targets(RecordTest):
 
     def test_the_command_inherits_nothing_of_ours(self):
         self.need_sampling()
-        for command in (["ls", "/proc/self/fd"], ["cat", "/proc/self/limits"],
+        for command in (["ls", "/proc/self/fd"], ["cat", "/proc/self/limits"], ["nice"],
                         ["grep", "-E", "^Sig(Ign|Blk)", "/proc/self/status"]):
             if not (SANITIZE and command[0] == "cat"):  # the sanitizers change limits themselves
                 self.assertEqual(self.text("record", *USER_CLOCK, *command),
                                  self.command(*command).stdout.decode())
+
+    def test_every_thread_of_the_recorder_takes_the_priority_that_it_may(self):
+        self.need_sampling()
+        niceness = self.text("record", *USER_CLOCK, "sh", "-c",
+                             "cut -d ' ' -f 19 /proc/$PPID/task/*/stat").split()
+        allowed = self.command("nice", "-n", -10, "nice").stdout.decode().strip()
+        self.assertGreater(len(niceness), 1)
+        self.assertEqual(set(niceness), {allowed})
 
     def test_an_ordinary_user(self):
         def lose_privileges():

@@ -128,7 +128,7 @@ int cli_read_record_flags(const struct cli_call *call, struct us_arena *lists,
         .output = output ? output : "perf.data",
         .buildid_dir = cli_flag(call, "buildid-dir"),
         .no_copies = cli_flag(call, "no-buildid-cache"),
-        .raise_file_limit = true,
+        .owns_process = true,
     };
     struct us_live_options *live = &options->live;
     if (!join_values(call, "event", lists, &live->events) ||
