@@ -3,6 +3,7 @@
 import argparse
 import ctypes
 import json
+import math
 import os
 import re
 import subprocess
@@ -10,13 +11,15 @@ import tempfile
 import time
 from collections import Counter
 from dataclasses import dataclass
+from itertools import cycle, islice, permutations
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from measure import ROOT, UNSPOOL, Command, environment
 
 SOURCES = ROOT / "bench" / "workloads"
-PERF, OURS = "perf record", "unspool record"
+ALONE, PERF, OURS = "alone", "perf record", "unspool record"
 RECORDERS: dict[str, Command] = {
     PERF: ["perf", "record", "-q", "--call-graph", "dwarf,65528"],
     OURS: [UNSPOOL, "record", "-q"],
@@ -74,29 +77,39 @@ def describe_files(counts: Counter[str]) -> str:
             f"{100 * counts['root'] / with_stack:9.2f}{counts['bytes'] / samples:14.0f}")
 
 
+def ratios(these: list[float], those: list[float]) -> list[float]:
+    return sorted(this / that for this, that in zip(these, those))
+
+
+def describe_median(ordered: list[float]) -> str:
+    """With the ranks between which the true median lies, nineteen times in twenty."""
+    rank = max(0, int(len(ordered) / 2 - 0.98 * math.sqrt(len(ordered)) - 0.5))
+    return f"{median(ordered):.3f} ({ordered[rank]:.3f} to {ordered[-1 - rank]:.3f})"
+
+
 def compare(name: str, workload: Command, frequency: int, runs: int, folder: Path) -> None:
-    """The contenders take turns. Each keeps its best times, since noise only ever adds, and the
-    samples of all its runs."""
-    contenders: dict[str, Command] = {"alone": []}
+    """The machine's speed drifts, so times are compared within a round, and who goes first changes
+    from round to round. The shares are over the samples of all rounds."""
+    contenders: dict[str, Command] = {ALONE: []}
     contenders |= {who: [*start, "-F", str(frequency), "--"] for who, start in RECORDERS.items()}
     results: dict[str, list[Run]] = {who: [] for who in contenders}
     files: dict[str, Counter[str]] = {who: Counter() for who in RECORDERS}
-    for _ in range(runs):
-        for who, recorder in contenders.items():
-            results[who].append(run(recorder, workload, folder))
-            if recorder:
+    for order in islice(cycle(permutations(contenders)), runs):
+        for who in order:
+            results[who].append(run(contenders[who], workload, folder))
+            if who in RECORDERS:
                 files[who] += count_file(folder)
-    best = {who: Run(min(r.workload_wall for r in some), min(r.workload_cpu for r in some),
-                     min(r.recorder_cpu for r in some)) for who, some in results.items()}
-    alone = best["alone"]
-    print(f"\n{f'{name}, {frequency} Hz':22} wall/alone  CPU/alone  recorder CPU s  this/perf"
+    wall = {who: [r.workload_wall for r in some] for who, some in results.items()}
+    cpu = {who: [r.workload_cpu for r in some] for who, some in results.items()}
+    own = {who: [r.recorder_cpu for r in some] for who, some in results.items()}
+    print(f"\n{f'{name}, {frequency} Hz':22} wall/alone  CPU/alone  recorder CPU s"
           "  samples  lost %  whole %  bytes/sample")
     for who in RECORDERS:
-        this = best[who]
-        print(f"  {who:20}{this.workload_wall / alone.workload_wall:11.3f}"
-              f"{this.workload_cpu / alone.workload_cpu:11.3f}{this.recorder_cpu:16.3f}"
-              f"{this.recorder_cpu / best[PERF].recorder_cpu:11.2f}"
-              f"{describe_files(files[who])}", flush=True)
+        print(f"  {who:20}{median(ratios(wall[who], wall[ALONE])):11.3f}"
+              f"{median(ratios(cpu[who], cpu[ALONE])):11.3f}{median(own[who]):16.3f}"
+              f"{describe_files(files[who])}")
+    print(f"  unspool/perf: wall {describe_median(ratios(wall[OURS], wall[PERF]))},"
+          f" recorder CPU {describe_median(ratios(own[OURS], own[PERF]))}", flush=True)
 
 
 def private_megabytes(pid: int) -> float:
@@ -130,8 +143,8 @@ def watch_memory(seconds: float, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=3, help="0 measures memory alone")
-    parser.add_argument("--duration", type=float, default=30, metavar="SECONDS",
+    parser.add_argument("--runs", type=int, default=18, help="0 measures memory alone")
+    parser.add_argument("--duration", type=float, default=600, metavar="SECONDS",
                         help="how long to watch the recorder's memory; 0 leaves that out")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -146,6 +159,7 @@ def main() -> None:
             # Shorter, since perf now writes 650 MB a second.
             compare("g++ parser", [*compiling, "-fsyntax-only"], 10000, options.runs, folder)
             compare("threads", ["./threads", "10"], 10000, options.runs, folder)
+            compare("32 threads", ["./threads", "2", "32"], 10000, options.runs, folder)
         if options.duration:
             watch_memory(options.duration, folder)
 

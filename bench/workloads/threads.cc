@@ -1,4 +1,4 @@
-// Threads that spend their time in inlined standard-library code. The argument is the rounds.
+// Threads that spend their time in inlined standard-library code. Arguments: rounds, threads.
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
@@ -50,7 +50,7 @@ static size_t work(unsigned seed, int rounds)
 int main(int argc, char **argv)
 {
     int rounds = argc > 1 ? std::atoi(argv[1]) : 1;
-    std::vector<size_t> totals(4);
+    std::vector<size_t> totals(argc > 2 ? std::strtoul(argv[2], nullptr, 10) : 4);
     std::vector<std::thread> threads;
     for (unsigned i = 0; i < totals.size(); i++)
         threads.emplace_back([&, i] { totals[i] = work(i, rounds); });
