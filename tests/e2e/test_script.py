@@ -20,9 +20,13 @@ class LikePerf(ProgramTest):
 
     def both(self, *flags):
         theirs = self.command("perf", "script", "--no-inline", "-i", "perf.data", *flags).stdout
-        # perf has no name for the stub of an ifunc.
-        return [re.sub(r"\S*@plt", "@plt", text)
-                for text in (theirs.decode(), self.text("script", "--no-inline", *flags))]
+        # perf has no name for the stub of an ifunc, and does not know those in .plt.got.
+        theirs, ours = (re.sub(r"\S*@plt", "@plt", text)
+                        for text in (theirs.decode(), self.text("script", "--no-inline", *flags)))
+        for address, stub in set(re.findall(r"(\w+) (@plt\S*)", ours)):
+            theirs = theirs.replace(f"{address} [unknown]", f"{address} {stub}")
+        # It stretches _init, which has no size, over the head of the PLT.
+        return [re.sub(r" _init\b\S*", " [unknown]", text) for text in (theirs, ours)]
 
     def test_unwound_stacks_match_line_for_line(self):
         self.record("-e", "cpu-clock:u", "--call-graph", "dwarf")
@@ -31,8 +35,12 @@ class LikePerf(ProgramTest):
         # Under the dynamic loader perf stops early or invents a caller.
         pairs = [pair for pair in zip(theirs, ours) if re.search(r" main\+0x", pair[1])]
         self.assertGreater(len(pairs), 50)
+        # Once an epilogue has popped the frame pointer, its slot is below the dump and perf stops.
+        stopped = [pair for pair in pairs if pair[1].startswith(pair[0] + "\n")]
+        self.assertLess(len(stopped), len(pairs) / 20)
         for their_stack, our_stack in pairs:
-            self.assertEqual(their_stack, our_stack)
+            if (their_stack, our_stack) not in stopped:
+                self.assertEqual(their_stack, our_stack)
 
     def test_fields_match_without_stacks(self):
         self.record("-e", "cpu-clock:u,task-clock:u", "--sample-cpu", "--user-regs", "-d")
