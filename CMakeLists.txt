@@ -43,7 +43,8 @@ endfunction()
 unspool_sources(core_sources base arch unwind)
 add_library(core_objects OBJECT ${core_sources})
 
-unspool_sources(library_sources object perfdata record process profile output api)
+unspool_sources(library_sources sys elf dwarf object source perfdata record process pipeline profile
+                analysis archive output session api)
 add_library(library_objects OBJECT ${library_sources})
 target_link_libraries(library_objects PUBLIC unspool_dependencies)
 

@@ -6,7 +6,7 @@ set(UNSPOOL_PACKAGES libzstd liblzma zlib libdeflate)
 if(UNSPOOL_ARCHIVES)
   add_compile_definitions(UNSPOOL_ARCHIVES)
   pkg_check_modules(ARCHIVE REQUIRED libarchive)
-  # Other builds load it when they first meet an archive; see src/object/tar.h.
+  # Other builds load it when they first meet an archive; see src/archive/tar.h.
   if(UNSPOOL_STATIC)
     list(APPEND UNSPOOL_PACKAGES libarchive)
   endif()

@@ -1,7 +1,7 @@
 # Joins the files of the flame graph's viewer into one page, and turns that into two C arrays: what
 # comes before the profile and what comes after. CMake alone does it, so it also cross-compiles.
 function(unspool_embed_viewer)
-  set(folder ${PROJECT_SOURCE_DIR}/src/output/viewer)
+  set(folder ${PROJECT_SOURCE_DIR}/src/output/flame/viewer)
   file(GLOB modules CONFIGURE_DEPENDS ${folder}/*.js)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
                ${modules} ${folder}/page.html ${folder}/page.css)

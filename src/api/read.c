@@ -3,7 +3,7 @@
 
 #include "base/strings.h"
 #include "output/export.h"
-#include "profile/open.h"
+#include "session/open.h"
 #include "unwind/public.h"
 
 enum { KNOWN_FLAGS = UNSPOOL_NO_INLINE | UNSPOOL_NO_DEMANGLE | UNSPOOL_STITCH | UNSPOOL_LINES };
@@ -11,7 +11,7 @@ enum { KNOWN_FLAGS = UNSPOOL_NO_INLINE | UNSPOOL_NO_DEMANGLE | UNSPOOL_STITCH | 
 _Static_assert((int)UNSPOOL_FORMAT_FLAME_SVG == (int)US_FORMAT_FLAME_SVG, "the formats must agree");
 
 struct unspool_profile {
-    struct us_profile *profile;
+    struct us_pipeline *profile;
     struct us_names *names;
     struct us_strings settings;
     bool lines, started;
@@ -60,7 +60,7 @@ static bool open_profile(struct unspool_profile *handle, const char *path,
     struct us_bundle *bundle;
     if (!us_bundle_open(path, &bundle, error))
         return false;
-    struct us_profile_options settings = {
+    struct us_pipeline_options settings = {
         .store = {.symfs = given.symfs,
                   .buildid_dir = given.buildid_dir,
                   .kallsyms = given.kallsyms,
@@ -78,7 +78,7 @@ static bool open_profile(struct unspool_profile *handle, const char *path,
         .cleanup = close_bundle,
         .cleanup_context = bundle,
     };
-    handle->profile = us_profile_open(path, bundle, false, &settings, error);
+    handle->profile = us_pipeline_open(path, bundle, false, &settings, error);
     if (!handle->profile)
         return false;
     handle->lines = given.flags & UNSPOOL_LINES;
@@ -103,7 +103,7 @@ void unspool_close(struct unspool_profile *profile)
     if (!profile)
         return;
     us_names_destroy(profile->names);
-    us_profile_destroy(profile->profile);
+    us_pipeline_destroy(profile->profile);
     us_strings_free(&profile->settings);
     free(profile);
 }
@@ -114,7 +114,7 @@ enum unspool_status unspool_next(struct unspool_profile *profile,
     struct us_error failure;
     profile->started = true;
     *sample = NULL;
-    enum us_next next = us_profile_next(profile->profile, &profile->current, &failure);
+    enum us_next next = us_pipeline_next(profile->profile, &profile->current, &failure);
     if (next != US_NEXT_ITEM) {
         profile->current = NULL;
         return next == US_NEXT_DONE ? UNSPOOL_OK : us_publish_error(&failure, error);
@@ -166,7 +166,7 @@ enum unspool_status unspool_name_at(struct unspool_profile *profile, size_t inde
     }
     const struct us_location *location =
         us_names_frame(profile->names, frame, profile->current->fields.time);
-    if (!location || us_store_out_of_memory(us_profile_store(profile->profile))) {
+    if (!location || us_store_out_of_memory(us_pipeline_store(profile->profile))) {
         us_fail_memory(&failure);
         return us_publish_error(&failure, error);
     }

@@ -1,6 +1,6 @@
 #include <unspool/record.h>
 
-#include "api/record_session.h"
+#include "session/record.h"
 #include "unwind/public.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
 /* What an instruction does, as far as unwinding cares: the seam between each CPU's decoder and the
- * one engine that reads code (unwind/code.c).
+ * one engine that reads code (unwind/code/code.c).
  *
  * A decoder must get right the length, the flow, and every write to a general register. It spells
  * out the writes that compilers use to build frames, save registers and index jump tables; any

@@ -1,6 +1,6 @@
 #include "cli/arguments.h"
 
-#include "profile/threads.h"
+#include "sys/threads.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -84,20 +84,20 @@ static bool read_input_flags(struct cli_call *call)
     call->input = (struct cli_input){
         .path = path ? path : "perf.data",
         .quiet = quiet,
-        .profile = {.store = {.symfs = cli_flag(call, "symfs"),
-                              .buildid_dir = cli_flag(call, "buildid-dir"),
-                              .kallsyms = cli_flag(call, "kallsyms"),
-                              .vmlinux = cli_flag(call, "vmlinux"),
-                              .warnings = cli_warnings(quiet)},
-                    .filter = {.pids = cli_flag(call, "pid"),
-                               .tids = cli_flag(call, "tid"),
-                               .comms = cli_flag(call, "comms"),
-                               .events = cli_flag(call, "event"),
-                               .time = cli_flag(call, "time")},
-                    .jobs = (unsigned)jobs,
-                    .no_inline = cli_flag(call, "no-inline"),
-                    .no_demangle = cli_flag(call, "no-demangle"),
-                    .stitch = cli_flag(call, "stitch")},
+        .pipeline = {.store = {.symfs = cli_flag(call, "symfs"),
+                               .buildid_dir = cli_flag(call, "buildid-dir"),
+                               .kallsyms = cli_flag(call, "kallsyms"),
+                               .vmlinux = cli_flag(call, "vmlinux"),
+                               .warnings = cli_warnings(quiet)},
+                     .filter = {.pids = cli_flag(call, "pid"),
+                                .tids = cli_flag(call, "tid"),
+                                .comms = cli_flag(call, "comms"),
+                                .events = cli_flag(call, "event"),
+                                .time = cli_flag(call, "time")},
+                     .jobs = (unsigned)jobs,
+                     .no_inline = cli_flag(call, "no-inline"),
+                     .no_demangle = cli_flag(call, "no-demangle"),
+                     .stitch = cli_flag(call, "stitch")},
     };
     return true;
 }

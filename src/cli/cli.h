@@ -17,7 +17,7 @@ struct cli_option {
 /* The flags of every command that reads a recording. */
 struct cli_input {
     const char *path;
-    struct us_profile_options profile;
+    struct us_pipeline_options pipeline;
     bool quiet, no_progress;
 };
 
@@ -58,12 +58,12 @@ int cli_fail(const struct us_error *error);
 struct us_warnings cli_warnings(bool quiet);
 
 /* Opens a recording or an archive with the call's flags; `path` null means that of -i. */
-struct us_profile *cli_open(const struct cli_call *call, const char *path, struct us_error *error);
+struct us_pipeline *cli_open(const struct cli_call *call, const char *path, struct us_error *error);
 /* Ends the progress line, and points to `unspool check` when over 1% of the stacks were broken. */
-void cli_finish(const struct cli_call *call, const struct us_profile *profile);
+void cli_finish(const struct cli_call *call, const struct us_pipeline *pipeline);
 /* The usual end: cli_finish() or cli_fail(), and destroying the profile, which may be null. Returns
  * the exit status. */
-int cli_conclude(const struct cli_call *call, struct us_profile *profile, bool done,
+int cli_conclude(const struct cli_call *call, struct us_pipeline *pipeline, bool done,
                  const struct us_error *error);
 /* Names the events that have samples but are not the one that a view shows. */
 void cli_note_other_events(const struct cli_call *call, const struct us_tally *tally);

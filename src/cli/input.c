@@ -2,7 +2,7 @@
 #include "cli/cli.h"
 #include "cli/messages.h"
 #include "cli/signals.h"
-#include "profile/open.h"
+#include "session/open.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -16,7 +16,7 @@ static bool is_same_file(const char *left, const char *right)
            first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
-struct us_profile *cli_open(const struct cli_call *call, const char *path, struct us_error *error)
+struct us_pipeline *cli_open(const struct cli_call *call, const char *path, struct us_error *error)
 {
     path = path ? path : call->input.path;
     const char *output = cli_flag(call, "output");
@@ -28,7 +28,7 @@ struct us_profile *cli_open(const struct cli_call *call, const char *path, struc
     struct us_bundle *bundle;
     if (!us_bundle_open(path, &bundle, error))
         return NULL;
-    struct us_profile_options options = call->input.profile;
+    struct us_pipeline_options options = call->input.pipeline;
     if (bundle) {
         cli_guard_bundle(bundle);
         options.cleanup = cli_close_bundle;
@@ -36,16 +36,16 @@ struct us_profile *cli_open(const struct cli_call *call, const char *path, struc
     }
     if (!call->input.quiet && !call->input.no_progress && isatty(STDERR_FILENO))
         options.progress = cli_show_progress;
-    return us_profile_open(path, bundle, true, &options, error);
+    return us_pipeline_open(path, bundle, true, &options, error);
 }
 
-void cli_finish(const struct cli_call *call, const struct us_profile *profile)
+void cli_finish(const struct cli_call *call, const struct us_pipeline *pipeline)
 {
     cli_clear_progress();
     if (call->input.quiet)
         return;
-    const struct us_totals *totals = us_profile_totals(profile);
-    const struct us_recording *recording = us_profile_recording(profile);
+    const struct us_totals *totals = us_pipeline_totals(pipeline);
+    const struct us_recording *recording = us_pipeline_recording(pipeline);
     uint64_t stacks =
         totals->samples - totals->ends[US_END_KERNEL_THREAD] - totals->ends[US_END_NO_STACK];
     if (!totals->samples && recording->complete)
@@ -56,12 +56,12 @@ void cli_finish(const struct cli_call *call, const struct us_profile *profile)
                  100 * (double)totals->broken / (double)stacks, recording->name);
 }
 
-int cli_conclude(const struct cli_call *call, struct us_profile *profile, bool done,
+int cli_conclude(const struct cli_call *call, struct us_pipeline *pipeline, bool done,
                  const struct us_error *error)
 {
     if (done)
-        cli_finish(call, profile);
-    us_profile_destroy(profile);
+        cli_finish(call, pipeline);
+    us_pipeline_destroy(pipeline);
     return done ? CLI_DONE : cli_fail(error);
 }
 

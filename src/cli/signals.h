@@ -1,8 +1,8 @@
 #ifndef US_CLI_SIGNALS_H
 #define US_CLI_SIGNALS_H
 
+#include "archive/unpack.h"
 #include "cli/cli.h"
-#include "object/bundle.h"
 
 /* Makes mapped files that shrink, closed pipes and size limits into errors that can be reported. */
 void cli_handle_signals(const struct cli_command *command);

@@ -3,7 +3,7 @@
 #define US_CLI_VIEWS_H
 
 #include "cli/cli.h"
-#include "output/terminal.h"
+#include "output/text/terminal.h"
 
 /* Whether a file's name asks for a picture rather than a page. */
 bool cli_names_svg(const char *path);

@@ -3,11 +3,11 @@
 #define US_OBJECT_INTERNAL_H
 
 #include "base/strings.h"
-#include "object/kallsyms.h"
+#include "object/code_history.h"
+#include "object/kernel/kallsyms.h"
 #include "object/object.h"
-#include "object/once.h"
-#include "object/symtab.h"
-#include "object/timeline.h"
+#include "object/symbols/symtab.h"
+#include "sys/once.h"
 
 struct us_used_file {
     const char *path;
@@ -20,14 +20,14 @@ struct us_kernel {
     struct us_once loaded;
     struct us_file file;
     struct us_kallsyms kallsyms;
-    uint64_t slide;               /* run-time addresses minus those of `kallsyms` */
-    struct us_timeline announced; /* under the store's lock */
+    uint64_t slide;                   /* run-time addresses minus those of `kallsyms` */
+    struct us_code_history announced; /* under the store's lock */
     atomic_bool has_announced;
 };
 
 struct us_store {
     struct us_store_options options; /* buildid_dir is settled, and null if there is none */
-    struct us_trouble trouble;
+    struct us_diagnostics diagnostics;
     int64_t created; /* in seconds since the epoch */
     bool monotonic_clock;
     unsigned held_folders;

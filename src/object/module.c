@@ -1,5 +1,5 @@
 /* Presents a binary to the unwinder. */
-#include "object/inflate.h"
+#include "elf/inflate.h"
 #include "object/internal.h"
 
 enum { SEGMENT_SFRAME = 0x6474e554, SMALLEST_PAGE = 4096 };
@@ -11,7 +11,7 @@ static struct us_bytes debug_frame(void *owner)
         const struct us_elf *elf =
             us_debug_section(object->binary, "frame") ? object->binary : us_object_debug(object);
         object->debug_frame =
-            us_section_contents(elf, us_debug_section(elf, "frame"), &object->store->trouble);
+            us_section_contents(elf, us_debug_section(elf, "frame"), &object->store->diagnostics);
         us_once_end(&object->frames_loaded);
     }
     return object->debug_frame.bytes;
@@ -50,7 +50,7 @@ void us_object_make_module(struct us_object *object)
     const struct us_elf *elf = object->binary;
     object->segments = calloc(elf->segments.count + 1, sizeof *object->segments);
     if (!object->segments) {
-        us_no_memory(&object->store->trouble);
+        us_no_memory(&object->store->diagnostics);
         return;
     }
     size_t count = 0;

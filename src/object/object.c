@@ -1,10 +1,10 @@
 /* Loads an object stage by stage, and sends each question to the source that can answer it. */
-#include "object/dwarf/source.h"
-#include "object/find.h"
-#include "object/go.h"
-#include "object/jit.h"
-#include "object/live.h"
-#include "object/stubs.h"
+#include "dwarf/source.h"
+#include "object/find/find.h"
+#include "object/find/live.h"
+#include "object/jit/jit.h"
+#include "object/symbols/go.h"
+#include "object/symbols/stubs.h"
 
 static bool is_kernel(const struct us_object *object)
 {
@@ -54,9 +54,9 @@ const struct us_symtab *us_object_symtab(struct us_object *object)
         const struct us_elf *debug = us_object_debug(object);
         if (object->binary || debug)
             us_symtab_load(&object->symtab, object->binary ? object->binary : debug, debug,
-                           &object->store->trouble);
+                           &object->store->diagnostics);
         if (object->binary)
-            object->go = us_go_open(object->binary, &object->store->trouble);
+            object->go = us_go_open(object->binary, &object->store->diagnostics);
         us_once_end(&object->symbols_loaded);
     }
     return &object->symtab;
@@ -65,7 +65,7 @@ const struct us_symtab *us_object_symtab(struct us_object *object)
 bool us_object_function(struct us_object *object, uint64_t address, struct us_function *function)
 {
     const struct us_symtab *symtab = us_object_symtab(object);
-    return us_symtab_find(symtab, address, function, &object->store->trouble) ||
+    return us_symtab_find(symtab, address, function, &object->store->diagnostics) ||
            us_go_function(object->go, address, function);
 }
 
@@ -104,8 +104,8 @@ uint32_t us_object_version(struct us_object *object, uint64_t address, uint64_t 
 static struct us_stubs *stubs_of(struct us_object *object)
 {
     if (!object->stubs_loaded && object->binary && object->arch)
-        object->stubs =
-            us_stubs_load(object->binary, object->arch, &object->symtab, &object->store->trouble);
+        object->stubs = us_stubs_load(object->binary, object->arch, &object->symtab,
+                                      &object->store->diagnostics);
     object->stubs_loaded = true;
     return object->stubs;
 }

@@ -1,6 +1,6 @@
+#include "object/find/live.h"
 #include "object/internal.h"
-#include "object/jit.h"
-#include "object/live.h"
+#include "object/jit/jit.h"
 
 #include <time.h>
 
@@ -11,7 +11,7 @@ const char *us_store_intern(struct us_store *store, const char *text, size_t len
     const char *copy = number == US_NONE ? NULL : store->strings.all.items[number].text;
     pthread_mutex_unlock(&store->lock);
     if (!copy)
-        us_no_memory(&store->trouble);
+        us_no_memory(&store->diagnostics);
     return copy;
 }
 
@@ -45,7 +45,7 @@ struct us_store *us_store_create(const struct us_store_options *options, struct 
     struct us_store *store = malloc(sizeof *store);
     if (store)
         *store = (struct us_store){.options = *options,
-                                   .trouble.warnings = options->warnings,
+                                   .diagnostics.warnings = options->warnings,
                                    .created = time(NULL),
                                    .kernel.loaded = US_ONCE_INIT,
                                    .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -73,7 +73,7 @@ void us_store_destroy(struct us_store *store)
 
 bool us_store_out_of_memory(const struct us_store *store)
 {
-    return atomic_load(&store->trouble.out_of_memory);
+    return atomic_load(&store->diagnostics.out_of_memory);
 }
 
 void us_store_use_monotonic_clock(struct us_store *store)
@@ -185,7 +185,7 @@ void us_store_note_file(struct us_store *store, const char *path, struct us_byte
     const char *kept = us_store_intern(store, relative, strlen(relative));
     pthread_mutex_lock(&store->lock);
     if (kept && !us_vec_push(&store->used, (struct us_used_file){kept, bytes}))
-        us_no_memory(&store->trouble);
+        us_no_memory(&store->diagnostics);
     pthread_mutex_unlock(&store->lock);
 }
 

@@ -2,7 +2,7 @@
 #ifndef US_OUTPUT_ESCAPE_H
 #define US_OUTPUT_ESCAPE_H
 
-#include "output/sink.h"
+#include "sys/sink.h"
 
 /* A quoted JSON string, or null. It is also safe on a terminal. */
 void us_put_json(struct us_sink *sink, const char *text);

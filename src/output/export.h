@@ -2,7 +2,7 @@
 #ifndef US_OUTPUT_EXPORT_H
 #define US_OUTPUT_EXPORT_H
 
-#include "output/jsonl.h"
+#include "output/formats/jsonl.h"
 #include "profile/tally.h"
 
 /* The public header repeats these numbers. */
@@ -25,7 +25,7 @@ struct us_export_options {
     const void *context;
 };
 
-bool us_export(struct us_profile *profile, const struct us_export_options *options,
+bool us_export(struct us_pipeline *pipeline, const struct us_export_options *options,
                struct us_error *error);
 
 #endif

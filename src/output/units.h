@@ -2,7 +2,7 @@
 #ifndef US_OUTPUT_UNITS_H
 #define US_OUTPUT_UNITS_H
 
-#include "perfdata/recording.h"
+#include "source/recording.h"
 
 enum { US_NUMBER_SIZE = 32 };
 

@@ -1,6 +1,6 @@
 #include "perfdata/encode.h"
 
-#include "perfdata/layout.h"
+#include "source/layout.h"
 
 #include <sys/mman.h>
 

@@ -2,7 +2,7 @@
 #ifndef US_PERFDATA_ENCODE_H
 #define US_PERFDATA_ENCODE_H
 
-#include "perfdata/records.h"
+#include "source/records.h"
 
 /* Bytes that grow. A zeroed one is empty and little-endian. `failed` is set, and stays set, when
  * memory runs out or a record outgrows its size field. */

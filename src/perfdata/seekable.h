@@ -2,7 +2,7 @@
 #ifndef US_PERFDATA_SEEKABLE_H
 #define US_PERFDATA_SEEKABLE_H
 
-#include "perfdata/recording.h"
+#include "source/recording.h"
 
 struct us_seekable {
     int fd;

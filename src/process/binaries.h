@@ -3,8 +3,8 @@
 #define US_PROCESS_BINARIES_H
 
 #include "base/strings.h"
-#include "perfdata/records.h"
 #include "process/mapping.h"
+#include "source/records.h"
 
 /* Start it zeroed, but for the first two fields. */
 struct us_binaries {

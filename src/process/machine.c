@@ -1,8 +1,8 @@
 #include "process/machine.h"
 
-#include "perfdata/format.h"
 #include "process/binaries.h"
 #include "process/tasks.h"
+#include "source/format.h"
 
 #include <pthread.h>
 #include <time.h>

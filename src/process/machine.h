@@ -2,8 +2,8 @@
 #ifndef US_PROCESS_MACHINE_H
 #define US_PROCESS_MACHINE_H
 
-#include "perfdata/records.h"
 #include "process/maps.h"
+#include "source/records.h"
 
 struct us_machine;
 

@@ -1,7 +1,7 @@
 #include "profile/names.h"
 
-#include "object/demangle.h"
-#include "profile/threads.h"
+#include "object/symbols/demangle.h"
+#include "sys/threads.h"
 
 /* Fewer new locations than this are named before a thread could start. */
 enum { WORTH_THREADS = 256 };
@@ -47,9 +47,9 @@ struct us_names *us_names_create(struct us_names_options options)
     return names;
 }
 
-struct us_names_options us_names_wanted(const struct us_profile *profile, bool lines)
+struct us_names_options us_names_wanted(const struct us_pipeline *pipeline, bool lines)
 {
-    const struct us_profile_options *options = us_profile_options(profile);
+    const struct us_pipeline_options *options = us_pipeline_options(pipeline);
     return (struct us_names_options){
         .inlines = !options->no_inline, .lines = lines, .demangle = !options->no_demangle};
 }
@@ -239,7 +239,7 @@ bool us_names_resolve(struct us_names *names, unsigned jobs)
              running++) {
             struct namer *namer = &names->namers[running];
             namer->names = names;
-            if (!us_thread_start(&namer->thread, name_lists, namer))
+            if (!us_thread_start(&namer->thread, name_lists, namer, NULL))
                 break;
         }
         names->namers[0].names = names;

@@ -3,7 +3,7 @@
 #define US_PROFILE_NAMES_H
 
 #include "base/map.h"
-#include "profile/profile.h"
+#include "pipeline/pipeline.h"
 
 /* One logical frame: an inlined call or the physical function. */
 struct us_line {
@@ -33,7 +33,7 @@ struct us_names_options {
 };
 
 /* The profile's choice of inlined frames and demangling. */
-struct us_names_options us_names_wanted(const struct us_profile *profile, bool lines);
+struct us_names_options us_names_wanted(const struct us_pipeline *pipeline, bool lines);
 
 struct us_names;
 

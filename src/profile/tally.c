@@ -89,14 +89,14 @@ static bool add_sample(struct builder *builder, const struct us_sample *sample)
 }
 
 /* Mostly a stack is known by its id, or is new in its innermost frames alone. */
-static void prefetch(const struct builder *builder, const struct us_profile *profile)
+static void prefetch(const struct builder *builder, const struct us_pipeline *pipeline)
 {
-    const struct us_sample *sample = us_profile_ahead(profile, 2 * LOOK_AHEAD);
+    const struct us_sample *sample = us_pipeline_ahead(pipeline, 2 * LOOK_AHEAD);
     if (sample)
         __builtin_prefetch(
             sample->stack_id ? (const void *)&builder->known_stacks[sample->stack_id % KNOWN_STACKS]
                              : sample->frames);
-    sample = us_profile_ahead(profile, LOOK_AHEAD);
+    sample = us_pipeline_ahead(pipeline, LOOK_AHEAD);
     if (!sample)
         return;
     const struct known_stack *known = &builder->known_stacks[sample->stack_id % KNOWN_STACKS];
@@ -122,7 +122,7 @@ static void choose_event(struct us_tally *tally)
     }
 }
 
-static bool add_samples(struct us_tally *tally, struct us_profile *profile,
+static bool add_samples(struct us_tally *tally, struct us_pipeline *pipeline,
                         struct us_tally_options options, struct us_error *error)
 {
     struct builder builder = {.tally = tally,
@@ -134,9 +134,9 @@ static bool add_samples(struct us_tally *tally, struct us_profile *profile,
     const struct us_sample *sample;
     enum us_next next;
     do {
-        next = us_profile_next(profile, &sample, error);
+        next = us_pipeline_next(pipeline, &sample, error);
         if (next == US_NEXT_ITEM)
-            prefetch(&builder, profile);
+            prefetch(&builder, pipeline);
     } while (next == US_NEXT_ITEM && (add_sample(&builder, sample) || us_fail_memory(error)));
     us_stack_tree_free(&builder.stacks);
     us_map_free(&builder.threads);
@@ -146,19 +146,19 @@ static bool add_samples(struct us_tally *tally, struct us_profile *profile,
     return next == US_NEXT_DONE;
 }
 
-bool us_tally_build(struct us_tally *tally, struct us_profile *profile,
+bool us_tally_build(struct us_tally *tally, struct us_pipeline *pipeline,
                     struct us_tally_options options, struct us_error *error)
 {
-    const struct us_profile_options *settings = us_profile_options(profile);
-    *tally = (struct us_tally){.recording = us_profile_recording(profile),
+    const struct us_pipeline_options *settings = us_pipeline_options(pipeline);
+    *tally = (struct us_tally){.recording = us_pipeline_recording(pipeline),
                                .event = US_NONE,
-                               .names = us_names_create(us_names_wanted(profile, options.lines))};
+                               .names = us_names_create(us_names_wanted(pipeline, options.lines))};
     if (!tally->names)
         return us_fail_memory(error);
-    if (!add_samples(tally, profile, options, error))
+    if (!add_samples(tally, pipeline, options, error))
         return false;
     if (!us_names_resolve(tally->names, settings->jobs) ||
-        us_store_out_of_memory(us_profile_store(profile)))
+        us_store_out_of_memory(us_pipeline_store(pipeline)))
         return us_fail_memory(error);
     tally->locations = us_names_locations(tally->names, &tally->location_count);
     choose_event(tally);

@@ -45,7 +45,7 @@ struct us_tally {
 };
 
 /* Reads the rest of `profile`, which must outlive the tally. Free it after a failure too. */
-bool us_tally_build(struct us_tally *tally, struct us_profile *profile,
+bool us_tally_build(struct us_tally *tally, struct us_pipeline *pipeline,
                     struct us_tally_options options, struct us_error *error);
 void us_tally_free(struct us_tally *tally);
 

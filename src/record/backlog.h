@@ -2,7 +2,7 @@
 #ifndef US_RECORD_BACKLOG_H
 #define US_RECORD_BACKLOG_H
 
-#include "perfdata/recording.h"
+#include "source/recording.h"
 
 /* Whole records, back to back. */
 struct us_span {

@@ -1,6 +1,7 @@
 #include "record/drain.h"
 
-#include "perfdata/records.h"
+#include "source/records.h"
+#include "sys/threads.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -170,26 +171,12 @@ static void *run(void *context)
     return NULL;
 }
 
-bool us_start_thread(pthread_t *thread, void *(*function)(void *), void *context,
-                     struct us_error *error)
-{
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    sigdelset(&all, SIGBUS); /* a mapped file may shrink, and the host may be ready for that */
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int cause = pthread_create(thread, NULL, function, context);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    errno = cause;
-    return !cause || us_fail_errno(error, "cannot start a thread");
-}
-
 bool us_drain_start(struct us_drain *drain, struct us_error *error)
 {
     drain->stop_signal = eventfd(0, EFD_CLOEXEC);
     if (drain->stop_signal < 0)
         return us_fail_errno(error, "cannot start recording");
-    drain->started = us_start_thread(&drain->thread, run, drain, error);
+    drain->started = us_thread_start(&drain->thread, run, drain, error);
     if (!drain->started)
         close(drain->stop_signal);
     return drain->started;

@@ -36,8 +36,4 @@ void us_drain_stop(struct us_drain *drain);
 /* Stops it and waits. Harmless if it never started. */
 void us_drain_join(struct us_drain *drain);
 
-/* pthread_create() with every signal blocked, so that the host's handlers run on its threads. */
-bool us_start_thread(pthread_t *thread, void *(*function)(void *), void *context,
-                     struct us_error *error);
-
 #endif

@@ -2,8 +2,8 @@
 #ifndef US_RECORD_HEADER_H
 #define US_RECORD_HEADER_H
 
-#include "perfdata/recording.h"
 #include "record/counters.h"
+#include "source/recording.h"
 
 /* The architecture, kernel, host, processor and command line. */
 bool us_describe_machine(struct us_recording *recording, struct us_error *error);

@@ -1,6 +1,6 @@
 #include "record/live.h"
 
-#include "perfdata/order.h"
+#include "perfdata/read/order.h"
 #include "record/drain.h"
 #include "record/header.h"
 #include "record/off_cpu.h"

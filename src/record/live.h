@@ -2,8 +2,8 @@
 #ifndef US_RECORD_LIVE_H
 #define US_RECORD_LIVE_H
 
-#include "perfdata/recording.h"
 #include "record/options.h"
+#include "source/recording.h"
 
 /* Opens the events; nothing is sampled yet. The functions below take only such a source, on the
  * thread that reads it. It yields US_RECORD_IDLE at least ten times a second while it keeps up. */

@@ -1,6 +1,6 @@
 #include "record/negotiate.h"
 
-#include "perfdata/format.h"
+#include "source/format.h"
 
 #include <errno.h>
 #include <stdio.h>

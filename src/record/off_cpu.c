@@ -1,6 +1,6 @@
 #include "record/off_cpu.h"
 
-#include "perfdata/format.h"
+#include "source/format.h"
 
 struct us_wait {
     struct us_record sample; /* its chunk is null while the thread is not waiting */

@@ -3,7 +3,7 @@
 #ifndef US_RECORD_OFF_CPU_H
 #define US_RECORD_OFF_CPU_H
 
-#include "perfdata/records.h"
+#include "source/records.h"
 
 /* Zeroed but for its event to begin with. */
 struct us_off_cpu {

@@ -1,6 +1,6 @@
 #include "record/plan.h"
 
-#include "perfdata/format.h"
+#include "source/format.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -3,7 +3,7 @@
 #define US_RECORD_RING_H
 
 #include "base/cursor.h"
-#include "perfdata/format.h"
+#include "source/format.h"
 
 struct us_ring {
     struct perf_event_mmap_page *control; /* null until mapped */

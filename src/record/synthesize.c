@@ -1,7 +1,7 @@
 #include "record/synthesize.h"
 
-#include "perfdata/format.h"
 #include "record/system.h"
+#include "source/format.h"
 
 #include <stdio.h>
 

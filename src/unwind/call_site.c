@@ -1,7 +1,7 @@
 #include "unwind/call_site.h"
 
-#include "unwind/code_peek.h"
-#include "unwind/fde.h"
+#include "unwind/code/peek.h"
+#include "unwind/tables/fde.h"
 
 enum { MAX_STUB_INSTRUCTIONS = 8 };
 

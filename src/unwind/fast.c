@@ -89,7 +89,7 @@ SPECIALISED struct us_frame *add_frames(struct run *run, struct us_frame *first,
     struct us_frame *frame = first;
     for (; frame != limit && entry->flags & US_CACHED_SIMPLE; frame++) {
         uint64_t sp;
-        uint64_t ip;
+        uint64_t ip = 0;
         if (!apply(run, entry, frame == first, &sp, &ip))
             break;
         uint64_t fp_slot =

@@ -1,8 +1,8 @@
 #include "unwind/root.h"
 
-#include "unwind/code_peek.h"
-#include "unwind/fde.h"
+#include "unwind/code/peek.h"
 #include "unwind/runtime.h"
+#include "unwind/tables/fde.h"
 
 enum {
     MAX_ENTRY_INSTRUCTIONS = 96,

@@ -37,7 +37,7 @@ class Subject:
     def binary(self, folder: Path) -> Path:
         if self.library:
             return self.target.libraries / self.library
-        sources = sorted([*ROOT.glob("src/base/*.c"), *ROOT.glob("src/unwind/*.c")])
+        sources = sorted([*ROOT.glob("src/base/*.c"), *ROOT.glob("src/unwind/**/*.c")])
         subprocess.run([*Build(self.target, self.compiler, self.level).command, "-shared", "-fpic",
                         "-w", "-D_GNU_SOURCE", f"-I{ROOT / 'src'}", f"-I{ROOT / 'include'}",
                         *sources, "-o", folder / "own.so"], check=True)

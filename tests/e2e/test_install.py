@@ -54,7 +54,7 @@ class Installed(ToyTest):
 
     def test_the_libraries_neither_print_nor_exit_nor_keep_globals(self):
         listing = self.command("nm", "-f", "sysv", self.lib / "libunspool.a").stdout.decode()
-        self.assertIn("us_profile_create", listing)
+        self.assertIn("us_pipeline_create", listing)
         self.assertEqual(re.findall(r"^(\S+) *\|.*\|(?:\.data|\.bss|\*COM\*)$", listing, re.M), [])
         forbidden = r"^(stdout|stderr|printf|puts|perror|exit|abort) *\|.*UND"
         self.assertEqual(re.findall(forbidden, listing, re.M), [])

@@ -1,7 +1,7 @@
 /* Repairs any chain, with any registers and stack words, through any code. Addresses are read as
  * single bytes so that they land in the code. */
 #include "base/error.h"
-#include "unwind/chain.h"
+#include "unwind/chain/chain.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 /* Any bytes as a recording: through the reader, the pipeline, a text format and the writer. The
  * size of the input picks the format, so that an input is still a plain perf.data. */
 #include "output/export.h"
-#include "output/info.h"
-#include "perfdata/reader.h"
+#include "output/text/info.h"
+#include "perfdata/read/reader.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -25,10 +25,10 @@ static int descriptor_with(const uint8_t *data, size_t size, bool as_pipe)
     return ends[0];
 }
 
-static struct us_profile *open_profile(int fd, bool map_file)
+static struct us_pipeline *open_profile(int fd, bool map_file)
 {
     /* Nothing of this machine may take part, or a finding would not repeat elsewhere. */
-    static const struct us_profile_options options = {
+    static const struct us_pipeline_options options = {
         .store = {.symfs = "/dev/null", .sealed = true}, .jobs = 1, .stitch = true};
     char path[PATH_SIZE];
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
@@ -37,10 +37,10 @@ static struct us_profile *open_profile(int fd, bool map_file)
         us_reader_open(&(struct us_reader_options){.path = path, .map_file = map_file}, &error);
     if (!source && !error.status)
         abort();
-    return source ? us_profile_create(source, &options, &error) : NULL;
+    return source ? us_pipeline_create(source, &options, &error) : NULL;
 }
 
-static void describe(struct us_profile *profile)
+static void describe(struct us_pipeline *profile)
 {
     struct us_error error;
     struct us_info info = {0};
@@ -58,7 +58,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     size_t choice = size / 8 % (US_FORMAT_COUNT + 1);
     int fd = descriptor_with(data, size, size <= PIPE_CAPACITY && size / 64 % 4 == 0);
-    struct us_profile *profile = open_profile(fd, size % 2);
+    struct us_pipeline *profile = open_profile(fd, size % 2);
     struct us_export_options options = {
         .format = (enum us_format)choice, .path = "/dev/null", .jsonl = {true, true}};
     struct us_error error = {0};
@@ -66,7 +66,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         describe(profile);
     else if (profile && !us_export(profile, &options, &error) && !error.status)
         abort();
-    us_profile_destroy(profile);
+    us_pipeline_destroy(profile);
     close(fd);
     return 0;
 }

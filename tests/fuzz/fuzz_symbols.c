@@ -1,8 +1,8 @@
 /* Reads the input as an ELF file with debug information, and as kallsyms, a JIT map and a jitdump.
  */
-#include "object/demangle.h"
 #include "object/internal.h"
-#include "object/jit_formats.h"
+#include "object/jit/formats.h"
+#include "object/symbols/demangle.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -71,15 +71,15 @@ static void read_kallsyms(struct us_bytes bytes)
     us_kallsyms_free(&kallsyms);
 }
 
-static void read_jit(struct us_bytes bytes, struct us_trouble *trouble)
+static void read_jit(struct us_bytes bytes, struct us_diagnostics *trouble)
 {
     struct us_jit_table table = {0};
     us_read_jit_map(&table, bytes, "input", trouble);
     us_read_jitdump(&table, bytes, true, "input", trouble);
     for (size_t i = 0; i < table.timeline.codes.count && i < PROBES; i++) {
         uint64_t address = table.timeline.codes.items[i].start;
-        const struct us_named_code *code = us_timeline_code(
-            &table.timeline, us_timeline_version(&table.timeline, address, UINT64_MAX));
+        const struct us_named_code *code = us_code_history_code(
+            &table.timeline, us_code_history_version(&table.timeline, address, UINT64_MAX));
         if (!code)
             continue;
         if (address - code->start >= code->size)

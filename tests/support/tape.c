@@ -1,7 +1,7 @@
 #include "support/tape.h"
 
-#include "perfdata/attr.h"
-#include "perfdata/layout.h"
+#include "source/attr.h"
+#include "source/layout.h"
 #include "support/unit.h"
 
 #include <stdio.h>

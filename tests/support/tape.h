@@ -2,9 +2,9 @@
 #ifndef US_TESTS_TAPE_H
 #define US_TESTS_TAPE_H
 
-#include "perfdata/format.h"
-#include "perfdata/reader.h"
-#include "perfdata/writer.h"
+#include "perfdata/read/reader.h"
+#include "perfdata/write/writer.h"
+#include "source/format.h"
 
 #define TAPE_BASIC_FIELDS                                                                          \
     (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |                \

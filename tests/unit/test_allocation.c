@@ -106,12 +106,13 @@ static bool export(int fd, const struct us_export_options *options, struct us_er
 {
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    struct us_profile_options profile_options = {.jobs = 1, .no_inline = !options->jsonl.lines};
+    struct us_pipeline_options profile_options = {.jobs = 1, .no_inline = !options->jsonl.lines};
     struct us_source *source =
         us_reader_open(&(struct us_reader_options){.path = path, .name = "tape"}, error);
-    struct us_profile *profile = source ? us_profile_create(source, &profile_options, error) : NULL;
+    struct us_pipeline *profile =
+        source ? us_pipeline_create(source, &profile_options, error) : NULL;
     bool done = profile && us_export(profile, options, error);
-    us_profile_destroy(profile);
+    us_pipeline_destroy(profile);
     return done;
 }
 

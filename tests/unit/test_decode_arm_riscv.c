@@ -2,7 +2,7 @@
 #include "arch/insn.h"
 #include "support/listing.h"
 #include "support/unit.h"
-#include "unwind/code_machine.h"
+#include "unwind/code/machine.h"
 
 #define R(number) (UINT64_C(1) << (number))
 

@@ -1,7 +1,7 @@
 #include "support/unit.h"
 
+#include "analysis/function_name.h"
 #include "base/error.h"
-#include "profile/function_name.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 #include "support/unit.h"
 
-#include "object/demangle.h"
-#include "object/file.h"
-#include "object/ranges.h"
-#include "object/timeline.h"
+#include "base/ranges.h"
+#include "object/code_history.h"
+#include "object/symbols/demangle.h"
+#include "sys/file.h"
 
 #include <stdio.h>
 
@@ -34,24 +34,24 @@ TEST(sorting_keeps_the_order_of_equals)
 TEST(timeline_agrees_with_a_linear_search)
 {
     enum { CODES = 500, SPACE = 1 << 18 };
-    struct us_timeline timeline = {0};
+    struct us_code_history timeline = {0};
     uint64_t seed = 2;
     for (uint64_t time = 0; time < CODES; time++) {
         struct us_named_code code = {.start = test_random(&seed) % SPACE, .time = time / 2};
         code.size = 1 + test_random(&seed) % (UINT64_C(1) << time % 15);
-        assert_true(us_timeline_add(&timeline, code));
+        assert_true(us_code_history_add(&timeline, code));
     }
     for (int i = 0; i < 5000; i++) {
         uint64_t address = test_random(&seed) % SPACE, time = test_random(&seed) % CODES;
         uint32_t expected = CODES;
         for (; expected; expected--) {
-            const struct us_named_code *code = us_timeline_code(&timeline, expected);
+            const struct us_named_code *code = us_code_history_code(&timeline, expected);
             if (code->time <= time && address - code->start < code->size)
                 break;
         }
-        assert_int_equal(us_timeline_version(&timeline, address, time), expected);
+        assert_int_equal(us_code_history_version(&timeline, address, time), expected);
     }
-    us_timeline_free(&timeline);
+    us_code_history_free(&timeline);
 }
 
 TEST(normal_paths_stay_below)

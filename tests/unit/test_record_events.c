@@ -1,11 +1,11 @@
 /* From event names to what the kernel is asked, against made-up sysfs trees and kernels. */
 #include "support/unit.h"
 
-#include "perfdata/format.h"
 #include "record/negotiate.h"
 #include "record/pmu.h"
 #include "record/refusal.h"
 #include "record/ring_sizes.h"
+#include "source/format.h"
 
 #include <errno.h>
 #include <ftw.h>

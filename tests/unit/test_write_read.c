@@ -1,7 +1,7 @@
 /* Seeded properties: what is encoded parses back, and what is written reads back. */
-#include "perfdata/attr.h"
-#include "perfdata/layout.h"
-#include "perfdata/order.h"
+#include "perfdata/read/order.h"
+#include "source/attr.h"
+#include "source/layout.h"
 #include "support/tape.h"
 #include "support/unit.h"
 

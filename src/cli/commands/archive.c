@@ -1,4 +1,4 @@
-#include "output/archive.h"
+#include "archive/pack.h"
 #include "cli/cli.h"
 
 #include <inttypes.h>
@@ -10,10 +10,10 @@ static const struct cli_option options[] = {
     {0},
 };
 
-static bool write_archive(const struct cli_call *call, struct us_profile *profile, const char *path,
-                          struct us_error *error)
+static bool write_archive(const struct cli_call *call, struct us_pipeline *pipeline,
+                          const char *path, struct us_error *error)
 {
-    if (us_profile_options(profile)->store.sealed)
+    if (us_pipeline_options(pipeline)->store.sealed)
         return us_fail(error, US_ERROR_USAGE, "%s is an archive already", call->input.path);
     struct us_sink sink;
     if (!us_sink_open(&sink, path, error))
@@ -22,7 +22,7 @@ static bool write_archive(const struct cli_call *call, struct us_profile *profil
     if (sink.temporary_path || sink.unnamed)
         fchmod(sink.fd, S_IRUSR | S_IWUSR);
     struct us_archive_totals totals;
-    if (!us_sink_finish(&sink, us_write_archive(profile, call->input.path, &sink, &totals, error),
+    if (!us_sink_finish(&sink, us_write_archive(pipeline, call->input.path, &sink, &totals, error),
                         error))
         return false;
     if (!call->input.quiet)
@@ -39,7 +39,7 @@ static int run(const struct cli_call *call)
     if (!strcmp(call->input.path, "-") ||
         (stat(call->input.path, &input) == 0 && !S_ISREG(input.st_mode) && !S_ISDIR(input.st_mode)))
         return cli_usage_error(call, "the recording is read twice, so -i must name a file");
-    const struct us_filter_options *filter = &call->input.profile.filter;
+    const struct us_filter_options *filter = &call->input.pipeline.filter;
     if (filter->pids || filter->tids || filter->comms || filter->events || filter->time)
         return cli_usage_error(call,
                                "an archive holds the whole recording; filter when reading it");
@@ -47,8 +47,8 @@ static int run(const struct cli_call *call)
         return cli_usage_error(call, "an archive is binary: give -o FILE");
 
     struct us_error error;
-    struct us_profile *profile = cli_open(call, NULL, &error);
-    return cli_conclude(call, profile, profile && write_archive(call, profile, path, &error),
+    struct us_pipeline *pipeline = cli_open(call, NULL, &error);
+    return cli_conclude(call, pipeline, pipeline && write_archive(call, pipeline, path, &error),
                         &error);
 }
 

@@ -1,7 +1,7 @@
-#include "output/diff.h"
+#include "output/text/diff.h"
 #include "cli/messages.h"
 #include "cli/views.h"
-#include "output/flame.h"
+#include "output/flame/flame.h"
 
 #include <math.h>
 
@@ -20,7 +20,7 @@ struct diff {
     const char *graph; /* the file of -o, or null */
     bool page;
     struct us_terminal terminal;
-    struct us_profile *profiles[US_SIDE_COUNT];
+    struct us_pipeline *profiles[US_SIDE_COUNT];
     struct us_tally tallies[US_SIDE_COUNT];
     struct us_comparison comparison;
 };
@@ -108,7 +108,7 @@ static int run(const struct cli_call *call)
     us_comparison_free(&diff.comparison);
     for (size_t side = 0; side < US_SIDE_COUNT; side++) {
         us_tally_free(&diff.tallies[side]);
-        us_profile_destroy(diff.profiles[side]);
+        us_pipeline_destroy(diff.profiles[side]);
     }
     return status;
 }

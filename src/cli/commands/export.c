@@ -45,8 +45,8 @@ static int run(const struct cli_call *call)
         return cli_usage_error(call, "this format is binary: give -o FILE");
 
     struct us_error error;
-    struct us_profile *profile = cli_open(call, NULL, &error);
-    return cli_conclude(call, profile, profile && us_export(profile, &export, &error), &error);
+    struct us_pipeline *pipeline = cli_open(call, NULL, &error);
+    return cli_conclude(call, pipeline, pipeline && us_export(pipeline, &export, &error), &error);
 }
 
 const struct cli_command cli_export_command = {

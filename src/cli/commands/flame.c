@@ -20,11 +20,11 @@ static int run(const struct cli_call *call)
                                        .tallied = note_events,
                                        .context = call};
     struct us_error error;
-    struct us_profile *profile = cli_open(call, NULL, &error);
-    bool done = profile && us_export(profile, &export, &error);
+    struct us_pipeline *pipeline = cli_open(call, NULL, &error);
+    bool done = pipeline && us_export(pipeline, &export, &error);
     if (done && !call->input.quiet && strcmp(export.path, "-") != 0)
         cli_note("wrote %s", export.path);
-    return cli_conclude(call, profile, done, &error);
+    return cli_conclude(call, pipeline, done, &error);
 }
 
 const struct cli_command cli_flame_command = {

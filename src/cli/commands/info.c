@@ -1,4 +1,4 @@
-#include "output/info.h"
+#include "output/text/info.h"
 #include "cli/cli.h"
 #include "cli/messages.h"
 
@@ -12,16 +12,16 @@ static int run(const struct cli_call *call)
     struct us_error error;
     struct us_info info = {0};
     struct us_sink sink;
-    struct us_profile *profile = cli_open(call, NULL, &error);
+    struct us_pipeline *pipeline = cli_open(call, NULL, &error);
     bool done =
-        profile && us_info_gather(&info, profile, &error) && us_sink_open(&sink, "-", &error);
+        pipeline && us_info_gather(&info, pipeline, &error) && us_sink_open(&sink, "-", &error);
     cli_clear_progress();
     if (done) {
         (cli_flag(call, "json") ? us_write_info_json : us_write_info)(&info, &sink);
         done = us_sink_commit(&sink, &error);
     }
     us_info_free(&info);
-    us_profile_destroy(profile);
+    us_pipeline_destroy(pipeline);
     return done ? CLI_DONE : cli_fail(&error);
 }
 

@@ -1,4 +1,4 @@
-#include "output/report.h"
+#include "output/text/report.h"
 #include "cli/views.h"
 
 #define TREE_PERCENT 0.5
@@ -70,14 +70,14 @@ static const char *read_view(const struct cli_call *call, struct us_report_optio
     return NULL;
 }
 
-static bool print_report(const struct cli_call *call, struct us_profile *profile,
+static bool print_report(const struct cli_call *call, struct us_pipeline *pipeline,
                          const struct us_report_options *report, struct us_terminal terminal,
                          struct us_error *error)
 {
     struct us_tally tally;
     struct us_sink sink;
     struct us_tally_options needs = {.lines = us_report_needs_lines(report)};
-    bool done = us_tally_build(&tally, profile, needs, error) && us_sink_open(&sink, "-", error);
+    bool done = us_tally_build(&tally, pipeline, needs, error) && us_sink_open(&sink, "-", error);
     if (done) {
         cli_note_other_events(call, &tally);
         terminal.sink = &sink;
@@ -95,7 +95,7 @@ static int run(const struct cli_call *call)
         .by_total = cli_flag(call, "children"),
         .own = cli_flag(call, "own"),
         .source_dir = cli_flag(call, "source-dir"),
-        .symfs = call->input.profile.store.symfs,
+        .symfs = call->input.pipeline.store.symfs,
     };
     const char *problem = read_view(call, &report);
     if (problem)
@@ -110,9 +110,9 @@ static int run(const struct cli_call *call)
         terminal.row_limit = 0;
 
     struct us_error error;
-    struct us_profile *profile = cli_open(call, NULL, &error);
-    bool done = profile && print_report(call, profile, &report, terminal, &error);
-    return cli_conclude(call, profile, done, &error);
+    struct us_pipeline *pipeline = cli_open(call, NULL, &error);
+    bool done = pipeline && print_report(call, pipeline, &report, terminal, &error);
+    return cli_conclude(call, pipeline, done, &error);
 }
 
 const struct cli_command cli_report_command = {

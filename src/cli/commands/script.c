@@ -1,4 +1,4 @@
-#include "output/script.h"
+#include "output/formats/script.h"
 #include "cli/cli.h"
 
 #include <unistd.h>
@@ -33,11 +33,11 @@ static int run(const struct cli_call *call)
     const char *path = cli_flag(call, "output");
     struct cli_call reading = *call;
     reading.input.no_progress = !path && isatty(STDOUT_FILENO);
-    struct us_profile *profile = cli_open(&reading, NULL, &error);
+    struct us_pipeline *pipeline = cli_open(&reading, NULL, &error);
     struct us_sink sink;
-    bool written = profile && us_sink_open(&sink, path ? path : "-", &error) &&
-                   us_sink_finish(&sink, us_write_script(profile, &script, &sink, &error), &error);
-    return cli_conclude(call, profile, written, &error);
+    bool written = pipeline && us_sink_open(&sink, path ? path : "-", &error) &&
+                   us_sink_finish(&sink, us_write_script(pipeline, &script, &sink, &error), &error);
+    return cli_conclude(call, pipeline, written, &error);
 }
 
 const struct cli_command cli_script_command = {

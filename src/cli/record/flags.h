@@ -2,8 +2,8 @@
 #ifndef US_CLI_RECORD_FLAGS_H
 #define US_CLI_RECORD_FLAGS_H
 
-#include "api/record_session.h"
 #include "cli/cli.h"
+#include "session/record.h"
 
 extern const struct cli_option cli_record_options[];
 

@@ -2,7 +2,7 @@
 #ifndef US_CLI_RECORD_SUMMARY_H
 #define US_CLI_RECORD_SUMMARY_H
 
-#include "api/record_session.h"
+#include "session/record.h"
 
 /* Redraws the status line of a terminal. */
 void cli_show_record_status(const struct us_record_options *options,

@@ -1,0 +1,177 @@
+#include "analysis/audit.h"
+
+#include "source/format.h"
+
+enum { DEPTH_STEP = 1024 }; /* stack pointers are counted in steps of this many bytes */
+
+/* The truncated samples of one thread whose stacks begin at about one address. */
+struct cut {
+    uint32_t thread;
+    uint64_t stack_pointer;
+    uint64_t needed, samples;
+};
+
+struct auditor {
+    struct us_audit *audit;
+    struct us_map problems, threads, cut_numbers;
+    US_VEC(uint64_t) stack_tops; /* for each thread: the last address that a whole stack needed */
+    US_VEC(struct cut) cuts;
+};
+
+static bool blames_binary(enum us_end end)
+{
+    return end == US_END_CHAIN_END || end == US_END_NO_BINARY || end == US_END_WRONG_BINARY ||
+           end >= US_END_UNKNOWN_REGISTER;
+}
+
+static bool count_problem(struct auditor *auditor, const struct us_sample *sample)
+{
+    struct us_audit *audit = auditor->audit;
+    struct us_problem problem = {
+        .end = sample->end, .arch = sample->arch, .order = audit->problems.count};
+    for (uint32_t i = sample->frame_count;
+         blames_binary(sample->end) && !problem.binary && i > sample->kernel_count;)
+        problem.binary = us_frame_mapping(&sample->frames[--i]);
+    const struct us_mapping *binary = problem.binary;
+    uint32_t *number =
+        us_map_at(&auditor->problems, sample->end, binary ? (uintptr_t)binary->name : 0);
+    if (number && *number == US_NONE && us_vec_push(&audit->problems, problem))
+        *number = (uint32_t)problem.order;
+    if (!number || *number == US_NONE)
+        return false;
+    audit->problems.items[*number].samples++;
+    return true;
+}
+
+static uint32_t thread_of(struct auditor *auditor, const struct us_sample *sample)
+{
+    uint32_t *number = us_map_at(&auditor->threads, sample->fields.tid, (uintptr_t)sample->comm);
+    if (number && *number == US_NONE && us_vec_push(&auditor->stack_tops, 0))
+        *number = (uint32_t)auditor->stack_tops.count - 1;
+    return number ? *number : US_NONE;
+}
+
+static bool was_cut_early(const struct us_sample *sample)
+{
+    if (sample->fields.stack_room && !sample->fields.trailer.present)
+        return sample->fields.stack.size < sample->fields.stack_room;
+    /* The dump is gone. The kernel shortens the largest ones to fit the rest of the record. */
+    const uint32_t rest_of_record = 2048;
+    return sample->dump_needed &&
+           sample->dump_needed + (uint64_t)rest_of_record < sample->event->attr.stack_size;
+}
+
+static bool measure_stack(struct auditor *auditor, const struct us_sample *sample)
+{
+    uint32_t thread = thread_of(auditor, sample);
+    if (thread == US_NONE)
+        return false;
+    if (sample->end == US_END_ROOT) {
+        if (sample->stack_pointer)
+            auditor->stack_tops.items[thread] =
+                sample->stack_pointer + sample->frames[sample->frame_count - 1].stack_offset;
+        return true;
+    }
+    struct us_truncation *truncation = &auditor->audit->truncation;
+    if (sample->event->attr.stack_size > truncation->dump_size)
+        truncation->dump_size = sample->event->attr.stack_size;
+    if (was_cut_early(sample)) {
+        truncation->cut_early++;
+        return true;
+    }
+    struct cut cut = {thread, sample->stack_pointer / DEPTH_STEP * DEPTH_STEP, 0, 0};
+    uint32_t *number = us_map_at(&auditor->cut_numbers, thread, cut.stack_pointer);
+    if (number && *number == US_NONE && us_vec_push(&auditor->cuts, cut))
+        *number = (uint32_t)auditor->cuts.count - 1;
+    if (!number || *number == US_NONE)
+        return false;
+    struct cut *known = &auditor->cuts.items[*number];
+    known->samples++;
+    if (sample->dump_needed > known->needed)
+        known->needed = sample->dump_needed;
+    return true;
+}
+
+static bool examine(struct auditor *auditor, const struct us_sample *sample)
+{
+    struct us_audit *audit = auditor->audit;
+    audit->caller_missing += sample->caller_missing;
+    if (sample->event->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER))
+        audit->records_stacks = true;
+    if ((sample->end == US_END_ROOT || sample->end == US_END_STACK_TRUNCATED) &&
+        !measure_stack(auditor, sample))
+        return false;
+    return sample->end == US_END_ROOT || sample->end == US_END_KERNEL_THREAD ||
+           count_problem(auditor, sample);
+}
+
+static int by_need(const void *left, const void *right)
+{
+    uint64_t first = ((const struct cut *)left)->needed;
+    uint64_t second = ((const struct cut *)right)->needed;
+    return (first > second) - (first < second);
+}
+
+static void find_enough(struct auditor *auditor)
+{
+    /* A top further off than the usual size of a stack belongs to another one. */
+    const uint64_t largest_stack = 8 << 20;
+    uint64_t total = 0;
+    uint64_t measured = 0;
+    for (size_t i = 0; i < auditor->cuts.count; i++) {
+        struct cut *cut = &auditor->cuts.items[i];
+        uint64_t depth = auditor->stack_tops.items[cut->thread] - cut->stack_pointer;
+        total += cut->samples;
+        if (cut->stack_pointer && depth < largest_stack && depth >= cut->needed) {
+            cut->needed = depth;
+            measured += cut->samples;
+            auditor->audit->truncation.within_largest += depth < US_LARGEST_DUMP ? cut->samples : 0;
+        }
+    }
+    if (!total)
+        return;
+    qsort(auditor->cuts.items, auditor->cuts.count, sizeof *auditor->cuts.items, by_need);
+    struct us_truncation *truncation = &auditor->audit->truncation;
+    uint64_t wanted = total - total / 100;
+    truncation->enough_is_known = measured >= wanted;
+    for (uint64_t i = 0, covered = 0; covered < wanted; covered += auditor->cuts.items[i++].samples)
+        truncation->enough = (auditor->cuts.items[i].needed / DEPTH_STEP + 1) * DEPTH_STEP;
+}
+
+static int largest_first(const void *left_pointer, const void *right_pointer)
+{
+    const struct us_problem *left = left_pointer;
+    const struct us_problem *right = right_pointer;
+    if (left->samples != right->samples)
+        return left->samples > right->samples ? -1 : 1;
+    return (left->order > right->order) - (left->order < right->order);
+}
+
+bool us_audit_run(struct us_audit *audit, struct us_pipeline *pipeline, struct us_error *error)
+{
+    *audit = (struct us_audit){.recording = us_pipeline_recording(pipeline)};
+    struct auditor auditor = {.audit = audit};
+    const struct us_sample *sample;
+    enum us_next next;
+    do
+        next = us_pipeline_next(pipeline, &sample, error);
+    while (next == US_NEXT_ITEM && (examine(&auditor, sample) || us_fail_memory(error)));
+    if (next == US_NEXT_DONE) {
+        audit->totals = *us_pipeline_totals(pipeline);
+        find_enough(&auditor);
+        if (audit->problems.count)
+            qsort(audit->problems.items, audit->problems.count, sizeof *audit->problems.items,
+                  largest_first);
+    }
+    us_map_free(&auditor.problems);
+    us_map_free(&auditor.threads);
+    us_map_free(&auditor.cut_numbers);
+    us_vec_free(&auditor.stack_tops);
+    us_vec_free(&auditor.cuts);
+    return next == US_NEXT_DONE;
+}
+
+void us_audit_free(struct us_audit *audit)
+{
+    us_vec_free(&audit->problems);
+}

@@ -1,0 +1,39 @@
+/* Why stacks are not whole, grouped by cause and binary. */
+#ifndef US_ANALYSIS_AUDIT_H
+#define US_ANALYSIS_AUDIT_H
+
+#include "pipeline/pipeline.h"
+
+struct us_problem {
+    enum us_end end;
+    const struct us_mapping *binary; /* where the stacks stop; null when it is not to blame */
+    const struct us_arch *arch;      /* of the first such sample; may be null */
+    uint64_t samples;
+    size_t order; /* of first appearance */
+};
+
+enum { US_LARGEST_DUMP = 65528 };
+
+/* About the stacks that end in US_END_STACK_TRUNCATED. */
+struct us_truncation {
+    uint64_t dump_size;      /* what the recording asked for */
+    uint64_t cut_early;      /* dumps that the kernel stopped short of that */
+    uint64_t within_largest; /* stacks that are known to fit the largest dump */
+    uint64_t enough;         /* for 99% of those not cut early */
+    bool enough_is_known; /* from where whole stacks of the same threads end; else a lower bound */
+};
+
+struct us_audit {
+    const struct us_recording *recording;
+    struct us_totals totals;
+    uint64_t caller_missing;
+    bool records_stacks; /* some sample's event asked for a chain or a dump */
+    struct us_truncation truncation;
+    US_VEC(struct us_problem) problems; /* largest first */
+};
+
+/* Reads the rest of `profile`, which must outlive the audit. Free it after a failure too. */
+bool us_audit_run(struct us_audit *audit, struct us_pipeline *pipeline, struct us_error *error);
+void us_audit_free(struct us_audit *audit);
+
+#endif

@@ -1,0 +1,14 @@
+/* Charges what libraries, the kernel and inlined library code cost to the user's own lines. */
+#ifndef US_ANALYSIS_OWN_CODE_H
+#define US_ANALYSIS_OWN_CODE_H
+
+#include "analysis/calltree.h"
+
+/* Takes every frame out of a tree with lines that is not the user's own: one whose source path
+ * holds `part`, or when that is empty, one whose source and binary lie outside the system's and the
+ * toolchains' folders. `spared`, which may be null, flags functions that stay all the same. Returns
+ * the new costs, to be freed; null when no frame is the user's, or memory runs out. */
+struct us_costs *us_keep_own_code(struct us_calltree *tree, const struct us_costs *costs,
+                                  const char *part, const bool *spared, struct us_error *error);
+
+#endif

@@ -1,0 +1,77 @@
+/* The client library is loaded only when a server is named: it brings in curl and a TLS library,
+ * which would slow the start of every run. */
+#include "object/find/find.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#ifdef UNSPOOL_STATIC
+
+static bool load(struct us_store *store)
+{
+    us_warn(&store->diagnostics.warnings,
+            "DEBUGINFOD_URLS is set, but a static build has no client");
+    return false;
+}
+
+static bool ask(struct us_store *store, const struct us_build_id *id, const char *what,
+                char path[PATH_MAX])
+{
+    (void)store, (void)id, (void)what, (void)path;
+    return false;
+}
+
+#else
+
+#include "sys/dynload.h"
+
+static bool load(struct us_store *store)
+{
+    store->debuginfod = us_dynload_open("libdebuginfod.so.1");
+    if (!store->debuginfod)
+        us_warn(&store->diagnostics.warnings, "DEBUGINFOD_URLS is set, but: %s", dlerror());
+    return store->debuginfod;
+}
+
+static bool ask(struct us_store *store, const struct us_build_id *id, const char *what,
+                char path[PATH_MAX])
+{
+    void *(*begin)(void);
+    int (*find)(void *client, const unsigned char *id, int size, char **path);
+    void (*end)(void *client);
+    char name[64];
+    snprintf(name, sizeof name, "debuginfod_find_%s", what);
+    if (!us_dynload_function(store->debuginfod, "debuginfod_begin", &begin) ||
+        !us_dynload_function(store->debuginfod, name, &find) ||
+        !us_dynload_function(store->debuginfod, "debuginfod_end", &end))
+        return false;
+    void *client = begin();
+    if (!client)
+        return us_no_memory(&store->diagnostics);
+    char *cached = NULL;
+    int fd = find(client, id->bytes, id->size, &cached);
+    end(client);
+    if (fd < 0)
+        return false;
+    close(fd);
+    bool found = us_path(path, "%s", cached);
+    free(cached);
+    return found;
+}
+
+#endif
+
+bool us_debuginfod_fetch(struct us_store *store, const struct us_build_id *id, const char *what,
+                         char path[PATH_MAX])
+{
+    const char *servers = getenv("DEBUGINFOD_URLS");
+    /* A recorder cannot wait for a download. */
+    if (!servers || !*servers || !id->size || store->options.sealed || store->options.live)
+        return false;
+    pthread_mutex_lock(&store->server_lock);
+    if (!store->debuginfod && !store->debuginfod_missing)
+        store->debuginfod_missing = !load(store);
+    bool found = store->debuginfod && ask(store, id, what, path);
+    pthread_mutex_unlock(&store->server_lock);
+    return found;
+}

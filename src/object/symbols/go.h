@@ -1,0 +1,15 @@
+/* The table that Go's runtime keeps for its own tracebacks, which survives stripping. */
+#ifndef US_OBJECT_SYMBOLS_GO_H
+#define US_OBJECT_SYMBOLS_GO_H
+
+#include "elf/elf.h"
+#include "object/object.h"
+
+/* Null unless the binary was made by Go 1.18 or later. Release it with free(). */
+struct us_go_table *us_go_open(const struct us_elf *binary, struct us_diagnostics *diagnostics);
+/* Both take a null table. */
+bool us_go_function(const struct us_go_table *table, uint64_t address,
+                    struct us_function *function);
+bool us_go_line(const struct us_go_table *table, uint64_t address, struct us_source_line *line);
+
+#endif

@@ -1,0 +1,250 @@
+#include "object/symbols/symtab.h"
+
+#include "elf/inflate.h"
+#include "object/symbols/demangle.h"
+
+/* A range's item is a table's number and an index in it. */
+enum { INDEX_BITS = 30, MAX_INDEX = (1 << INDEX_BITS) - 1, MAX_ALIASES = 64 };
+
+static const struct us_elf_symbols *table_of(const struct us_symtab *symtab, uint32_t item)
+{
+    return &symtab->tables[item >> INDEX_BITS];
+}
+
+static struct us_elf_symbol symbol_of(const struct us_symtab *symtab, uint32_t item)
+{
+    return us_elf_symbol(table_of(symtab, item), item & MAX_INDEX);
+}
+
+const struct us_elf_section *us_descriptors(const struct us_elf *binary, const struct us_arch *arch)
+{
+    return arch && arch->has_descriptors ? us_elf_section(binary, ".opd") : NULL;
+}
+
+uint64_t us_code_of_function(const struct us_elf *binary, const struct us_elf_section *descriptors,
+                             uint64_t value)
+{
+    if (!descriptors)
+        return value;
+    struct us_cursor cursor = us_cursor_over(descriptors->bytes, binary->big_endian);
+    us_cursor_seek(&cursor, value - descriptors->address);
+    uint64_t code = us_elf_read_word(binary, &cursor);
+    return cursor.failed ? value : code;
+}
+
+static bool is_function(struct us_elf_symbol symbol)
+{
+    return symbol.type == STT_FUNC || symbol.type == STT_GNU_IFUNC;
+}
+
+/* Assembly often leaves its functions untyped. "$a", "$x" and the like only mark kinds of code. */
+static bool is_label(const struct us_elf_symbols *table, struct us_elf_symbol symbol)
+{
+    const struct us_elf_section *section = us_elf_section_at(table->elf, symbol.section);
+    if ((symbol.type != STT_NOTYPE && symbol.type != STT_OBJECT) || !section ||
+        !(section->flags & SHF_EXECINSTR))
+        return false;
+    const char *name = us_string_at(table->strings, symbol.name);
+    return name[0] != '$' && strncmp(name, ".L", 2) != 0 &&
+           (symbol.size || (symbol.visibility != STV_HIDDEN && symbol.visibility != STV_INTERNAL));
+}
+
+/* A relocatable file (a kernel module) is known by offsets into its .text. */
+static bool is_placed(const struct us_elf *elf, struct us_elf_symbol symbol)
+{
+    if (elf->type != ET_REL)
+        return symbol.section != SHN_UNDEF && symbol.section != SHN_ABS;
+    const struct us_elf_section *section = us_elf_section_at(elf, symbol.section);
+    return section && !strcmp(section->name, ".text");
+}
+
+static bool add_table(struct us_symtab *symtab, const struct us_elf *elf, uint32_t type)
+{
+    struct us_elf_symbols table = us_elf_symbols(elf, us_elf_section_of_type(elf, type));
+    if (!table.count || table.count > MAX_INDEX)
+        return true;
+    if (!us_vec_reserve(&symtab->ranges, symtab->ranges.count + table.count))
+        return false;
+    uint32_t number = (uint32_t)symtab->table_count++;
+    symtab->tables[number] = table;
+    for (uint32_t i = 0; i < table.count; i++) {
+        struct us_elf_symbol symbol = us_elf_symbol(&table, i);
+        if (!symbol.name || symbol.name >= table.strings.size || !is_placed(elf, symbol))
+            continue;
+        uint64_t start = symbol.value;
+        if (is_function(symbol))
+            start = us_code_of_function(symtab->binary, symtab->descriptors, start);
+        else if (!is_label(&table, symbol))
+            continue;
+        symtab->ranges.items[symtab->ranges.count++] =
+            us_range_of(start & ~symtab->isa_bit, symbol.size, number << INDEX_BITS | i);
+    }
+    return true;
+}
+
+/* A symbol without a size inside one that has a size is a place in that function. */
+static void drop_inner_labels(us_ranges *ranges)
+{
+    size_t kept = 0;
+    uint64_t covered = 0;
+    for (size_t i = 0; i < ranges->count; i++) {
+        struct us_range range = ranges->items[i];
+        if (!range.size && range.start < covered && ranges->items[kept - 1].start != range.start)
+            continue;
+        if (range.size && range.start + range.size > covered)
+            covered = range.start + range.size;
+        ranges->items[kept++] = range;
+    }
+    ranges->count = kept;
+}
+
+void us_symtab_load(struct us_symtab *symtab, const struct us_elf *binary,
+                    const struct us_elf *debug, struct us_diagnostics *diagnostics)
+{
+    const struct us_arch *arch =
+        us_arch_by_elf(binary->machine, binary->is_64_bit, binary->big_endian);
+    *symtab = (struct us_symtab){.binary = binary,
+                                 .descriptors = us_descriptors(binary, arch),
+                                 .isa_bit = arch && arch->has_thumb};
+    const struct us_elf *full = us_elf_section_of_type(debug, SHT_SYMTAB) ? debug : binary;
+    if (!us_elf_section_of_type(full, SHT_SYMTAB))
+        full = symtab->mini_debug_info = us_mini_debug_info(binary, diagnostics);
+    /* A debug file has every symbol; any other table may have been thinned. */
+    if ((full && !add_table(symtab, full, SHT_SYMTAB)) ||
+        ((!full || full != debug) && !add_table(symtab, binary, SHT_DYNSYM)) ||
+        !us_ranges_sort(&symtab->ranges)) {
+        us_vec_free(&symtab->ranges);
+        us_no_memory(diagnostics);
+    }
+    drop_inner_labels(&symtab->ranges);
+}
+
+void us_symtab_free(struct us_symtab *symtab)
+{
+    us_vec_free(&symtab->ranges);
+    us_elf_close(symtab->mini_debug_info);
+}
+
+struct alias {
+    const struct us_range *range;
+    struct us_elf_symbol symbol;
+    const char *name;
+    bool has_extent;
+};
+
+static bool reads_better(const char *name, const char *other, struct us_diagnostics *diagnostics)
+{
+    if (!strcmp(name, other))
+        return false;
+    struct us_arena arena = {0};
+    name = us_demangle(&arena, name);
+    other = us_demangle(&arena, other);
+    bool better;
+    if (!name || !other)
+        better = us_no_memory(diagnostics);
+    else if (strspn(name, "_") != strspn(other, "_"))
+        better = strspn(name, "_") < strspn(other, "_");
+    else
+        better = strlen(name) > strlen(other);
+    us_arena_free(&arena);
+    return better;
+}
+
+/* perf's order: having an extent, not weak, global, fewer leading underscores, the longer name. */
+static bool outranks(const struct alias *alias, const struct alias *best,
+                     struct us_diagnostics *diagnostics)
+{
+    if (alias->has_extent != best->has_extent)
+        return alias->has_extent;
+    uint8_t binding = alias->symbol.binding, other = best->symbol.binding;
+    if ((binding == STB_WEAK) != (other == STB_WEAK))
+        return other == STB_WEAK;
+    if ((binding == STB_GLOBAL) != (other == STB_GLOBAL))
+        return binding == STB_GLOBAL;
+    return reads_better(alias->name, best->name, diagnostics);
+}
+
+/* Among the symbols that start where `last` does; perf gives only the last of a table's sizeless
+ * ones an extent. `size` becomes the largest that any of them states. */
+static struct alias best_alias(const struct us_symtab *symtab, const struct us_range *last,
+                               bool only_indirect, uint64_t *size,
+                               struct us_diagnostics *diagnostics)
+{
+    const struct us_range *first = last, *end = symtab->ranges.items + symtab->ranges.count;
+    while (first > symtab->ranges.items && first[-1].start == last->start &&
+           last - first < MAX_ALIASES)
+        first--;
+    while (last + 1 < end && last[1].start == last->start && last - first < MAX_ALIASES)
+        last++;
+    struct alias best = {0};
+    *size = 0;
+    for (const struct us_range *range = first; range <= last; range++) {
+        struct alias alias = {.range = range, .symbol = symbol_of(symtab, range->item)};
+        alias.name = us_string_at(table_of(symtab, range->item)->strings, alias.symbol.name);
+        alias.has_extent = range->size || range == last ||
+                           table_of(symtab, range->item) != table_of(symtab, range[1].item);
+        if (alias.name && (!only_indirect || alias.symbol.type == STT_GNU_IFUNC) &&
+            (!best.name || outranks(&alias, &best, diagnostics)))
+            best = alias;
+        *size = range->size > *size ? range->size : *size;
+    }
+    return best;
+}
+
+static bool section_holds(const struct us_symtab *symtab, const struct us_range *range,
+                          uint64_t address)
+{
+    const struct us_elf *elf = table_of(symtab, range->item)->elf;
+    const struct us_elf_section *section =
+        us_elf_section_at(elf, symbol_of(symtab, range->item).section);
+    if (section && range->start - section->address <= section->size)
+        return address - section->address < section->size;
+    /* The symbol is in a descriptor, or the file has no sections. */
+    return address - range->start < us_elf_loaded(symtab->binary, range->start).size;
+}
+
+bool us_symtab_find(const struct us_symtab *symtab, uint64_t address, struct us_function *function,
+                    struct us_diagnostics *diagnostics)
+{
+    const struct us_range *range = us_ranges_find(&symtab->ranges, address);
+    if (!range) {
+        size_t count = us_ranges_upto(&symtab->ranges, address);
+        range = count ? &symtab->ranges.items[count - 1] : NULL;
+        if (!range || range->size || !section_holds(symtab, range, address))
+            return false;
+    }
+    uint64_t size;
+    struct alias alias = best_alias(symtab, range, false, &size, diagnostics);
+    if (!alias.name || (size && address - range->start >= size))
+        return false;
+    *function = (struct us_function){.start = range->start, .size = size, .name = alias.name};
+    if (!symtab->isa_bit || is_function(alias.symbol))
+        function->isa = alias.symbol.value & symtab->isa_bit ? US_ISA_COMPACT : US_ISA_PRIMARY;
+    return true;
+}
+
+const char *us_symtab_indirect(const struct us_symtab *symtab, uint64_t address,
+                               struct us_diagnostics *diagnostics)
+{
+    size_t count = us_ranges_upto(&symtab->ranges, address);
+    uint64_t size;
+    return count && symtab->ranges.items[count - 1].start == address
+               ? best_alias(symtab, &symtab->ranges.items[count - 1], true, &size, diagnostics).name
+               : NULL;
+}
+
+bool us_symtab_address(const struct us_symtab *symtab, const char *name, uint64_t *address)
+{
+    for (const struct us_elf_symbols *table = symtab->tables;
+         table < symtab->tables + symtab->table_count; table++) {
+        for (size_t i = 0; i < table->count; i++) {
+            struct us_elf_symbol symbol = us_elf_symbol(table, i);
+            const char *text = us_string_at(table->strings, symbol.name);
+            if (symbol.section != SHN_UNDEF && text && !strcmp(text, name)) {
+                *address = symbol.value;
+                return true;
+            }
+        }
+    }
+    return false;
+}

@@ -1,0 +1,265 @@
+/* The viewer with a profile inside: text as JSON, and the bulk as varints in base64.
+ * viewer/profile.js reads both. */
+#include "output/flame/flame.h"
+
+#include "analysis/function_name.h"
+#include "output/escape.h"
+#include "output/formats/varint.h"
+#include "output/units.h"
+
+#include "output/viewer.inc"
+
+#include <inttypes.h>
+
+enum { NANOSECONDS_PER_TICK = 1000 };
+
+/* One side for a flame graph; two for a differential one, where each side counts as an event. */
+struct page {
+    const struct us_calltree *tree;
+    const struct us_compared *sides;
+    bool compares, normalized;
+};
+
+static size_t side_count(const struct page *page)
+{
+    return page->compares ? US_SIDE_COUNT : 1;
+}
+
+static void put_key(struct us_sink *sink, const char *key, const char *text)
+{
+    us_put_format(sink, "\"%s\":", key);
+    us_put_script_json(sink, text);
+    us_put_char(sink, ',');
+}
+
+static void put_recordings(struct us_sink *sink, const struct page *page)
+{
+    us_put(sink, "\"recordings\":[");
+    for (size_t i = 0; i < side_count(page); i++) {
+        const struct us_recording *recording = page->sides[i].tally->recording;
+        us_put(sink, i ? ",{" : "{");
+        put_key(sink, "name", page->compares ? recording->name : us_short_path(recording->name));
+        put_key(sink, "arch", recording->arch);
+        us_put_format(sink, "\"lost\":%" PRIu64 ",\"complete\":%s}", recording->lost,
+                      recording->complete ? "true" : "false");
+    }
+    us_put(sink, "],\n");
+}
+
+static void put_events(struct us_sink *sink, const struct page *page)
+{
+    const struct us_tally *tally = page->sides[0].tally;
+    size_t count = page->compares ? side_count(page) : tally->recording->events.count;
+    us_put(sink, "\"events\":[");
+    for (size_t i = 0; i < count; i++) {
+        const struct us_event *event =
+            page->compares ? page->sides[i].event : tally->recording->events.items[i];
+        us_put(sink, i ? ",{" : "{");
+        put_key(sink, "name", event->name);
+        us_put_format(sink, "\"nanoseconds\":%s}", us_event_counts_time(event) ? "true" : "false");
+    }
+    uint32_t shown = page->compares ? US_AFTER : tally->event == US_NONE ? 0 : tally->event;
+    us_put_format(sink, "],\"event\":%" PRIu32 ",\n", shown);
+}
+
+static void put_threads(struct us_sink *sink, const struct page *page)
+{
+    const char *separator = "";
+    us_put(sink, "\"threads\":[");
+    for (size_t side = 0; side < side_count(page); side++) {
+        const struct us_tally *tally = page->sides[side].tally;
+        for (size_t i = 0; i < tally->threads.count; i++, separator = ",") {
+            const struct us_thread_label *thread = &tally->threads.items[i];
+            us_put_format(sink, "%s{\"pid\":%" PRId32 ",\"tid\":%" PRId32 ",\"name\":", separator,
+                          (int32_t)thread->pid, (int32_t)thread->tid);
+            us_put_script_json(sink, thread->comm);
+            us_put_char(sink, '}');
+        }
+    }
+    us_put(sink, "],\n");
+}
+
+/* Each function's name without template arguments, or 0 where it has none. */
+static bool put_short_names(struct us_sink *sink, const struct us_calltree *tree)
+{
+    US_VEC(char) buffer = {0};
+    us_put(sink, "\"shortNames\":[");
+    size_t i = 0;
+    for (; i < tree->functions.count; i++) {
+        const struct us_string *name = &tree->strings.all.items[tree->functions.items[i].name];
+        if (!us_vec_reserve(&buffer, name->length + 1))
+            break;
+        us_put(sink, i ? "," : "");
+        if (strchr(name->text, '<'))
+            us_put_script_json(sink, us_short_name(buffer.items, name->text));
+        else
+            us_put_char(sink, '0');
+    }
+    us_put(sink, "],\n");
+    us_vec_free(&buffer);
+    return i == tree->functions.count;
+}
+
+static bool put_text_part(struct us_sink *sink, const struct page *page)
+{
+    us_put(sink, "<script type=\"application/json\" id=\"profile-text\">{");
+    us_put_format(sink, "\"normalized\":%s,\"noiseSigmas\":%d,",
+                  page->normalized ? "true" : "false", US_NOISE_SIGMAS);
+    put_recordings(sink, page);
+    put_events(sink, page);
+    put_threads(sink, page);
+    bool written = put_short_names(sink, page->tree);
+    us_put(sink, "\"strings\":[");
+    for (size_t i = 0; i < page->tree->strings.all.count; i++) {
+        us_put(sink, i ? "," : "");
+        us_put_script_json(sink, page->tree->strings.all.items[i].text);
+    }
+    us_put(sink, "]}</script>\n");
+    return written;
+}
+
+static void put_functions_and_sites(struct us_sink *numbers, const struct us_calltree *tree)
+{
+    us_put_varint(numbers, tree->functions.count);
+    for (size_t i = 0; i < tree->functions.count; i++) {
+        const struct us_call_function *function = &tree->functions.items[i];
+        us_put_varint(numbers, function->name);
+        us_put_varint(numbers, function->binary);
+        us_put_varint(numbers, function->kind);
+    }
+    us_put_varint(numbers, tree->sites.count);
+    for (size_t i = 0; i < tree->sites.count; i++) {
+        const struct us_call_site *site = &tree->sites.items[i];
+        us_put_varint(numbers, site->function);
+        us_put_varint(numbers, site->file);
+        us_put_varint(numbers, site->line);
+        us_put_varint(numbers, (unsigned)site->guessed << 1 | site->inlined);
+    }
+}
+
+/* Parents before their children, so that a subtree is a run of numbers. A node is its site and a
+ * bit; when that is set, how many levels to climb to its parent follows. */
+static void put_nodes(struct us_sink *numbers, const struct us_trie *trie, uint32_t *positions)
+{
+    us_put_varint(numbers, trie->nodes.count);
+    uint32_t closed;
+    uint32_t node = us_trie_next(trie, US_TRIE_ROOT, true, &closed);
+    for (uint32_t position = 1; node != US_NONE; node = us_trie_next(trie, node, true, &closed)) {
+        positions[node] = position++;
+        us_put_varint(numbers, (uint64_t)trie->nodes.items[node].key << 1 | (closed != 0));
+        if (closed)
+            us_put_varint(numbers, closed);
+    }
+}
+
+static void put_rows(struct us_sink *numbers, const struct page *page, const uint32_t *positions)
+{
+    size_t count = 0;
+    for (size_t side = 0; side < side_count(page); side++)
+        for (size_t i = 0; i < page->sides[side].tally->rows.count; i++)
+            count += page->sides[side].leaves[i] != US_NONE;
+    us_put_varint(numbers, count);
+    size_t first_thread = 0;
+    for (size_t side = 0; side < side_count(page); side++) {
+        const struct us_tally *tally = page->sides[side].tally;
+        for (size_t i = 0; i < tally->rows.count; i++) {
+            const struct us_row *row = &tally->rows.items[i];
+            uint32_t leaf = page->sides[side].leaves[i];
+            if (leaf == US_NONE)
+                continue;
+            us_put_varint(numbers, positions[leaf]);
+            us_put_varint(numbers, first_thread + row->thread);
+            us_put_varint(numbers, page->compares ? side : row->event);
+            us_put_varint(numbers, row->samples);
+            us_put_varint(numbers, row->weight);
+        }
+        first_thread += tally->threads.count;
+    }
+}
+
+/* A step from the previous value, with its sign in the lowest bit. */
+static void put_step(struct us_sink *numbers, uint64_t *previous, uint64_t value)
+{
+    us_put_varint(numbers,
+                  value < *previous ? (*previous - value) << 1 | 1 : (value - *previous) << 1);
+    *previous = value;
+}
+
+static void put_timeline(struct us_sink *numbers, const struct page *page)
+{
+    const struct us_tally *tally = page->sides[0].tally;
+    size_t count = page->compares ? 0 : tally->timeline.count;
+    us_put_varint(numbers, count);
+    uint64_t tick = 0, weight = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct us_moment *moment = &tally->timeline.items[i];
+        uint64_t time = moment->time > tally->first_time ? moment->time - tally->first_time : 0;
+        put_step(numbers, &tick, time / NANOSECONDS_PER_TICK);
+        put_step(numbers, &weight, moment->weight);
+        us_put_varint(numbers, moment->row);
+    }
+}
+
+static void put_base64(struct us_sink *sink, const char *bytes, size_t size)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    for (size_t at = 0; at < size; at += 3) {
+        uint32_t bits = 0;
+        for (size_t i = at; i < at + 3; i++)
+            bits = bits << 8 | (i < size ? (uint8_t)bytes[i] : 0U);
+        char group[] = {digits[bits >> 18], digits[bits >> 12 & 63], digits[bits >> 6 & 63],
+                        digits[bits & 63]};
+        for (size_t i = size - at + 1; i < sizeof group; i++)
+            group[i] = '=';
+        us_put_bytes(sink, group, sizeof group);
+    }
+}
+
+static bool put_number_part(struct us_sink *sink, const struct page *page)
+{
+    uint32_t *positions = calloc(page->tree->trie.nodes.count, sizeof *positions);
+    if (!positions)
+        return false;
+    struct us_sink numbers;
+    us_sink_open_memory(&numbers);
+    put_functions_and_sites(&numbers, page->tree);
+    put_nodes(&numbers, &page->tree->trie, positions);
+    put_rows(&numbers, page, positions);
+    put_timeline(&numbers, page);
+    free(positions);
+
+    us_put(sink, "<script type=\"text/plain\" id=\"profile-numbers\">");
+    put_base64(sink, numbers.buffer, numbers.used);
+    us_put(sink, "</script>\n");
+    bool written = !numbers.system_error;
+    us_sink_discard(&numbers);
+    return written;
+}
+
+static bool put_page(struct us_sink *sink, const struct page *page)
+{
+    us_put_bytes(sink, viewer_head, sizeof viewer_head);
+    bool written = put_text_part(sink, page) && put_number_part(sink, page);
+    us_put_bytes(sink, viewer_tail, sizeof viewer_tail);
+    return written;
+}
+
+bool us_write_flame_page(const struct us_tally *tally, struct us_sink *sink, struct us_error *error)
+{
+    struct us_calltree tree;
+    struct us_calltree_options options = {.thread_roots = true, .marks = true, .lines = true};
+    struct us_compared side = {.tally = tally};
+    if (us_calltree_init(&tree, options))
+        side.leaves = us_calltree_add(&tree, tally, US_EVERY_EVENT);
+    bool written = side.leaves && put_page(sink, &(struct page){.tree = &tree, .sides = &side});
+    free(side.leaves);
+    us_calltree_free(&tree);
+    return written || us_fail_memory(error);
+}
+
+bool us_write_diff_page(const struct us_comparison *comparison, struct us_sink *sink,
+                        struct us_error *error)
+{
+    struct page page = {&comparison->tree, comparison->sides, true, comparison->normalized};
+    return put_page(sink, &page) || us_fail_memory(error);
+}

@@ -1,0 +1,10 @@
+/* One line for each distinct stack: "thread;outer;inner weight". */
+#ifndef US_OUTPUT_FORMATS_FOLDED_H
+#define US_OUTPUT_FORMATS_FOLDED_H
+
+#include "profile/tally.h"
+#include "sys/sink.h"
+
+bool us_write_folded(const struct us_tally *tally, struct us_sink *sink, struct us_error *error);
+
+#endif

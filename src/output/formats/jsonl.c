@@ -1,0 +1,175 @@
+#include "output/formats/jsonl.h"
+
+#include "output/escape.h"
+#include "output/formats/stream.h"
+#include "source/format.h"
+
+static void put_number(struct us_sink *sink, const char *key, uint64_t value)
+{
+    us_put(sink, key);
+    us_put_decimal(sink, value);
+    us_put_char(sink, ',');
+}
+
+static void put_string(struct us_sink *sink, const char *key, const char *value)
+{
+    us_put(sink, key);
+    us_put_json(sink, value);
+    us_put_char(sink, ',');
+}
+
+/* The kernel writes -1 for a task that has given up its ids. */
+static void put_id(struct us_sink *sink, const char *key, uint32_t id)
+{
+    us_put(sink, key);
+    if (id == US_NO_TASK)
+        us_put(sink, "-1");
+    else
+        us_put_decimal(sink, id);
+    us_put_char(sink, ',');
+}
+
+static void put_source(struct us_sink *sink, const struct us_line *line)
+{
+    us_put(sink, ",\"file\":");
+    us_put_json(sink, line->file);
+    us_put(sink, ",\"line\":");
+    if (line->file && line->line)
+        us_put_decimal(sink, line->line);
+    else
+        us_put(sink, "null");
+}
+
+static void render_frame(const struct us_stream *stream, struct us_sink *text,
+                         const struct us_frame *frame, const struct us_location *location,
+                         unsigned variant)
+{
+    (void)variant;
+    const struct us_jsonl_options *options = stream->options;
+    const struct us_line *physical = us_location_physical(location);
+    put_string(text, "\",\"symbol\":", physical->function);
+    us_put(text, "\"dso\":");
+    us_put_json(text, frame->region ? us_frame_mapping(frame)->name : NULL);
+    if (!options->lines)
+        return;
+    put_source(text, physical);
+    us_put(text, ",\"inlined\":[");
+    for (const struct us_line *line = location->lines; line < physical; line++) {
+        us_put(text, line == location->lines ? "{\"symbol\":" : ",{\"symbol\":");
+        us_put_json(text, line->function);
+        put_source(text, line);
+        us_put_char(text, '}');
+    }
+    us_put_char(text, ']');
+}
+
+static void put_frames(struct us_stream *stream, const struct us_sample *sample)
+{
+    struct us_sink *sink = stream->sink;
+    us_put(sink, "\"frames\":[");
+    for (uint32_t i = 0; i < sample->frame_count; i++) {
+        const struct us_frame *frame = &sample->frames[i];
+        if (i)
+            us_put_char(sink, ',');
+        us_put(sink, "{\"ip\":\"0x");
+        us_put_hex(sink, frame->ip, 0);
+        us_stream_put_frame(stream, frame, sample->fields.time, 0);
+        if (frame->kernel)
+            us_put(sink, ",\"kernel\":true,\"via\":\"");
+        else
+            us_put(sink, ",\"kernel\":false,\"via\":\"");
+        us_put(sink, us_via_name(frame->via));
+        us_put(sink, "\"}");
+    }
+    us_put(sink, "],");
+}
+
+static void put_register(struct us_sink *sink, size_t index, const char *name, uint64_t value)
+{
+    us_put(sink, index ? ",\"" : "\"");
+    us_put(sink, name);
+    us_put(sink, "\":\"0x");
+    us_put_hex(sink, value, 0);
+    us_put_char(sink, '"');
+}
+
+static void put_regs(struct us_stream *stream, const char *key, const struct us_recorded_regs *regs,
+                     uint64_t mask)
+{
+    if (!regs->present)
+        return;
+    us_put(stream->sink, key);
+    put_string(stream->sink, "{\"abi\":",
+               regs->abi == US_ABI_NONE ? "none"
+               : regs->abi == US_ABI_32 ? "32"
+                                        : "64");
+    us_put(stream->sink, "\"values\":{");
+    us_stream_put_regs(stream, regs, mask, put_register);
+    us_put(stream->sink, "}},");
+}
+
+static void put_counts(struct us_stream *stream, const struct us_sample *sample)
+{
+    struct us_sink *sink = stream->sink;
+    const struct us_recording *recording = us_pipeline_recording(stream->pipeline);
+    struct us_count count;
+    us_put(sink, "\"counts\":[");
+    for (size_t i = 0; us_sample_count(sample->event, &sample->fields, i, &count); i++) {
+        const struct us_event *event = us_recording_event(recording, count.id);
+        if (!event && !(sample->event->attr.read_format & PERF_FORMAT_GROUP))
+            event = sample->event;
+        put_string(sink, i ? ",{\"event\":" : "{\"event\":", event ? event->name : NULL);
+        us_put(sink, "\"value\":");
+        us_put_decimal(sink, count.value);
+        us_put_char(sink, '}');
+    }
+    us_put(sink, "],");
+}
+
+static void put_sample(struct us_stream *stream, const struct us_sample *sample)
+{
+    struct us_sink *sink = stream->sink;
+    const struct us_jsonl_options *options = stream->options;
+    const struct us_sample_fields *fields = &sample->fields;
+    const struct us_attr *attr = &sample->event->attr;
+    us_put_char(sink, '{');
+    if (attr->sample_type & PERF_SAMPLE_TIME)
+        put_number(sink, "\"time\":", fields->time);
+    if (attr->sample_type & PERF_SAMPLE_TID) {
+        put_id(sink, "\"pid\":", fields->pid);
+        put_id(sink, "\"tid\":", fields->tid);
+    }
+    if (attr->sample_type & PERF_SAMPLE_CPU)
+        put_id(sink, "\"cpu\":", fields->cpu);
+    if (sample->comm)
+        put_string(sink, "\"comm\":", sample->comm);
+    put_string(sink, "\"event\":", sample->event->name);
+    put_number(sink, "\"period\":", fields->period);
+    if (attr->sample_type & PERF_SAMPLE_READ)
+        put_counts(stream, sample);
+    if (sample->arch)
+        put_string(sink, "\"arch\":", sample->arch->name);
+    if (options->regs) {
+        put_regs(stream, "\"user_regs\":", &fields->user_regs, attr->user_regs_mask);
+        put_regs(stream, "\"intr_regs\":", &fields->intr_regs, attr->intr_regs_mask);
+    }
+    put_frames(stream, sample);
+    if (sample->caller_missing)
+        us_put(sink, "\"caller_missing\":true,");
+    us_put(sink, "\"end\":\"");
+    us_put(sink, us_end_name(sample->end));
+    us_put(sink, "\"}\n");
+}
+
+bool us_write_jsonl(struct us_pipeline *pipeline, struct us_jsonl_options options,
+                    struct us_sink *sink, struct us_error *error)
+{
+    struct us_stream stream = {.pipeline = pipeline,
+                               .sink = sink,
+                               .options = &options,
+                               .put_sample = put_sample,
+                               .render = render_frame};
+    struct us_names_options naming = us_names_wanted(pipeline, options.lines);
+    naming.inlines &= options.lines;
+    return us_stream_run(&stream, naming, error);
+}

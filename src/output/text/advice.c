@@ -1,0 +1,104 @@
+#include "output/text/advice.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static const char *advise_truncated(const struct us_truncation *truncation, uint64_t samples,
+                                    char *buffer)
+{
+    if (truncation->cut_early * 2 > samples)
+        return "The kernel stopped these dumps early, at a page of stack that was not in memory. A "
+               "larger dump does not help; frame pointers (-fno-omit-frame-pointer) and `unspool "
+               "record` do.";
+    if (truncation->dump_size >= US_LARGEST_DUMP ||
+        (truncation->enough > US_LARGEST_DUMP && !truncation->within_largest))
+        return "These stacks are deeper than the largest dump (65528 bytes). Build with "
+               "-fno-omit-frame-pointer and use `unspool record`, which goes on from the kernel's "
+               "chain, or let --stitch guess the rest.";
+    if (truncation->enough > US_LARGEST_DUMP)
+        snprintf(buffer, US_ADVICE_SIZE,
+                 "The dump of %" PRIu64
+                 " bytes is too short. Use `unspool record`, or --call-graph "
+                 "dwarf,65528: that largest dump is enough for %" PRIu64 "%% of these.",
+                 truncation->dump_size, truncation->within_largest * 100 / samples);
+    else if (truncation->enough_is_known)
+        snprintf(buffer, US_ADVICE_SIZE,
+                 "The dump of %" PRIu64
+                 " bytes is too short. Record with --call-graph dwarf,%" PRIu64
+                 ", which is enough for 99%% of these, or use `unspool record`.",
+                 truncation->dump_size, truncation->enough);
+    else
+        snprintf(buffer, US_ADVICE_SIZE,
+                 "The dump of %" PRIu64
+                 " bytes is too short, and the next frame alone needs up to %" PRIu64
+                 ". Record with --call-graph dwarf,65528, or use `unspool record`.",
+                 truncation->dump_size, truncation->enough);
+    return buffer;
+}
+
+static const char *advise_binary(const struct us_problem *problem, char *buffer)
+{
+    const struct us_object *object = problem->binary ? problem->binary->object : NULL;
+    const struct us_object_key *key = object ? us_object_key(object) : NULL;
+    char id[US_BUILD_ID_TEXT] = "";
+    if (key)
+        us_build_id_text(&key->build_id, id);
+    snprintf(buffer, US_ADVICE_SIZE,
+             "%s%s%s%s. Point --symfs at a copy of the recorded system, or --buildid-dir at its "
+             "~/.debug, or run `unspool archive` there.",
+             problem->end == US_END_NO_BINARY ? "This file is missing"
+                                              : "The file found is not the one that ran",
+             *id ? " (wanted: build id " : "", id, *id ? ")" : "");
+    return buffer;
+}
+
+static const char *advise_tables(const struct us_problem *problem)
+{
+    if (problem->binary && problem->binary->region.kind == US_REGION_ANONYMOUS)
+        return "This code has no file, so only frame pointers lead through it. Tell the runtime to "
+               "keep them (for Java, -XX:+PreserveFramePointer).";
+    return problem->end == US_END_NO_UNWIND_INFO
+               ? "No table describes this code, and reading it gave no answer. Install the "
+                 "binary's "
+                 "debug package, or rebuild it with -fasynchronous-unwind-tables."
+               : "The rule for this code leads nowhere. The usual causes are assembly with wrong "
+                 ".cfi directives, a switch of stacks, or a file replaced since the recording.";
+}
+
+const char *us_advice(const struct us_audit *audit, const struct us_problem *problem,
+                      char buffer[US_ADVICE_SIZE])
+{
+    switch (problem->end) {
+    case US_END_NO_STACK:
+        return audit->records_stacks
+                   ? "The kernel had no user stack to give, as while a process starts or exits. "
+                     "There is nothing to fix."
+                   : "The recording has no call stacks. Use `unspool record`, or perf record "
+                     "--call-graph dwarf.";
+    case US_END_DEPTH_LIMIT:
+        return "The stack is deeper than the kernel's limit for chains (sysctl "
+               "kernel.perf_event_max_stack) or unspool's own. Raise the former, or record stack "
+               "dumps, as `unspool record` does.";
+    case US_END_CHAIN_END:
+        return "The frame-pointer chain stops here, and nothing shows whether callers are missing. "
+               "Rebuild with -fno-omit-frame-pointer, or record stack dumps, as `unspool record` "
+               "does.";
+    case US_END_UNMAPPED:
+        return audit->recording->lost
+                   ? "An address is in no known mapping, and the recorder lost records, which may "
+                     "have announced it. Record with a larger buffer (-m) or a lower rate (-F)."
+                   : "An address is in no known mapping, as during an exec, or in a process whose "
+                     "mappings the recorder could not read.";
+    case US_END_NO_BINARY:
+    case US_END_WRONG_BINARY:
+        return advise_binary(problem, buffer);
+    case US_END_STACK_TRUNCATED:
+        return advise_truncated(&audit->truncation, problem->samples, buffer);
+    case US_END_UNKNOWN_REGISTER:
+        return "Unwinding needs a register that the sample lacks, or that was saved below the "
+               "stack "
+               "pointer. Record all user registers (leave out --user-regs).";
+    default:
+        return advise_tables(problem);
+    }
+}

@@ -1,0 +1,104 @@
+#include "output/text/check.h"
+
+#include "output/escape.h"
+#include "output/text/advice.h"
+
+#include <inttypes.h>
+
+enum { PROBLEMS_SHOWN = 20, ADVICE_WIDTH = 72 };
+
+static double percent(uint64_t part, uint64_t whole)
+{
+    return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
+static void put_paragraph(struct us_sink *sink, const char *text)
+{
+    while (*text) {
+        size_t length = strlen(text);
+        const char *space = length > ADVICE_WIDTH ? memrchr(text, ' ', ADVICE_WIDTH) : NULL;
+        if (space)
+            length = (size_t)(space - text);
+        us_put_format(sink, "        %.*s\n", (int)length, text);
+        text += length + (space != NULL);
+    }
+}
+
+static void put_problems(const struct us_audit *audit, struct us_sink *sink, uint64_t stacks)
+{
+    size_t shown = audit->problems.count < PROBLEMS_SHOWN ? audit->problems.count : PROBLEMS_SHOWN;
+    for (size_t i = 0; i < shown; i++) {
+        const struct us_problem *problem = &audit->problems.items[i];
+        us_put_format(sink, "\n%5.1f%%  %s, %" PRIu64 " sample%s",
+                      percent(problem->samples, stacks), us_end_name(problem->end),
+                      problem->samples, problem->samples == 1 ? "" : "s");
+        if (problem->binary) {
+            us_put(sink, ", in ");
+            us_put_text(sink, problem->binary->name);
+        }
+        us_put_char(sink, '\n');
+        char buffer[US_ADVICE_SIZE];
+        put_paragraph(sink, us_advice(audit, problem, buffer));
+    }
+    if (shown < audit->problems.count)
+        us_put_format(sink, "\n%zu smaller groups are listed by --json.\n",
+                      audit->problems.count - shown);
+}
+
+void us_write_check(const struct us_audit *audit, struct us_sink *sink)
+{
+    const struct us_totals *totals = &audit->totals;
+    uint64_t kernel_only = totals->ends[US_END_KERNEL_THREAD];
+    uint64_t stacks = totals->samples - kernel_only;
+    us_put_format(sink, "%" PRIu64 " of %" PRIu64 " stacks are whole (%.1f%%).\n",
+                  totals->ends[US_END_ROOT], stacks, percent(totals->ends[US_END_ROOT], stacks));
+    if (kernel_only)
+        us_put_format(sink,
+                      "%" PRIu64 " more samples are of kernel threads, which have no user stack.\n",
+                      kernel_only);
+    if (audit->recording->lost)
+        us_put_format(sink,
+                      "The recorder lost %" PRIu64 " records. Use a larger buffer (-m) or a lower "
+                      "rate (-F).\n",
+                      audit->recording->lost);
+    if (audit->caller_missing)
+        us_put_format(sink,
+                      "%" PRIu64
+                      " frame-pointer chains (%.1f%%) are known to skip a caller. `unspool "
+                      "record -g` saves what restores it.\n",
+                      audit->caller_missing, percent(audit->caller_missing, stacks));
+    put_problems(audit, sink, stacks);
+}
+
+static void put_problem_json(const struct us_audit *audit, const struct us_problem *problem,
+                             struct us_sink *sink)
+{
+    us_put_format(sink, "{\"end\":\"%s\",\"samples\":%" PRIu64, us_end_name(problem->end),
+                  problem->samples);
+    if (problem->binary) {
+        us_put(sink, ",\"dso\":");
+        us_put_json(sink, problem->binary->name);
+    }
+    char buffer[US_ADVICE_SIZE];
+    us_put(sink, ",\"advice\":");
+    us_put_json(sink, us_advice(audit, problem, buffer));
+    us_put_char(sink, '}');
+}
+
+void us_write_check_json(const struct us_audit *audit, struct us_sink *sink)
+{
+    us_put_format(sink,
+                  "{\"schema\":1,\"samples\":%" PRIu64 ",\"lost\":%" PRIu64
+                  ",\"caller_missing\":%" PRIu64 ",\"ends\":{",
+                  audit->totals.samples, audit->recording->lost, audit->caller_missing);
+    for (int end = 0; end < US_END_COUNT; end++)
+        us_put_format(sink, "%s\"%s\":%" PRIu64, end ? "," : "", us_end_name((enum us_end)end),
+                      audit->totals.ends[end]);
+    us_put(sink, "},\"problems\":[");
+    for (size_t i = 0; i < audit->problems.count; i++) {
+        if (i)
+            us_put_char(sink, ',');
+        put_problem_json(audit, &audit->problems.items[i], sink);
+    }
+    us_put(sink, "]}\n");
+}

@@ -1,0 +1,109 @@
+#include "output/text/diff.h"
+
+#include "output/escape.h"
+#include "output/units.h"
+
+#include <math.h>
+
+enum { NUMBER_COLUMNS = 8 + 9 + 10 + 9 + 3 };
+
+struct row {
+    struct us_cell cells[2];
+    struct us_change change;
+};
+
+static int compare_rows(const void *left_pointer, const void *right_pointer)
+{
+    const struct row *left = left_pointer, *right = right_pointer;
+    if (left->change.significant != right->change.significant)
+        return left->change.significant ? -1 : 1;
+    double left_size = fabs(left->change.after - left->change.before);
+    double right_size = fabs(right->change.after - right->change.before);
+    if (left_size != right_size)
+        return left_size > right_size ? -1 : 1;
+    if (left->change.after != right->change.after)
+        return left->change.after > right->change.after ? -1 : 1;
+    int order = strcmp(left->cells[0].text, right->cells[0].text);
+    return order ? order : strcmp(left->cells[1].text, right->cells[1].text);
+}
+
+static void put_side(const struct us_terminal *terminal, const char *title,
+                     const struct us_compared *side)
+{
+    char cost[US_NUMBER_SIZE], samples[US_NUMBER_SIZE];
+    struct us_cost whole = side->node_costs[US_TRIE_ROOT].total;
+    us_put_format(terminal->sink, "%-7s ", title);
+    us_put_text(terminal->sink, side->tally->recording->name);
+    us_put(terminal->sink, ", ");
+    us_put_text(terminal->sink, side->event->name);
+    us_put_format(terminal->sink, ": %s in %s samples\n",
+                  us_format_cost(cost, (double)whole.weight, us_event_counts_time(side->event)),
+                  us_format_count(samples, whole.samples));
+}
+
+static void put_row(const struct us_terminal *terminal, const struct us_name_columns *columns,
+                    const struct row *row, bool nanoseconds)
+{
+    char before[US_NUMBER_SIZE], after[US_NUMBER_SIZE];
+    char difference[US_NUMBER_SIZE], growth[US_NUMBER_SIZE];
+    struct us_change change = row->change;
+    us_put_format(terminal->sink, "%8s %8s ", us_format_cost(before, change.before, nanoseconds),
+                  us_format_cost(after, change.after, nanoseconds));
+    us_put_style(terminal, !change.significant            ? US_STYLE_FAINT
+                           : change.after > change.before ? US_STYLE_RED
+                                                          : US_STYLE_GREEN);
+    us_put_format(terminal->sink, "%9s %8s %c ",
+                  us_format_change(difference, change.after - change.before, nanoseconds),
+                  us_format_growth(growth, change.before, change.after),
+                  change.significant ? ' ' : '~');
+    us_put_style(terminal, US_STYLE_PLAIN);
+    us_name_columns_put(columns, terminal, row->cells, NUMBER_COLUMNS);
+}
+
+/* The first row is the whole recording. Returns how many there are. */
+static size_t find_rows(const struct us_comparison *comparison, bool by_total, struct row *rows)
+{
+    const struct us_calltree *tree = &comparison->tree;
+    size_t count = 0;
+    rows[count++] = (struct row){{{"[all]", US_CELL_TEXT}, {"", US_CELL_TEXT}},
+                                 us_comparison_node_change(comparison, US_TRIE_ROOT)};
+    for (uint32_t i = 0; i < tree->functions.count; i++) {
+        const struct us_call_function *function = &tree->functions.items[i];
+        struct row row = {{{us_calltree_text(tree, function->name), US_CELL_FUNCTION},
+                           {us_short_path(us_calltree_text(tree, function->binary)), US_CELL_TEXT}},
+                          us_comparison_function_change(comparison, i, by_total)};
+        if (row.change.before > 0 || row.change.after > 0)
+            rows[count++] = row;
+    }
+    qsort(rows + 1, count - 1, sizeof *rows, compare_rows);
+    return count;
+}
+
+bool us_write_diff(const struct us_comparison *comparison, bool by_total,
+                   const struct us_terminal *terminal, struct us_error *error)
+{
+    struct row *rows = calloc(comparison->tree.functions.count + 1, sizeof *rows);
+    if (!rows)
+        return us_fail_memory(error);
+    size_t function_count = find_rows(comparison, by_total, rows) - 1;
+    size_t count = 1 + us_terminal_rows(terminal, function_count);
+    struct us_cell titles[] = {{"Function", US_CELL_TEXT}, {"Binary", US_CELL_TEXT}};
+    struct us_name_columns columns = {0};
+    us_name_columns_measure(&columns, terminal, titles);
+    for (size_t i = 0; i < count; i++)
+        us_name_columns_measure(&columns, terminal, rows[i].cells);
+
+    put_side(terminal, "Before:", &comparison->sides[US_BEFORE]);
+    put_side(terminal, "After:", &comparison->sides[US_AFTER]);
+    us_put_format(terminal->sink, "%s costs%s; ~ is within sampling noise.\n\n",
+                  by_total ? "Total" : "Self", comparison->normalized ? ", scaled" : "");
+    us_put_style(terminal, US_STYLE_BOLD);
+    us_put_format(terminal->sink, "%8s %8s %9s %8s   ", "Before", "After", "Change", "Relative");
+    us_name_columns_put(&columns, terminal, titles, NUMBER_COLUMNS);
+    bool nanoseconds = us_event_counts_time(comparison->sides[US_AFTER].event);
+    for (size_t i = 0; i < count; i++)
+        put_row(terminal, &columns, &rows[i], nanoseconds);
+    us_put_rows_left(terminal, function_count);
+    free(rows);
+    return true;
+}

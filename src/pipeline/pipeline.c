@@ -1,0 +1,268 @@
+#include "pipeline/pipeline.h"
+
+#include "pipeline/filter.h"
+#include "pipeline/queue.h"
+#include "pipeline/stitch.h"
+#include "source/format.h"
+#include "sys/threads.h"
+
+#include <inttypes.h>
+
+enum { DAMAGE_WARNINGS = 10 };
+
+struct us_pipeline {
+    struct us_pipeline_options options;
+    struct us_source *source;
+    struct us_store *store;
+    struct us_machine *machine;
+    struct us_filter filter;
+    struct us_queue *queue;
+    struct us_stitcher stitcher;
+    struct us_totals totals;
+    uint64_t damaged;
+
+    /* The reading end runs ahead; its failure waits here until what came before is handed out. */
+    enum us_next reading;
+    struct us_error reading_error;
+    bool idle, skip_unwinding;
+
+    struct us_batch *batch; /* being handed out */
+    size_t position;
+};
+
+static bool assemble(struct us_pipeline *pipeline, struct us_error *error)
+{
+    struct us_pipeline_options *options = &pipeline->options;
+    if (options->jobs > US_MAX_JOBS)
+        return us_fail(error, US_ERROR_USAGE, "at most %d jobs can run", US_MAX_JOBS);
+    if (!options->jobs)
+        options->jobs = us_default_jobs();
+    if (!us_filter_init(&pipeline->filter, &options->filter, error))
+        return false;
+    pipeline->store = us_store_create(&options->store, error);
+    if (!pipeline->store)
+        return false;
+    pipeline->machine = us_machine_create(pipeline->source->recording, pipeline->store);
+    if (pipeline->machine && options->store.live)
+        us_machine_forget_the_dead(pipeline->machine);
+    pipeline->queue = us_queue_create(options->jobs);
+    return (pipeline->machine && pipeline->queue) || us_fail_memory(error);
+}
+
+struct us_pipeline *us_pipeline_create(struct us_source *source,
+                                       const struct us_pipeline_options *options,
+                                       struct us_error *error)
+{
+    struct us_pipeline *pipeline = calloc(1, sizeof *pipeline);
+    if (!pipeline) {
+        source->close(source);
+        if (options->cleanup)
+            options->cleanup(options->cleanup_context);
+        us_fail_memory(error);
+        return NULL;
+    }
+    pipeline->options = *options;
+    pipeline->source = source;
+    pipeline->reading = US_NEXT_ITEM;
+    if (assemble(pipeline, error))
+        return pipeline;
+    us_pipeline_destroy(pipeline);
+    return NULL;
+}
+
+void us_pipeline_destroy(struct us_pipeline *pipeline)
+{
+    if (!pipeline)
+        return;
+    us_queue_destroy(pipeline->queue);
+    us_stitcher_free(&pipeline->stitcher);
+    us_machine_destroy(pipeline->machine);
+    if (pipeline->store)
+        us_store_destroy(pipeline->store);
+    us_filter_free(&pipeline->filter);
+    pipeline->source->close(pipeline->source);
+    if (pipeline->options.cleanup)
+        pipeline->options.cleanup(pipeline->options.cleanup_context);
+    free(pipeline);
+}
+
+static void report_damage(struct us_pipeline *pipeline, const struct us_record *record)
+{
+    if (pipeline->damaged++ < DAMAGE_WARNINGS)
+        us_warn(&pipeline->options.store.warnings,
+                "%s: skipped a damaged %s at offset %" PRIu64 ": its fields do not fit its size",
+                pipeline->source->recording->name,
+                record->type == PERF_RECORD_SAMPLE ? "sample" : "record", record->offset);
+}
+
+/* False when memory runs out. */
+static bool admit(struct us_pipeline *pipeline, const struct us_record *record,
+                  struct us_batch *batch)
+{
+    if (record->type == PERF_RECORD_SAMPLE) {
+        struct us_task_view view;
+        if (!us_machine_view(pipeline->machine, record, &view))
+            return false;
+        if (us_filter_keeps(&pipeline->filter, record, view.comm))
+            us_batch_add(batch, record, &view, pipeline->skip_unwinding);
+        else
+            pipeline->totals.filtered++;
+        return true;
+    }
+    pipeline->idle = record->type == US_RECORD_IDLE;
+    enum us_applied applied = us_machine_apply(pipeline->machine, record);
+    if (applied == US_APPLIED_MALFORMED)
+        report_damage(pipeline, record);
+    us_batch_add(batch, pipeline->idle ? &(struct us_record){.type = US_RECORD_IDLE} : record, NULL,
+                 false);
+    return applied != US_APPLIED_NO_MEMORY;
+}
+
+static bool may_read(const struct us_pipeline *pipeline)
+{
+    return pipeline->reading == US_NEXT_ITEM && !pipeline->idle;
+}
+
+static void read_ahead(struct us_pipeline *pipeline)
+{
+    while (may_read(pipeline)) {
+        struct us_batch *batch = us_queue_vacancy(pipeline->queue);
+        if (!batch)
+            break;
+        while (batch->count < US_BATCH_SIZE && may_read(pipeline)) {
+            struct us_record record;
+            pipeline->reading =
+                pipeline->source->next(pipeline->source, &record, &pipeline->reading_error);
+            if (pipeline->reading == US_NEXT_ITEM && !admit(pipeline, &record, batch)) {
+                us_fail_memory(&pipeline->reading_error);
+                pipeline->reading = US_NEXT_FAILED;
+            }
+        }
+        us_queue_submit(pipeline->queue);
+    }
+    const struct us_recording *recording = pipeline->source->recording;
+    if (pipeline->options.progress)
+        pipeline->options.progress(pipeline->options.progress_context, recording->bytes_read,
+                                   recording->bytes_total);
+}
+
+static enum us_next finish(struct us_pipeline *pipeline, struct us_error *error)
+{
+    const struct us_recording *recording = pipeline->source->recording;
+    if (pipeline->damaged > DAMAGE_WARNINGS)
+        us_warn(&pipeline->options.store.warnings, "%s: skipped %" PRIu64 " damaged records in all",
+                recording->name, pipeline->damaged);
+    pipeline->damaged = 0;
+    if (pipeline->reading == US_NEXT_FAILED) {
+        *error = pipeline->reading_error;
+        return US_NEXT_FAILED;
+    }
+    return us_filter_check_events(&pipeline->filter, recording, error) ? US_NEXT_DONE
+                                                                       : US_NEXT_FAILED;
+}
+
+static enum us_next next_batch(struct us_pipeline *pipeline, struct us_error *error)
+{
+    if (pipeline->batch && !pipeline->batch->out_of_memory)
+        us_queue_drop_oldest(pipeline->queue);
+    read_ahead(pipeline);
+    pipeline->batch = us_queue_oldest(pipeline->queue);
+    pipeline->position = 0;
+    if (us_store_out_of_memory(pipeline->store) ||
+        (pipeline->batch && pipeline->batch->out_of_memory)) {
+        pipeline->position = US_BATCH_SIZE;
+        us_fail_memory(error);
+        return US_NEXT_FAILED;
+    }
+    return pipeline->batch ? US_NEXT_ITEM : finish(pipeline, error);
+}
+
+static bool commit_sample(struct us_pipeline *pipeline, struct us_item *item)
+{
+    struct us_sample *sample = &item->sample;
+    if (pipeline->options.stitch && !us_stitch(&pipeline->stitcher, item->view.life, sample))
+        return false;
+    pipeline->totals.samples++;
+    pipeline->totals.broken += us_end_is_broken(sample->end);
+    if (sample->end < US_END_COUNT)
+        pipeline->totals.ends[sample->end]++;
+    return true;
+}
+
+enum us_next us_pipeline_step(struct us_pipeline *pipeline, struct us_step *step,
+                              struct us_error *error)
+{
+    for (;;) {
+        if (!pipeline->batch || pipeline->position >= pipeline->batch->count) {
+            enum us_next next = next_batch(pipeline, error);
+            if (next != US_NEXT_ITEM)
+                return next;
+            continue;
+        }
+        struct us_item *item = &pipeline->batch->items[pipeline->position++];
+        if (item->malformed) {
+            report_damage(pipeline, &item->record);
+            continue;
+        }
+        bool is_sample = item->record.type == PERF_RECORD_SAMPLE;
+        if (item->record.type == US_RECORD_IDLE)
+            pipeline->idle = false;
+        if (is_sample && !commit_sample(pipeline, item)) {
+            us_fail_memory(error);
+            return US_NEXT_FAILED;
+        }
+        *step = (struct us_step){&item->record, is_sample ? &item->sample : NULL};
+        return US_NEXT_ITEM;
+    }
+}
+
+enum us_next us_pipeline_next(struct us_pipeline *pipeline, const struct us_sample **sample,
+                              struct us_error *error)
+{
+    struct us_step step = {0};
+    enum us_next next;
+    do
+        next = us_pipeline_step(pipeline, &step, error);
+    while (next == US_NEXT_ITEM && !step.sample);
+    *sample = step.sample;
+    return next;
+}
+
+const struct us_sample *us_pipeline_ahead(const struct us_pipeline *pipeline, size_t distance)
+{
+    size_t position = pipeline->position + distance - 1;
+    if (!pipeline->batch || position >= pipeline->batch->count)
+        return NULL;
+    const struct us_item *item = &pipeline->batch->items[position];
+    return us_item_is_sample(item) ? &item->sample : NULL;
+}
+
+void us_pipeline_skip_unwinding(struct us_pipeline *pipeline, bool skip)
+{
+    pipeline->skip_unwinding = skip;
+}
+
+const struct us_recording *us_pipeline_recording(const struct us_pipeline *pipeline)
+{
+    return pipeline->source->recording;
+}
+
+const struct us_pipeline_options *us_pipeline_options(const struct us_pipeline *pipeline)
+{
+    return &pipeline->options;
+}
+
+struct us_store *us_pipeline_store(struct us_pipeline *pipeline)
+{
+    return pipeline->store;
+}
+
+const struct us_arch *us_pipeline_kernel_arch(const struct us_pipeline *pipeline)
+{
+    return us_machine_arch(pipeline->machine);
+}
+
+const struct us_totals *us_pipeline_totals(const struct us_pipeline *pipeline)
+{
+    return &pipeline->totals;
+}

@@ -1,0 +1,54 @@
+/* Where things lie inside records: shared by the parsers and the encoder. */
+#ifndef US_SOURCE_LAYOUT_H
+#define US_SOURCE_LAYOUT_H
+
+#include "source/format.h"
+#include "source/records.h"
+
+#define US_SAMPLE_KNOWN (US_BIT(25) - 1)
+#define US_SAMPLE_ID_FIELDS                                                                        \
+    (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |                 \
+     PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
+
+#define US_TRAILER_MAGIC "USPL"
+enum { US_TRAILER_VERSION = 1, US_TRAILER_HEADER_SIZE = 16, US_TRAILER_CALLER_MISSING = 1 };
+
+static inline unsigned us_bit_count(uint64_t bits)
+{
+    /* The builtin is a library call unless the compiler may assume the instruction. */
+    bits -= bits >> 1 & 0x5555555555555555U;
+    bits = (bits & 0x3333333333333333U) + (bits >> 2 & 0x3333333333333333U);
+    return (unsigned)(((bits + (bits >> 4)) & 0x0f0f0f0f0f0f0f0fU) * 0x0101010101010101U >> 56);
+}
+
+static inline size_t us_align8(size_t size)
+{
+    return (size + 7) & ~(size_t)7;
+}
+
+/* Of the ids at the end of a record other than a sample. */
+static inline size_t us_sample_id_size(const struct us_attr *attr)
+{
+    if (!(attr->flags & US_ATTR_SAMPLE_ID_ALL))
+        return 0;
+    return 8 * (size_t)us_bit_count(attr->sample_type & US_SAMPLE_ID_FIELDS);
+}
+
+/* Offsets in a sample at which a field starts, or would. */
+struct us_sample_layout {
+    size_t chain, after_chain, user_regs, stack, after_stack, end;
+    bool lacks_last_word; /* `end` is where the record stops, one word early */
+};
+
+bool us_parse_sample_layout(const struct us_record *record, struct us_sample_fields *sample,
+                            struct us_sample_layout *layout);
+
+/* True if `bytes` start with what could be a whole record: a size field that was damaged has
+ * swallowed it. */
+bool us_starts_with_record(struct us_bytes bytes, bool big_endian);
+
+/* The size that a record of the kernel's other than a sample ought to have, going by its type and
+ * its name; zero where the type does not tell. */
+size_t us_record_natural_size(const struct us_record *record);
+
+#endif

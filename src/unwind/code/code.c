@@ -1,0 +1,162 @@
+#include "unwind/code/code.h"
+
+#include <stdlib.h>
+
+static bool is_compact(const struct us_reading *reading, struct us_site site)
+{
+    const struct us_decoder *decoder = reading->module->arch->decoder;
+    if (!decoder->looks_compact)
+        return false;
+    if (site.isa != US_ISA_UNKNOWN)
+        return site.isa == US_ISA_COMPACT;
+    if (us_reading_function_end(reading) && reading->function.isa != US_ISA_UNKNOWN)
+        return reading->function.isa == US_ISA_COMPACT;
+    struct us_code code;
+    return us_code_at(reading->module, (struct us_position){site.address, false}, &code) &&
+           decoder->looks_compact(&code);
+}
+
+/* A large frame from which nothing is restored may be a snapshot of the registers. */
+static bool may_be_snapshot(const struct us_reading *reading, const struct us_rule *rule)
+{
+    const struct us_arch *arch = reading->module->arch;
+    bool may = !reading->exact &&
+               rule->cfa.offset > __builtin_popcountll(arch->callee_saved) * arch->word_size;
+    for (unsigned reg = 0; reg < US_REG_COUNT && may; reg++)
+        may = !us_code_is_preserved(arch, reg) || rule->regs[reg].kind == US_PLACE_SAME;
+    return may;
+}
+
+/* What the way out could not place, the way in may. */
+static void complete_from_entry(const struct us_reading *reading, struct us_rule *rule)
+{
+    const struct us_arch *arch = reading->module->arch;
+    uint64_t wanted = may_be_snapshot(reading, rule) ? UINT64_C(1) << arch->sp : 0;
+    for (unsigned reg = 0; reg < US_REG_COUNT; reg++)
+        if (us_code_is_preserved(arch, reg) && rule->regs[reg].kind == US_PLACE_UNKNOWN)
+            wanted |= UINT64_C(1) << reg;
+    struct us_rule from_entry;
+    if (!wanted || us_read_from_entry(reading, false, &from_entry) != US_ENTRY_FOUND)
+        return;
+    for (unsigned reg = 0; reg < US_REG_COUNT; reg++)
+        if (wanted >> reg & 1)
+            rule->regs[reg] = from_entry.regs[reg];
+}
+
+/* Whether the code after a jump runs in a frame that it did not build, as the next case would. */
+static bool is_another_case(const struct us_reading *reading, struct us_position at)
+{
+    const struct us_decoder *decoder = reading->module->arch->decoder;
+    struct us_code code;
+    struct us_insn insn;
+    if (!us_code_at(reading->module, at, &code) || !us_decode(&code, &insn) ||
+        (decoder->is_data && decoder->is_data(&code)))
+        return false;
+    struct us_reading next = *reading;
+    next.site = at;
+    struct us_rule rule;
+    enum us_exit by_exit = us_read_to_exit(&next, &rule);
+    if (by_exit == US_EXIT_NONE)
+        return !reading->search->notes.prologue_ahead;
+    return by_exit != US_EXIT_MILLICODE && rule.pc.kind != US_PLACE_REG;
+}
+
+/* Millicode builds its caller's frame, which so has none until the call returns. */
+static bool is_in_millicode_call(const struct us_reading *reading)
+{
+    enum { CALL_LENGTH = 4 };
+    struct us_position call = {reading->site.address - CALL_LENGTH, reading->site.compact};
+    struct us_code code;
+    struct us_insn insn;
+    return !reading->exact && us_code_at(reading->module, call, &code) && us_decode(&code, &insn) &&
+           insn.flow == US_FLOW_CALL && insn.length == CALL_LENGTH &&
+           insn.link != reading->module->arch->lr;
+}
+
+/* The caller's return address is still in the link register. */
+static void read_millicode(const struct us_reading *reading, struct us_rule *rule)
+{
+    const struct us_arch *arch = reading->module->arch;
+    if (us_read_from_entry(reading, true, rule) != US_ENTRY_FOUND)
+        us_code_entry_rule(arch, rule);
+    rule->pc = (struct us_place){.kind = US_PLACE_REG, .reg = arch->decoder->millicode_link};
+    rule->regs[arch->lr].kind = US_PLACE_SAME;
+    rule->doubtful = true;
+}
+
+static enum us_found read_rule(const struct us_reading *reading, struct us_rule *rule)
+{
+    if (is_in_millicode_call(reading)) {
+        us_code_entry_rule(reading->module->arch, rule);
+        return US_FOUND;
+    }
+    enum us_exit by_exit = us_read_to_exit(reading, rule);
+    if (by_exit == US_EXIT_MILLICODE) {
+        read_millicode(reading, rule);
+        return US_FOUND;
+    }
+    if (by_exit == US_EXIT_FOUND) {
+        complete_from_entry(reading, rule);
+        return US_FOUND;
+    }
+
+    struct us_search_notes notes = reading->search->notes;
+    struct us_rule from_entry;
+    enum us_entry by_entry = us_read_from_entry(reading, notes.prologue_ahead, &from_entry);
+    if (by_entry == US_ENTRY_LOST)
+        return US_MALFORMED;
+    if (by_entry == US_ENTRY_DISPATCHES && notes.prologue_ahead)
+        by_entry = US_ENTRY_NONE;
+    if (by_entry == US_ENTRY_DISPATCHES && by_exit == US_EXIT_DOUBTFUL) {
+        if (!is_another_case(reading, notes.after_exit))
+            return US_NOT_COVERED;
+        by_entry = US_ENTRY_FOUND;
+    }
+
+    if (by_exit == US_EXIT_DOUBTFUL && by_entry != US_ENTRY_FOUND) {
+        rule->doubtful = true;
+        return US_FOUND;
+    }
+    if (by_entry != US_ENTRY_NONE)
+        *rule = from_entry;
+    else if (notes.prologue_ahead)
+        us_code_entry_rule(reading->module->arch, rule);
+    else
+        return US_NOT_COVERED;
+    rule->doubtful = by_entry == US_ENTRY_DOUBTFUL || by_entry == US_ENTRY_DISPATCHES;
+    return US_FOUND;
+}
+
+/* US_MALFORMED means that the return address is known to be lost, whatever a table may say. */
+enum us_found us_code_rule(struct us_module *module, struct us_site site, struct us_rule *rule)
+{
+    const struct us_segment *segment = us_module_segment(module, site.address - !site.exact);
+    if (!segment || !segment->executable)
+        return US_NOT_COVERED;
+    struct us_reading reading = {.module = module, .exact = site.exact};
+    reading.has_function =
+        module->function_at &&
+        module->function_at(module->owner, site.address - !site.exact, &reading.function);
+    reading.site = (struct us_position){site.address, is_compact(&reading, site)};
+    reading.exact |= us_code_follows_thunk(module, reading.site);
+    reading.search = malloc(sizeof *reading.search);
+    enum us_found found = reading.search ? read_rule(&reading, rule) : US_NOT_COVERED;
+    free(reading.search);
+    return found;
+}
+
+bool us_follows_call(struct us_module *module, struct us_site site)
+{
+    /* The call may be the last instruction of its segment. */
+    const struct us_decoder *decoder = module->arch->decoder;
+    struct us_position before = {site.address - decoder->alignment, site.isa == US_ISA_COMPACT};
+    struct us_code code;
+    if (!us_code_at(module, before, &code) || code.bytes.size - code.offset < decoder->alignment)
+        return false;
+    code.offset += decoder->alignment;
+    code.address = site.address;
+    if (decoder->follows_call(&code))
+        return true;
+    code.compact = true;
+    return decoder->looks_compact && site.isa == US_ISA_UNKNOWN && decoder->follows_call(&code);
+}
