@@ -1,0 +1,6 @@
+# The tests that need today's perf and compilers, which scripts/testing-root takes from Debian testing.
+.PHONY: test-current
+test-current:
+	scripts/install-packages build test current
+	$(MAKE) all
+	cd tests && python3 -B -m unittest -v $(subst /,.,$(patsubst tests/%.py,%,$(wildcard tests/current/test_*.py)))
