@@ -22,9 +22,14 @@ static const char writes[] = "x?xx.x1.xx.xx144"
                              "x..?x.??...???rr"
                              "....xxxx......xx";
 
+/* A function, since memchr may be a macro, which would split a compound literal at its commas. */
+static bool among(unsigned byte, const uint8_t *list, size_t count)
+{
+    return memchr(list, (int)byte, count) != NULL;
+}
+
 #define AMONG(low, ...)                                                                            \
-    (memchr((const uint8_t[]){__VA_ARGS__}, (int)(low), sizeof((const uint8_t[]){__VA_ARGS__})) != \
-     NULL)
+    among(low, (const uint8_t[]){__VA_ARGS__}, sizeof((const uint8_t[]){__VA_ARGS__}))
 
 static void clobber_pair(struct us_insn *insn, unsigned reg)
 {
