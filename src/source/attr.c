@@ -1,5 +1,6 @@
 #include "source/attr.h"
 
+#include "base/error.h"
 #include "source/format.h"
 
 #include <inttypes.h>

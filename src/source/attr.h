@@ -2,7 +2,21 @@
 #ifndef US_SOURCE_ATTR_H
 #define US_SOURCE_ATTR_H
 
-#include "perfdata/encode.h"
+#include "base/encoder.h"
+
+/* The fields of perf_event_attr that reading needs, in host order. The constants are those of
+ * <linux/perf_event.h>; source/format.h adds the newer ones and perf's own. */
+struct us_attr {
+    uint32_t type;
+    uint64_t config;
+    uint64_t period_or_frequency;
+    uint64_t sample_type, read_format, branch_sample_type;
+    uint64_t flags; /* the bit fields, numbered as a little-endian compiler lays them out */
+    uint64_t user_regs_mask, intr_regs_mask;
+    uint32_t stack_size;
+    int32_t clock_id;
+    uint16_t max_stack;
+};
 
 enum { US_ATTR_NAME_SIZE = 64 };
 

@@ -3,7 +3,7 @@
 #define US_SOURCE_LAYOUT_H
 
 #include "source/format.h"
-#include "source/records.h"
+#include "source/recording.h"
 
 #define US_SAMPLE_KNOWN (US_BIT(25) - 1)
 #define US_SAMPLE_ID_FIELDS                                                                        \
@@ -34,21 +34,8 @@ static inline size_t us_sample_id_size(const struct us_attr *attr)
     return 8 * (size_t)us_bit_count(attr->sample_type & US_SAMPLE_ID_FIELDS);
 }
 
-/* Offsets in a sample at which a field starts, or would. */
-struct us_sample_layout {
-    size_t chain, after_chain, user_regs, stack, after_stack, end;
-    bool lacks_last_word; /* `end` is where the record stops, one word early */
-};
-
-bool us_parse_sample_layout(const struct us_record *record, struct us_sample_fields *sample,
-                            struct us_sample_layout *layout);
-
 /* True if `bytes` start with what could be a whole record: a size field that was damaged has
  * swallowed it. */
 bool us_starts_with_record(struct us_bytes bytes, bool big_endian);
-
-/* The size that a record of the kernel's other than a sample ought to have, going by its type and
- * its name; zero where the type does not tell. */
-size_t us_record_natural_size(const struct us_record *record);
 
 #endif

@@ -8,22 +8,9 @@
 #include "base/error.h"
 #include "base/map.h"
 #include "base/vec.h"
+#include "source/attr.h"
 
 #include <stdatomic.h>
-
-/* The fields of perf_event_attr that reading needs, in host order. The constants are those of
- * <linux/perf_event.h>; source/format.h adds the newer ones and perf's own. */
-struct us_attr {
-    uint32_t type;
-    uint64_t config;
-    uint64_t period_or_frequency;
-    uint64_t sample_type, read_format, branch_sample_type;
-    uint64_t flags; /* the bit fields, numbered as a little-endian compiler lays them out */
-    uint64_t user_regs_mask, intr_regs_mask;
-    uint32_t stack_size;
-    int32_t clock_id;
-    uint16_t max_stack;
-};
 
 /* Lives as long as its source, at one address. Only `name` changes once records refer to it. */
 struct us_event {

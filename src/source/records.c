@@ -1,4 +1,5 @@
-/* What every record has, and the fields of those other than samples. */
+#include "source/records.h"
+
 #include "source/layout.h"
 
 #include <sys/mman.h>
@@ -205,17 +206,6 @@ bool us_parse_ksymbol(const struct us_record *record, struct us_ksymbol_fields *
     symbol->removed = us_read_u16(&cursor) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
     symbol->name = us_read_string(&cursor);
     return !cursor.failed;
-}
-
-bool us_starts_with_record(struct us_bytes bytes, bool big_endian)
-{
-    struct us_cursor cursor = us_cursor_over(bytes, big_endian);
-    uint32_t type = us_read_u32(&cursor);
-    us_cursor_skip(&cursor, 2);
-    uint16_t size = us_read_u16(&cursor);
-    bool known = (type && type < US_RECORD_KERNEL_END) ||
-                 (type >= US_RECORD_ATTR && type < US_RECORD_PERF_END);
-    return known && size >= US_RECORD_HEADER_SIZE && size <= bytes.size;
 }
 
 size_t us_record_natural_size(const struct us_record *record)

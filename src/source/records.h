@@ -3,8 +3,7 @@
 #ifndef US_SOURCE_RECORDS_H
 #define US_SOURCE_RECORDS_H
 
-#include "base/verdict.h"
-#include "source/recording.h"
+#include "source/sample.h"
 
 /* Fills all of `record` but its offset and chunk from the bytes of one whole record. False when it
  * is too short for its ids. A record whose id no event has gets a null event if it is a sample,
@@ -15,50 +14,10 @@ bool us_record_decode(const struct us_recording *recording, struct us_bytes byte
 /* The count in a LOST or LOST_SAMPLES record; zero for any other. */
 uint64_t us_record_lost(const struct us_record *record);
 
-struct us_recorded_regs {
-    bool present;
-    uint64_t abi;
-    struct us_words values; /* empty with ABI none */
-};
+/* The size that a record of the kernel's other than a sample ought to have, going by its type and
+ * its name; zero where the type does not tell. */
+size_t us_record_natural_size(const struct us_record *record);
 
-/* What unspool adds to a sample that it has unwound; see docs/file-format.md. */
-struct us_trailer {
-    bool present;
-    enum us_end end;
-    bool caller_missing;
-    uint8_t task_word_size; /* 4 or 8; zero when unknown */
-    uint32_t dump_needed;
-    /* One for each chain entry that is no marker: an enum us_via and the flags below. The chain
-     * holds a frame that has neither flag as its return address minus one. */
-    struct us_bytes frames;
-};
-
-enum { US_TRAILER_VIA = 0x3f, US_TRAILER_TRAMPOLINE = 0x40, US_TRAILER_EXACT = 0x80 };
-
-/* A field is meaningful when the event's sample_type has it, and zero otherwise; `period` falls
- * back on the event's fixed period, then on 1. */
-struct us_sample_fields {
-    uint64_t ip, time, address, id, stream_id, period, weight, data_source, physical_address;
-    uint32_t pid, tid, cpu;
-    struct us_words read; /* see us_sample_count() */
-    struct us_words chain;
-    struct us_bytes raw;
-    struct us_words branches; /* from, to and flags for each, newest first */
-    struct us_recorded_regs user_regs, intr_regs;
-    struct us_bytes stack; /* the valid part of the dump */
-    uint32_t stack_room;   /* the size that was set aside for it */
-    struct us_trailer trailer;
-};
-
-bool us_parse_sample(const struct us_record *record, struct us_sample_fields *sample);
-
-struct us_count {
-    uint64_t value, id; /* the id is zero when not recorded */
-};
-
-/* The counter values that a sample read, by index; false past the last. */
-bool us_sample_count(const struct us_event *event, const struct us_sample_fields *sample,
-                     size_t index, struct us_count *count);
 /* The event that owns a counter id, or null. */
 const struct us_event *us_recording_event(const struct us_recording *recording, uint64_t id);
 

@@ -1,4 +1,5 @@
-/* The fields of a SAMPLE record. */
+#include "source/sample.h"
+
 #include "source/layout.h"
 
 /* Keeps the cursor in registers. */

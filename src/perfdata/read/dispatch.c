@@ -2,6 +2,7 @@
 
 #include "source/bounds.h"
 #include "source/layout.h"
+#include "source/records.h"
 
 #include <inttypes.h>
 

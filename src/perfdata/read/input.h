@@ -3,13 +3,13 @@
 #define US_PERFDATA_READ_INPUT_H
 
 #include "perfdata/read/magic.h"
-#include "perfdata/read/reader.h"
+#include "perfdata/read/options.h"
 #include "perfdata/read/window.h"
 
 struct us_input {
     struct us_magic magic;
     /* Either files, of which the first has the header and any others are those of `perf record
-     * --threads`, or a feed over a stream in the pipe format, at its start. */
+     * --threads`, or a window over a stream in the pipe format, at its start. */
     US_VEC(struct us_seekable) files;
     struct us_window stream;
     bool compression_cut; /* the file was compressed whole, and that ends too early */

@@ -3,6 +3,7 @@
 #include "perfdata/seekable.h"
 #include "source/bounds.h"
 #include "source/layout.h"
+#include "source/records.h"
 
 #include <inttypes.h>
 #include <unistd.h>

@@ -1,4 +1,5 @@
-/* input -> feed -> scan -> intake -> order -> deferred, and what to say when the bytes run out. */
+/* input -> window -> scan -> dispatch -> order -> deferred, and what to say when the bytes run out.
+ */
 #include "perfdata/read/reader.h"
 
 #include "perfdata/read/deferred.h"

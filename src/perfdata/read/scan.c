@@ -34,7 +34,7 @@ static inline bool is_big_endian(const struct us_scan *scan)
     return scan->dispatch->metadata.recording->big_endian;
 }
 
-/* The header at the start of a feed. While that is incomplete, the size is the header's own. */
+/* The header at the start of a window. While that is incomplete, the size is the header's own. */
 static inline struct frame peek(const struct us_scan *scan, const struct us_window *window)
 {
     struct us_cursor cursor = us_cursor_over(window->ahead, is_big_endian(scan));
@@ -154,7 +154,7 @@ static enum us_next take_tracing_data(struct us_scan *scan, size_t size, struct 
                                                                                   : US_NEXT_FAILED;
 }
 
-/* The record at the start of the feed is not all there. */
+/* The record at the start of the window is not all there. */
 static enum us_next fetch(struct us_scan *scan, struct frame frame, struct us_error *error)
 {
     struct us_window *window = &scan->window;
