@@ -2,7 +2,7 @@
 #ifndef US_UNWIND_APPLY_H
 #define US_UNWIND_APPLY_H
 
-#include "unwind/step.h"
+#include "unwind/activation.h"
 
 enum us_outcome {
     /* With these three, the caller's position is filled in. */

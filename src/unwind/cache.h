@@ -5,6 +5,7 @@
 
 #include "base/vec.h"
 #include "unwind/root.h"
+#include "unwind/stack.h"
 
 enum us_question {
     US_ASK_RULE, /* us_first_rule */
@@ -82,13 +83,21 @@ static inline const struct us_cached *us_cache_get(struct us_cache *cache, struc
     }
 }
 
+/* us_cache_get for the site of a frame, which must be in a binary. */
+static inline const struct us_cached *us_ask(struct us_cache *cache, const struct us_frame *frame,
+                                             enum us_isa isa, enum us_question question)
+{
+    struct us_site site = {frame->ip - frame->region->bias, frame->exact, isa};
+    return us_cache_get(cache, frame->region->module, site, question);
+}
+
 /* Looks up the rule at `callee`'s return address, and remembers it as the next guess. */
 __attribute__((cold)) const struct us_cached *us_cache_find_caller(struct us_cache *cache,
                                                                    const struct us_cached *callee,
                                                                    struct us_module *module,
                                                                    struct us_site site);
 
-/* The same, but tries the guess first. When that is right, the CPU can go on to the next frame
+/* The same, but tries the last guess first. When that is right, the CPU can go on to the next frame
  * without waiting for the return address to be loaded and hashed. */
 static inline const struct us_cached *us_cache_get_caller(struct us_cache *cache,
                                                           const struct us_cached *callee,

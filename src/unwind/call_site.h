@@ -2,7 +2,7 @@
 #ifndef US_UNWIND_CALL_SITE_H
 #define US_UNWIND_CALL_SITE_H
 
-#include "unwind/walk.h"
+#include "unwind/stack.h"
 
 /* Whether `caller`, a return address in a binary, made a direct call to some function that is
  * plainly not `callee`'s. Then a frame lies between the two, unless that function left by a jump.

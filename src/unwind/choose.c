@@ -1,11 +1,13 @@
-/* Which source speaks for an address. */
+/* Finds the rule for an address. A binary may have several sources of rules: signal trampolines,
+ * four kinds of table, and its instructions. This file asks them in order, and knows the places
+ * where compilers' tables are wrong, so that the instructions are read there too. */
 #include "arch/insn.h"
 #include "unwind/runtime.h"
 #include "unwind/sources.h"
 
 enum { LARGE_ARM_FRAME = 512 };
 
-/* Leaves `rule` alone if it fails. */
+/* The rule of the signal trampoline at the site, if one is there. Otherwise `rule` is untouched. */
 static bool trampoline_rule(const struct us_module *module, const struct us_segment *segment,
                             struct us_site site, struct us_rule *rule)
 {
@@ -20,7 +22,8 @@ static bool trampoline_rule(const struct us_module *module, const struct us_segm
 
 typedef enum us_found source(struct us_module *, struct us_site, struct us_rule *);
 
-/* A source that is damaged leaves its mark in `found`, unless a later one answers. */
+/* Whether the source has a rule. `found` keeps US_MALFORMED from an earlier source, so that a
+ * damaged table is reported as such when no later one covers the site. */
 static bool ask(source *ask_source, struct us_module *module, struct us_site site,
                 struct us_rule *rule, enum us_found *found)
 {
@@ -30,7 +33,8 @@ static bool ask(source *ask_source, struct us_module *module, struct us_site sit
     return answer == US_FOUND;
 }
 
-/* Go's .debug_frame describes its assembly as if it were plain code, and reading does no better. */
+/* Corrects the rule in those of Go's assembly routines that switch stacks, start them or are
+ * entered by preemption. Both .debug_frame and their instructions show ordinary functions. */
 static enum us_found allow_for_go(const struct us_module *module, struct us_site site,
                                   struct us_rule *rule, enum us_found found)
 {
@@ -50,11 +54,12 @@ static enum us_found allow_for_go(const struct us_module *module, struct us_site
     return US_FOUND;
 }
 
-/* The sources that cost nothing to open come first. */
+/* The first rule that any source gives. .debug_frame may need inflating, so it is asked late. */
 static enum us_found find_rule(struct us_module *module, struct us_site site, struct us_rule *rule)
 {
     enum us_found found = US_NOT_COVERED;
-    /* A trampoline overrules the table. Its bytes have time to arrive while the table is read. */
+    /* A trampoline wins over .eh_frame, but is tested second: the table lookup hides the cache miss
+     * on its bytes. */
     const struct us_segment *segment = us_module_segment(module, site.address);
     if (segment)
         __builtin_prefetch(segment->bytes.data + (site.address - segment->address));
@@ -74,13 +79,15 @@ static bool is_in_link_register(const struct us_arch *arch, const struct us_plac
     return place->kind == US_PLACE_REG && place->reg == arch->lr;
 }
 
+/* Whether a table's rule is of a kind that is known to be wrong at some sites like this one. */
 static bool is_doubtful(const struct us_arch *arch, struct us_site site, const struct us_rule *rule)
 {
     if (rule->signal_frame || rule->outermost || rule->via == US_VIA_CODE)
         return false;
-    if (!site.exact) /* a call overwrites the link register */
+    if (!site.exact) /* after a call, the return address cannot be in the link register */
         return rule->doubtful || is_in_link_register(arch, &rule->pc);
-    /* GCC 12 calls a frame gone before the jump to the millicode that takes it down. */
+    /* With -msave-restore, GCC 12's table frees the frame before the jump to the routine that does.
+     */
     if (arch->decoder->millicode_link && rule->cfa.reg == arch->sp &&
         is_in_link_register(arch, &rule->pc))
         return true;
@@ -90,7 +97,8 @@ static bool is_doubtful(const struct us_arch *arch, struct us_site site, const s
 }
 
 /* In a frame that it has realigned, GCC gives save slots as expressions of the frame pointer. On
- * x86-64 it leaves them standing after the epilogue has restored that. */
+ * x86-64 they stay in the table after the epilogue has restored the frame pointer, and then point
+ * at junk. Registers that the code shows to be restored are marked so. */
 static void mend_realigned_epilogue(struct us_module *module, struct us_site site,
                                     struct us_rule *rule, struct us_rule *from_code)
 {
@@ -111,6 +119,7 @@ static bool same_place(const struct us_place *left, const struct us_place *right
     return left->kind == US_PLACE_AT_CFA || (left->kind == US_PLACE_REG && left->reg == right->reg);
 }
 
+/* us_first_rule, which also leaves the rule from the code in `from_code` when it disputes. */
 static enum us_found first_rule(struct us_module *module, struct us_site site, struct us_rule *rule,
                                 struct us_rule *from_code, bool *disputed)
 {

@@ -1,4 +1,6 @@
-#include "unwind/step.h"
+#include "unwind/frame.h"
+
+#include "unwind/unwinder.h"
 
 /* A signature fills the bits from 54 down to the size of the address space, which no recording
  * states. Linux offers no fewer than 36 bits, and the stack lies at the top of them. */
@@ -11,11 +13,6 @@ uint64_t us_strip_signature(const struct us_snapshot *snapshot, uint64_t address
         return address & ((UINT64_C(1) << MOST_USUAL_ADDRESS_BITS) - 1);
     return address &
            UINT64_MAX >> __builtin_clzll(highest | UINT64_C(1) << (FEWEST_ADDRESS_BITS - 1));
-}
-
-struct us_chain_cache **us_unwinder_chain_cache(struct us_unwinder *unwinder)
-{
-    return &unwinder->chain_cache;
 }
 
 static bool is_in_binary(const struct us_frame *frame)

@@ -2,7 +2,9 @@
 #ifndef US_UNWIND_FRAME_H
 #define US_UNWIND_FRAME_H
 
-#include "unwind/walk.h"
+#include "unwind/stack.h"
+
+struct us_unwinder;
 
 /* A return address without its pointer-authentication bits. The Thumb bit stays. */
 uint64_t us_strip_signature(const struct us_snapshot *snapshot, uint64_t address);
@@ -18,9 +20,6 @@ bool us_frame_is_root(struct us_unwinder *unwinder, const struct us_frame *frame
 /* Whether a call precedes `frame`, which is a return address. False when it is in no binary. */
 bool us_frame_follows_call(struct us_unwinder *unwinder, const struct us_frame *frame,
                            enum us_isa isa);
-
-/* Where chain repair keeps its own cache. It starts null, and goes to free() with the unwinder. */
-struct us_chain_cache **us_unwinder_chain_cache(struct us_unwinder *unwinder);
 
 /* The instruction set that a raw return address selects. */
 static inline enum us_isa us_return_isa(const struct us_arch *arch, uint64_t address)

@@ -4,7 +4,7 @@
 
 #include "unwind/call_site.h"
 
-enum { MAX_UNSEEN_FRAME = 2048, MAX_START_FRAME = 256 };
+enum { MAX_UNSEEN_FRAME = 2048 };
 
 bool us_skips_a_frame(const struct us_arch *arch, const struct us_activation *callee,
                       const struct us_activation *caller)
@@ -33,10 +33,8 @@ static bool could_return_to(struct us_walk *walk, const struct us_activation *ca
             !us_calls_another_function(&frame, isa, &callee->frame));
 }
 
-/* The first of the `size` bytes from the callee's SP that could be its return address; else `size`.
- */
-static uint64_t first_return_slot(struct us_walk *walk, const struct us_activation *callee,
-                                  uint64_t size)
+uint64_t us_first_return_slot(struct us_walk *walk, const struct us_activation *callee,
+                              uint64_t size)
 {
     const struct us_arch *arch = walk->snapshot->arch;
     uint64_t word;
@@ -48,8 +46,9 @@ static uint64_t first_return_slot(struct us_walk *walk, const struct us_activati
     return size;
 }
 
-/* A frame that was passed over has left its return address in the link register, or on the stack
- * beneath the frame record. A stale one looks the same, and costs us the rest of the stack. */
+/* Whether some other address than `caller` might be the callee's return address. A frame that was
+ * passed over leaves one in the link register, or on the stack beneath the frame record. A stale
+ * address looks the same, and costs us the rest of the stack. */
 static bool has_rival(struct us_walk *walk, const struct us_activation *callee,
                       const struct us_activation *caller)
 {
@@ -65,27 +64,7 @@ static bool has_rival(struct us_walk *walk, const struct us_activation *callee,
     if (us_has_back_chain(arch))
         return false;
     uint64_t own_slot = caller->floor - callee->floor - arch->word_size;
-    return own_slot > MAX_UNSEEN_FRAME || first_return_slot(walk, callee, own_slot) < own_slot;
-}
-
-/* Whether a step from `frame` would succeed; if not, `end` says why. */
-static bool could_step(const struct us_walk *walk, const struct us_activation *frame,
-                       enum us_end *end)
-{
-    struct us_walk probe = *walk;
-    struct us_activation next;
-    probe.probing = true;
-    bool stepped = us_step(&probe, frame, &next);
-    *end = probe.end;
-    return stepped;
-}
-
-/* Whether the walk can go on from `caller`, or has a reason of its own to end there. */
-static bool leads_on(const struct us_walk *walk, const struct us_activation *caller)
-{
-    enum us_end end;
-    return walk->probing || !us_frame_module(walk->snapshot->arch, &caller->frame) ||
-           could_step(walk, caller, &end) || end == US_END_ROOT || end == US_END_STACK_TRUNCATED;
+    return own_slot > MAX_UNSEEN_FRAME || us_first_return_slot(walk, callee, own_slot) < own_slot;
 }
 
 /* A stale link register points into the function itself. So one that follows a call in another
@@ -105,6 +84,14 @@ static bool follow_link_register(struct us_walk *walk, const struct us_activatio
            caller->frame.region != callee->frame.region;
 }
 
+/* Generated code is taken to keep one: it is entered by jumps and its stacks are full of code
+ * addresses, so the checks here would refuse it. A back chain cannot be left out once the function
+ * has made a call. */
+static bool keeps_frame_pointer(const struct us_arch *arch, const struct us_frame *frame)
+{
+    return frame->region->kind == US_REGION_ANONYMOUS || (us_has_back_chain(arch) && !frame->exact);
+}
+
 static bool is_believable(struct us_walk *walk, const struct us_activation *callee,
                           const struct us_activation *caller)
 {
@@ -112,22 +99,21 @@ static bool is_believable(struct us_walk *walk, const struct us_activation *call
     enum us_region_kind kind = callee->frame.region->kind;
     if (caller->floor == callee->floor)
         return false;
-    /* Generated code keeps frame pointers, is entered by jumps, and has stacks full of code
-     * addresses. A back chain cannot be left out once the function has made a call. */
-    if (kind == US_REGION_ANONYMOUS || (us_has_back_chain(arch) && !callee->frame.exact))
+    if (keeps_frame_pointer(arch, &callee->frame))
         return true;
     if (us_skips_a_frame(arch, callee, caller))
         return false;
     /* In a binary, stale return addresses are far more common than callers that cannot be read. */
     if (kind == US_REGION_MODULE)
         return !callee->frame.exact || !has_rival(walk, callee, caller);
-    return !has_rival(walk, callee, caller) && leads_on(walk, caller);
+    return !has_rival(walk, callee, caller);
 }
 
 struct us_attempt us_follow_frame_pointer(struct us_walk *walk, const struct us_activation *callee,
-                                          struct us_activation *caller)
+                                          struct us_activation *caller, bool *needs_trial)
 {
     const struct us_arch *arch = walk->snapshot->arch;
+    enum us_region_kind kind = callee->frame.region->kind;
     const struct us_attempt refused = {.outcome = US_OUTCOME_NONSENSE};
     if (!arch->frame_pointer_rule)
         return refused;
@@ -138,27 +124,10 @@ struct us_attempt us_follow_frame_pointer(struct us_walk *walk, const struct us_
     if (follow_link_register(walk, callee, &linked) &&
         !(has_record && linked.frame.ip == caller->frame.ip)) {
         *caller = linked;
-        bool sound = callee->frame.region->kind == US_REGION_ANONYMOUS ||
-                     (!us_skips_a_frame(arch, callee, caller) && leads_on(walk, caller));
+        *needs_trial = kind != US_REGION_ANONYMOUS;
+        bool sound = kind == US_REGION_ANONYMOUS || !us_skips_a_frame(arch, callee, caller);
         return sound ? (struct us_attempt){.outcome = US_OUTCOME_CHECKED} : refused;
     }
+    *needs_trial = kind != US_REGION_MODULE && !keeps_frame_pointer(arch, &callee->frame);
     return has_record && !is_believable(walk, callee, caller) ? refused : attempt;
-}
-
-bool us_step_to_root(struct us_walk *walk, const struct us_activation *callee,
-                     struct us_activation *caller)
-{
-    const struct us_arch *arch = walk->snapshot->arch;
-    /* With a link register, such a function need not have saved its return address at all. */
-    if (walk->probing || callee->frame.exact || arch->lr != US_REG_NONE)
-        return false;
-    uint64_t slot = first_return_slot(walk, callee, MAX_START_FRAME);
-    struct us_rule rule = *arch->frame_pointer_rule;
-    rule.cfa = (struct us_place){
-        .kind = US_PLACE_REG, .reg = arch->sp, .offset = (int32_t)slot + arch->word_size};
-    rule.regs[arch->fp].kind = US_PLACE_UNKNOWN;
-    enum us_end end;
-    return slot < MAX_START_FRAME &&
-           us_apply(walk, &rule, callee, caller).outcome == US_OUTCOME_CHECKED &&
-           !could_step(walk, caller, &end) && end == US_END_ROOT;
 }

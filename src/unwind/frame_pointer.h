@@ -4,15 +4,15 @@
 
 #include "unwind/apply.h"
 
-/* The outcome is US_OUTCOME_CHECKED only if the caller has passed the further checks here. */
+/* The outcome is US_OUTCOME_CHECKED only if the caller has passed the further checks here. With
+ * `needs_trial`, it must also be one from which the walk can go on. */
 struct us_attempt us_follow_frame_pointer(struct us_walk *walk, const struct us_activation *callee,
-                                          struct us_activation *caller);
+                                          struct us_activation *caller, bool *needs_trial);
 
-/* For a return address in a binary: succeeds if the first thing on the stack that could be a return
- * address is a root's. The function that calls main, or a thread's routine, never returns, so
- * without a table or a symbol nothing else tells the size of its frame. */
-bool us_step_to_root(struct us_walk *walk, const struct us_activation *callee,
-                     struct us_activation *caller);
+/* The offset of the first word within `size` bytes of the callee's SP that could be its return
+ * address; `size` if there is none. */
+uint64_t us_first_return_slot(struct us_walk *walk, const struct us_activation *callee,
+                              uint64_t size);
 
 /* Whether the call before `caller` shows that it is not the one that called `callee`. */
 bool us_skips_a_frame(const struct us_arch *arch, const struct us_activation *callee,

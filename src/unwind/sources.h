@@ -16,8 +16,6 @@ enum us_found { US_FOUND, US_NOT_COVERED, US_MALFORMED };
 enum us_found us_eh_frame_rule(struct us_module *module, struct us_site site, struct us_rule *rule);
 enum us_found us_debug_frame_rule(struct us_module *module, struct us_site site,
                                   struct us_rule *rule);
-/* From either of those two. */
-enum us_found us_cfi_rule(struct us_module *module, struct us_site site, struct us_rule *rule);
 enum us_found us_sframe_rule(struct us_module *module, struct us_site site, struct us_rule *rule);
 enum us_found us_exidx_rule(struct us_module *module, struct us_site site, struct us_rule *rule);
 enum us_found us_code_rule(struct us_module *module, struct us_site site, struct us_rule *rule);

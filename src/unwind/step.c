@@ -1,14 +1,17 @@
 /* Decides among a table, the code and the frame pointer by what each makes of this stack. */
-#include "unwind/frame_pointer.h"
-#include "unwind/vdso.h"
+#include "unwind/step.h"
 
-static bool stop(struct us_walk *walk, enum us_end end)
+#include "unwind/frame_pointer.h"
+
+enum { MAX_SIGNAL_FRAME = 128 << 10 }; /* with the largest vector and matrix state */
+
+static enum us_stepped stop(struct us_walk *walk, enum us_end end)
 {
     walk->end = end;
-    return false;
+    return US_STEP_ENDED;
 }
 
-static bool fail(struct us_walk *walk, struct us_attempt attempt, enum us_end otherwise)
+static enum us_stepped fail(struct us_walk *walk, struct us_attempt attempt, enum us_end otherwise)
 {
     if (attempt.outcome == US_OUTCOME_TRUNCATED) {
         walk->dump_needed = attempt.dump_needed;
@@ -28,13 +31,18 @@ static bool same_caller(const struct us_activation *left, const struct us_activa
 }
 
 /* Walks a frame that no rule describes. Fails with `end`. */
-static bool step_by_frame_pointer(struct us_walk *walk, const struct us_activation *callee,
-                                  struct us_activation *caller, enum us_end end)
+static enum us_stepped step_by_frame_pointer(struct us_walk *walk,
+                                             const struct us_activation *callee,
+                                             struct us_activation *caller, enum us_end end)
 {
-    struct us_attempt attempt = us_follow_frame_pointer(walk, callee, caller);
-    if (attempt.outcome == US_OUTCOME_CHECKED)
-        return true;
-    /* Any value may point past the dump. It takes some reason to call it a frame pointer. */
+    bool needs_trial = false;
+    struct us_attempt attempt = us_follow_frame_pointer(walk, callee, caller, &needs_trial);
+    if (attempt.outcome == US_OUTCOME_CHECKED) {
+        walk->end = end;
+        return needs_trial ? US_STEP_GUESSED : US_STEP_FOUND;
+    }
+    /* Junk in the register may point past the dump too, so the dump gets the blame only where a
+     * frame pointer is to be expected. */
     bool expected = callee->frame.via == US_VIA_FP || us_has_back_chain(walk->snapshot->arch) ||
                     callee->frame.region->kind == US_REGION_ANONYMOUS;
     if (attempt.outcome == US_OUTCOME_TRUNCATED && expected && end > US_END_STACK_TRUNCATED)
@@ -78,7 +86,7 @@ static bool is_vouched_for(const struct us_walk *walk, struct us_attempt attempt
 }
 
 /* Whether to go on to `caller` after a table's `attempt`. Where the table is disputed or fails the
- * checks, the code gets a say, and may replace both. */
+ * checks, the code is read too, and what it gives may replace `caller` and `attempt`. */
 static bool review_table(struct us_walk *walk, bool disputed, const struct us_activation *callee,
                          struct us_activation *caller, struct us_attempt *attempt)
 {
@@ -138,8 +146,8 @@ static bool step_by_rule(struct us_walk *walk, struct us_rule *rule, bool disput
     return found;
 }
 
-static bool step_in_binary(struct us_walk *walk, const struct us_activation *callee,
-                           struct us_activation *caller)
+static enum us_stepped step_in_binary(struct us_walk *walk, const struct us_activation *callee,
+                                      struct us_activation *caller)
 {
     const struct us_cached entry = *us_ask(walk->cache, &callee->frame, callee->isa, US_ASK_RULE);
     bool has_table = entry.answer == US_FOUND && entry.via != US_VIA_CODE;
@@ -152,7 +160,7 @@ static bool step_in_binary(struct us_walk *walk, const struct us_activation *cal
         if (rule.switched_stack)
             return stop(walk, US_END_STACK_TRUNCATED);
         if (step_by_rule(walk, &rule, entry.flags & US_CACHED_DISPUTED, callee, caller, &attempt))
-            return true;
+            return US_STEP_FOUND;
     }
     if (is_root(walk, callee, attempt, caller))
         return stop(walk, US_END_ROOT);
@@ -160,12 +168,12 @@ static bool step_in_binary(struct us_walk *walk, const struct us_activation *cal
         return fail(walk, attempt, end);
     if (attempt.outcome == US_OUTCOME_REGISTER)
         end = US_END_UNKNOWN_REGISTER;
-    return step_by_frame_pointer(walk, callee, caller, end) ||
-           us_step_to_root(walk, callee, caller);
+    enum us_stepped stepped = step_by_frame_pointer(walk, callee, caller, end);
+    return stepped == US_STEP_ENDED ? US_STEP_UNDESCRIBED : stepped;
 }
 
-static bool step_in_signal_page(struct us_walk *walk, const struct us_activation *callee,
-                                struct us_activation *caller)
+static enum us_stepped step_in_signal_page(struct us_walk *walk, const struct us_activation *callee,
+                                           struct us_activation *caller)
 {
     const struct us_snapshot *snapshot = walk->snapshot;
     const struct us_arch *arch = snapshot->arch;
@@ -176,22 +184,44 @@ static bool step_in_signal_page(struct us_walk *walk, const struct us_activation
         !arch->signal_page_rule(arch, &snapshot->stack, callee->floor, &rule))
         return stop(walk, US_END_NO_UNWIND_INFO);
     struct us_attempt attempt = us_apply(walk, &rule, callee, caller);
-    return attempt.outcome == US_OUTCOME_CHECKED || fail(walk, attempt, US_END_NO_UNWIND_INFO);
+    return attempt.outcome == US_OUTCOME_CHECKED ? US_STEP_FOUND
+                                                 : fail(walk, attempt, US_END_NO_UNWIND_INFO);
 }
 
-static bool step_in_missing_vdso(struct us_walk *walk, const struct us_activation *callee,
-                                 struct us_activation *caller)
+/* For a signal trampoline whose code we lack: finds the layout of frame that fits the stack. */
+static bool find_signal_frame(struct us_walk *walk, const struct us_activation *callee,
+                              struct us_activation *caller)
+{
+    const struct us_arch *arch = walk->snapshot->arch;
+    unsigned fitting = 0;
+    for (unsigned layout = 0;; layout++) {
+        struct us_rule rule = {0};
+        struct us_activation candidate;
+        if (!arch->signal_frame_rule(arch, layout, &rule))
+            return fitting == 1;
+        if (us_apply(walk, &rule, callee, &candidate).outcome != US_OUTCOME_CHECKED)
+            continue;
+        *caller = candidate;
+        if (caller->floor - callee->floor <= MAX_SIGNAL_FRAME)
+            return true;
+        /* The handler had its own stack, or the PC only happens to be mapped. */
+        fitting++;
+    }
+}
+
+static enum us_stepped step_in_missing_vdso(struct us_walk *walk,
+                                            const struct us_activation *callee,
+                                            struct us_activation *caller)
 {
     if (callee->frame.trampoline)
-        return us_step_unseen_trampoline(walk, callee, caller) || stop(walk, US_END_NO_BINARY);
-    if (callee->frame.exact && !walk->probing && us_step_out_of_vdso(walk, callee, caller))
-        return true;
+        return find_signal_frame(walk, callee, caller) ? US_STEP_FOUND
+                                                       : stop(walk, US_END_NO_BINARY);
     return step_by_frame_pointer(walk, callee, caller, US_END_NO_BINARY);
 }
 
-bool us_step(struct us_walk *walk, const struct us_activation *callee, struct us_activation *caller)
+enum us_stepped us_step(struct us_walk *walk, const struct us_activation *callee,
+                        struct us_activation *caller)
 {
-    walk->lacked_register = false;
     walk->dump_needed = 0;
     if (!callee->frame.region)
         return stop(walk, US_END_UNMAPPED);

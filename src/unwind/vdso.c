@@ -1,34 +1,14 @@
 #include "unwind/vdso.h"
 
 #include "unwind/frame_pointer.h"
+#include "unwind/step.h"
 
 enum {
-    MAX_SIGNAL_FRAME = 128 << 10, /* with the largest vector and matrix state */
     MAX_VDSO_STACK = 512,
     MAX_CANDIDATES = 4,
     CONVINCING_STEPS = 6,
     MAX_TRIAL_STEPS = 24, /* further than that, to learn whether the frame pointer is needed */
 };
-
-bool us_step_unseen_trampoline(struct us_walk *walk, const struct us_activation *callee,
-                               struct us_activation *caller)
-{
-    const struct us_arch *arch = walk->snapshot->arch;
-    unsigned fitting = 0;
-    for (unsigned layout = 0;; layout++) {
-        struct us_rule rule = {0};
-        struct us_activation candidate;
-        if (!arch->signal_frame_rule(arch, layout, &rule))
-            return fitting == 1;
-        if (us_apply(walk, &rule, callee, &candidate).outcome != US_OUTCOME_CHECKED)
-            continue;
-        *caller = candidate;
-        if (caller->floor - callee->floor <= MAX_SIGNAL_FRAME)
-            return true;
-        /* The handler had its own stack, or the PC only happens to be mapped. */
-        fitting++;
-    }
-}
 
 static bool is_well_founded(struct us_walk *walk, const struct us_activation *callee,
                             const struct us_activation *caller)
@@ -50,12 +30,11 @@ enum trial { REFUTED, CONFIRMED, LACKS_REGISTER };
 static enum trial try_out(const struct us_walk *walk, const struct us_activation *start)
 {
     struct us_walk probe = *walk;
-    probe.probing = true;
     struct us_activation frames[2];
     const struct us_activation *callee = start;
     for (unsigned i = 0; i < MAX_TRIAL_STEPS; i++) {
         struct us_activation *caller = &frames[i % 2];
-        if (!us_step(&probe, callee, caller)) {
+        if (!us_trial_step(&probe, callee, caller)) {
             if (probe.end == US_END_UNKNOWN_REGISTER)
                 return LACKS_REGISTER;
             bool is_whole = probe.end == US_END_ROOT || probe.end == US_END_STACK_TRUNCATED;

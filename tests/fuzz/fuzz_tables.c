@@ -3,7 +3,7 @@
  * The input is a byte for the architecture, a byte for the other region's kind, and then these
  * parts, each after a 16-bit length: registers, stack, code, .eh_frame, .eh_frame_hdr,
  * .debug_frame, .sframe and .ARM.exidx. */
-#include "unwind/step.h"
+#include "../support/full_walk.h"
 
 enum { REGISTERS, STACK, TEXT, EH_FRAME, EH_FRAME_HDR, DEBUG_FRAME, SFRAME, EXIDX, PARTS };
 enum { ARCHITECTURES = 9, SPAN = 0x1000, FRAMES = 64, SITES = 8 };
@@ -56,8 +56,7 @@ static void walk_both_ways(const struct us_snapshot *snapshot)
     if (!unwinder)
         abort();
     us_unwind(unwinder, snapshot, &stacks[0]);
-    unwinder->full_walk_only = true;
-    us_unwind(unwinder, snapshot, &stacks[1]);
+    test_full_walk(unwinder, snapshot, &stacks[1]);
     us_unwinder_destroy(unwinder);
 
     if (stacks[0].count != stacks[1].count || stacks[0].end != stacks[1].end)
@@ -105,7 +104,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (unsigned i = 0; i < SITES; i++) {
         struct us_site site = {TEXT * SPAN + 6 * i, .exact = i & 1};
         struct us_rule rule;
-        us_cfi_rule(&module, site, &rule);
+        us_eh_frame_rule(&module, site, &rule);
+        us_debug_frame_rule(&module, site, &rule);
         us_sframe_rule(&module, site, &rule);
         us_exidx_rule(&module, site, &rule);
     }

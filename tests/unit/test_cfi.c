@@ -17,7 +17,7 @@ static enum us_found run(const struct us_arch *arch, const char *augmentation,
 {
     struct test_task *task = test_task_create(arch);
     test_describe(task, START, 1 << 20, augmentation, program);
-    enum us_found found = us_cfi_rule(&task->module, pc_at(START + offset), rule);
+    enum us_found found = us_eh_frame_rule(&task->module, pc_at(START + offset), rule);
     test_task_destroy(task);
     return found;
 }
@@ -250,17 +250,24 @@ static struct us_bytes table_as_debug_frame(void *owner)
     return test_bytes(&task->table);
 }
 
+static enum us_found rule_from_table(struct us_module *module, struct us_site site,
+                                     struct us_rule *rule)
+{
+    return module->debug_frame == table_as_debug_frame ? us_debug_frame_rule(module, site, rule)
+                                                       : us_eh_frame_rule(module, site, rule);
+}
+
 static void assert_both_functions(struct us_module *module)
 {
     struct us_rule rule;
     for (uint64_t start = START; start <= START + 2 * SIZE; start += 2 * SIZE) {
-        assert_int_equal(us_cfi_rule(module, pc_at(start - 1), &rule), US_NOT_COVERED);
-        assert_int_equal(us_cfi_rule(module, pc_at(start + SIZE), &rule), US_NOT_COVERED);
-        assert_int_equal(us_cfi_rule(module, pc_at(start + 3), &rule), US_FOUND);
+        assert_int_equal(rule_from_table(module, pc_at(start - 1), &rule), US_NOT_COVERED);
+        assert_int_equal(rule_from_table(module, pc_at(start + SIZE), &rule), US_NOT_COVERED);
+        assert_int_equal(rule_from_table(module, pc_at(start + 3), &rule), US_FOUND);
         assert_place(rule.cfa, US_PLACE_REG, 2, 0);
         assert_place(rule.pc, US_PLACE_REG, 5, 0);
         /* A return address belongs to the instruction before it. */
-        assert_int_equal(us_cfi_rule(module, (struct us_site){.address = start + SIZE}, &rule),
+        assert_int_equal(rule_from_table(module, (struct us_site){.address = start + SIZE}, &rule),
                          US_FOUND);
         assert_int_equal(rule.cfa.offset, start == START ? 4 : 8);
     }
@@ -330,7 +337,7 @@ TEST(a_discarded_function_describes_nothing)
     struct us_rule rule;
     struct test_task *task = test_task_create(&us_arm);
     test_describe(task, 0, 0x2000, "", TEST_BYTES(""));
-    assert_int_equal(us_cfi_rule(&task->module, pc_at(START), &rule), US_NOT_COVERED);
+    assert_int_equal(us_eh_frame_rule(&task->module, pc_at(START), &rule), US_NOT_COVERED);
     test_task_destroy(task);
 }
 
@@ -341,9 +348,9 @@ TEST(a_table_cut_short_keeps_its_whole_entries)
     test_describe(task, START, SIZE, "", TEST_BYTES(""));
     test_describe(task, START + SIZE, SIZE, "", TEST_BYTES(""));
     task->module.eh_frame.bytes.size--;
-    assert_int_equal(us_cfi_rule(&task->module, pc_at(START), &rule), US_FOUND);
+    assert_int_equal(us_eh_frame_rule(&task->module, pc_at(START), &rule), US_FOUND);
     assert_int_equal(task->hook_calls, 0);
-    assert_int_equal(us_cfi_rule(&task->module, pc_at(START + SIZE), &rule), US_MALFORMED);
+    assert_int_equal(us_eh_frame_rule(&task->module, pc_at(START + SIZE), &rule), US_MALFORMED);
     test_task_destroy(task);
 }
 
@@ -352,7 +359,7 @@ TEST(a_signal_frame_is_found_at_its_first_byte)
     struct us_rule rule;
     struct test_task *task = test_task_create(&us_x86_64);
     test_describe(task, START, SIZE, "S", TEST_BYTES(""));
-    assert_int_equal(us_cfi_rule(&task->module, (struct us_site){.address = START}, &rule),
+    assert_int_equal(us_eh_frame_rule(&task->module, (struct us_site){.address = START}, &rule),
                      US_FOUND);
     assert_true(rule.signal_frame);
     assert_int_equal(rule.via, US_VIA_SIGNAL);

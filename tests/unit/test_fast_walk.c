@@ -1,8 +1,7 @@
 /* The fast walk against the full one, and both against the truth, on random programs. */
 #include "support/frames.h"
+#include "support/full_walk.h"
 #include "support/unit.h"
-
-#include "unwind/step.h"
 
 enum { FUNCTIONS = 24, SIZE = 0x100, CALL = 0x40, PROGRAMS = 20, STACKS = 60, MAX_DEPTH = 40 };
 enum { PC, FP, OTHER, SAVED }; /* what a frame can save */
@@ -141,10 +140,11 @@ static void damage(struct program *program)
 static enum us_end walk_both_ways(struct test_task *task, uint64_t pc)
 {
     static struct us_frame frames[US_MAX_FRAMES];
-    task->unwinder->full_walk_only = true;
-    struct us_stack full = *test_walk(task, pc);
-    memcpy(frames, full.frames, full.count * sizeof *frames);
-    task->unwinder->full_walk_only = false;
+    struct us_stack full = {frames, .capacity = task->result.capacity};
+    struct us_memory dump = {TEST_STACK, {task->stack, task->dump_size}};
+    task->regs.pc = pc;
+    test_full_walk(task->unwinder,
+                   &(struct us_snapshot){task->arch, &task->space, &task->regs, dump}, &full);
     const struct us_stack *fast = test_walk(task, pc);
     assert_int_equal(fast->count, full.count);
     assert_int_equal(fast->end, full.end);

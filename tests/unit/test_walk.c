@@ -3,7 +3,7 @@
 #include "support/unit.h"
 
 #include "base/error.h"
-#include "unwind/step.h"
+#include "unwind/unwinder.h"
 
 enum { RDI = 5, RBX = 3, RBP = 6, X29 = 29, X30 = 30, R31 = 31 };
 enum { ENTRY = 0x1100, OUTER = 0x1200, INNER = 0x1300, LEAF = 0x1400, STUB = 0x1500, SIZE = 0x100 };

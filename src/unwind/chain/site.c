@@ -6,7 +6,7 @@
 #include "base/map.h"
 #include "base/table.h"
 #include "unwind/code/peek.h"
-#include "unwind/root.h"
+#include "unwind/unwinder.h"
 
 #include <stdlib.h>
 
@@ -20,7 +20,7 @@ struct cached_site {
 };
 
 /* At most half full. It forgets everything when it grows, and at its limit of 6 MB. */
-struct us_chain_cache {
+struct us_site_cache {
     size_t mask, count;
     struct cached_site slots[];
 };
@@ -143,8 +143,7 @@ static bool saves_record(const struct us_arch *arch, const struct us_rule *rule)
                arch->chain.return_offset - arch->chain.next_offset;
 }
 
-/* Go's tables leave the frame pointer out, so the code has a say before a record is denied.
- */
+/* Go's tables leave the frame pointer out, so where a table shows no record the code is read. */
 static bool has_record(struct us_module *module, struct us_site site, const struct us_rule *rule)
 {
     const struct us_arch *arch = module->arch;
@@ -217,9 +216,9 @@ static struct us_chain_site examine(struct us_unwinder *unwinder, const struct u
 }
 
 /* Null when memory runs out. */
-static struct us_chain_cache *cache_with_room(struct us_unwinder *unwinder)
+static struct us_site_cache *cache_with_room(struct us_unwinder *unwinder)
 {
-    struct us_chain_cache **cache = us_unwinder_chain_cache(unwinder);
+    struct us_site_cache **cache = &unwinder->chain_sites;
     if (*cache && (*cache)->count <= (*cache)->mask / 2)
         return *cache;
     size_t slots = *cache ? ((*cache)->mask + 1) * 4 : FIRST_SLOTS;
@@ -240,7 +239,7 @@ struct us_chain_site us_chain_site(struct us_unwinder *unwinder, const struct us
                                           region && region->kind == US_REGION_SIGNAL_PAGE};
 
     struct us_site site = {frame->ip - region->bias, frame->exact, isa};
-    struct us_chain_cache *cache = cache_with_room(unwinder);
+    struct us_site_cache *cache = cache_with_room(unwinder);
     if (!cache)
         return examine(unwinder, frame, site);
 

@@ -458,10 +458,3 @@ enum us_found us_debug_frame_rule(struct us_module *module, struct us_site site,
     enum us_found found = us_find_in_debug_frame(module, us_site_row(site), &fde);
     return found == US_FOUND ? interpret(module->arch, &fde, site, us_site_row(site), rule) : found;
 }
-
-enum us_found us_cfi_rule(struct us_module *module, struct us_site site, struct us_rule *rule)
-{
-    enum us_found first = us_eh_frame_rule(module, site, rule);
-    enum us_found second = first == US_FOUND ? first : us_debug_frame_rule(module, site, rule);
-    return second == US_NOT_COVERED ? first : second;
-}

@@ -119,7 +119,7 @@ bool facts_assume(struct facts *facts, const struct us_arch *arch, const struct 
         if (is_callee_saved(arch, reg) && reg != arch->lr)
             assume_place(facts, cfa, table->regs[reg], reg);
     assume_place(facts, cfa, table->pc, arch->lr);
-    /* s390x saves SP next to the return address, which us_cfi_rule does not pass on. */
+    /* s390x saves SP next to the return address, which a rule from CFI does not show. */
     struct value sp_slot = plus(cfa, table->pc.offset + arch->word_size);
     if (arch->cfa_bias && table->pc.kind == US_PLACE_AT_CFA &&
         load(facts, sp_slot).kind == VALUE_UNSEEN)

@@ -60,7 +60,10 @@ static void print_rule(const char *source, const struct us_rule *rule, unsigned 
 static bool judge(struct sweep *sweep, struct us_site site, struct facts *facts)
 {
     struct us_rule table, rule;
-    if (us_cfi_rule(&sweep->binary.with_tables, site, &table) != US_FOUND || !facts_can_use(&table))
+    struct us_module *module = &sweep->binary.with_tables;
+    bool is_covered = us_eh_frame_rule(module, site, &table) == US_FOUND ||
+                      us_debug_frame_rule(module, site, &table) == US_FOUND;
+    if (!is_covered || !facts_can_use(&table))
         return false;
     if (!facts_assume(facts, sweep->binary.bare.arch, &table) || sweep->sites++ % sweep->every)
         return true;
