@@ -88,14 +88,14 @@ static enum us_call_kind kind_of(const struct us_location *location, bool kernel
 {
     if (kernel)
         return US_CALL_KERNEL;
-    const struct us_object *object = location->mapping ? location->mapping->object : NULL;
+    const struct us_object *object = location->binary ? location->binary->object : NULL;
     return object && us_object_key(object)->kind == US_OBJECT_JIT ? US_CALL_JIT : US_CALL_USER;
 }
 
 static uint32_t function_of(struct adder *adder, const struct us_location *location,
                             const struct us_line *line, enum us_call_kind kind)
 {
-    const char *binary = location->mapping ? location->mapping->name : NULL;
+    const char *binary = location->binary ? location->binary->name : NULL;
     uint64_t hash = us_hash_pair((uintptr_t)line->function, (uintptr_t)binary);
     struct recent_function *recent = &adder->recent_functions[hash % RECENT_FUNCTIONS];
     if (!recent->number_plus_one || recent->name != line->function || recent->binary != binary ||

@@ -12,7 +12,7 @@ _Static_assert((int)UNSPOOL_FORMAT_FLAME_SVG == (int)US_FORMAT_FLAME_SVG, "the f
 
 struct unspool_profile {
     struct us_pipeline *profile;
-    struct us_names *names;
+    struct us_locations *locations;
     struct us_strings settings;
     bool lines, started;
     const struct us_sample *current;
@@ -82,8 +82,9 @@ static bool open_profile(struct unspool_profile *handle, const char *path,
     if (!handle->profile)
         return false;
     handle->lines = given.flags & UNSPOOL_LINES;
-    handle->names = us_names_create(us_names_wanted(handle->profile, handle->lines));
-    return handle->names || us_fail_memory(error);
+    handle->locations = us_locations_create(
+        (struct us_locations_options){.names = us_names_wanted(handle->profile, handle->lines)});
+    return handle->locations || us_fail_memory(error);
 }
 
 struct unspool_profile *unspool_open(const char *path, const struct unspool_open_options *options,
@@ -102,7 +103,7 @@ void unspool_close(struct unspool_profile *profile)
 {
     if (!profile)
         return;
-    us_names_destroy(profile->names);
+    us_locations_destroy(profile->locations);
     us_pipeline_destroy(profile->profile);
     us_strings_free(&profile->settings);
     free(profile);
@@ -165,7 +166,7 @@ enum unspool_status unspool_name_at(struct unspool_profile *profile, size_t inde
         return us_publish_error(&failure, error);
     }
     const struct us_location *location =
-        us_names_frame(profile->names, frame, profile->current->fields.time);
+        us_locations_frame(profile->locations, frame, profile->current->fields.time);
     if (!location || us_store_out_of_memory(us_pipeline_store(profile->profile))) {
         us_fail_memory(&failure);
         return us_publish_error(&failure, error);

@@ -5,7 +5,7 @@
 #ifdef UNSPOOL_ARCHIVES
 
 #include "archive/unpack.h"
-#include "profile/names.h"
+#include "profile/locations.h"
 #include "sys/file.h"
 
 #include <dirent.h>
@@ -29,15 +29,15 @@ struct packing {
 /* Naming every frame in full makes the store load all that any command could ask of it. */
 static bool use_every_file(struct us_pipeline *pipeline, struct us_error *error)
 {
-    struct us_names *names =
-        us_names_create((struct us_names_options){.inlines = true, .lines = true});
-    bool has_memory = names;
+    struct us_locations *locations = us_locations_create(
+        (struct us_locations_options){.names = {.inlines = true, .lines = true}});
+    bool has_memory = locations;
     enum us_next next = US_NEXT_DONE;
     const struct us_sample *sample;
     while (has_memory && (next = us_pipeline_next(pipeline, &sample, error)) == US_NEXT_ITEM)
         for (uint32_t i = 0; has_memory && i < sample->frame_count; i++)
-            has_memory = us_names_frame(names, &sample->frames[i], sample->fields.time);
-    us_names_destroy(names);
+            has_memory = us_locations_frame(locations, &sample->frames[i], sample->fields.time);
+    us_locations_destroy(locations);
     if (!has_memory || us_store_out_of_memory(us_pipeline_store(pipeline)))
         return us_fail_memory(error);
     return next == US_NEXT_DONE;

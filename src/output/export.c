@@ -11,10 +11,10 @@ struct view {
 };
 
 static const struct view views[US_FORMAT_COUNT] = {
-    [US_FORMAT_FOLDED] = {{0}, us_write_folded},
+    [US_FORMAT_FOLDED] = {{.by_name = true}, us_write_folded},
     [US_FORMAT_PPROF] = {{.lines = true}, us_write_pprof},
     [US_FORMAT_FLAME_PAGE] = {{.lines = true, .timeline = true}, us_write_flame_page},
-    [US_FORMAT_FLAME_SVG] = {{0}, us_write_flame_svg},
+    [US_FORMAT_FLAME_SVG] = {{.by_name = true}, us_write_flame_svg},
 };
 
 static bool write_view(struct us_pipeline *pipeline, const struct us_export_options *options,

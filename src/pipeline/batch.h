@@ -2,42 +2,45 @@
 #ifndef US_PIPELINE_BATCH_H
 #define US_PIPELINE_BATCH_H
 
-#include "pipeline/chain_cache.h"
-#include "source/format.h"
-
-enum { US_BATCH_SIZE = 128 };
+#include "pipeline/sample.h"
+#include "process/machine.h"
 
 struct us_item {
     struct us_record record;
-    struct us_task_view view; /* this and the rest: samples only */
-    struct us_sample sample;
-    struct us_chain_cache_query query;
-    size_t first_frame;
-    bool malformed;
-    bool holds_chunk, holds_view; /* for itself and the items after it that have the same */
+    uint32_t view;    /* of a sample: an index into the batch's views */
+    bool raw;         /* not to be unwound */
+    bool holds_chunk; /* for itself and the items after it that have the same */
 };
 
-static inline bool us_item_is_sample(const struct us_item *item)
-{
-    return item->record.type == PERF_RECORD_SAMPLE && !item->malformed;
-}
+struct us_batch_view {
+    struct us_task_view view;
+    uint32_t pid, tid;
+};
 
+/* Start it zeroed. */
 struct us_batch {
-    struct us_item items[US_BATCH_SIZE];
-    size_t count;
-    US_VEC(struct us_frame) frames;
+    US_VEC(struct us_item) items;
+    US_VEC(struct us_batch_view) views; /* all held */
+    size_t first_current_view;          /* those before it may be out of date */
     const struct us_chunk *last_chunk;
-    const struct us_task_view *last_view;
+    size_t bytes;
+    /* With an interner the result is a summary for each item, and without one a whole sample.
+     * Either has a null event unless the item is a sample that could be parsed. */
+    const struct us_stack_interner *interner;
+    US_VEC(struct us_sample_summary) summaries;
+    US_VEC(struct us_sample) samples;
+    US_VEC(struct us_frame) frames;
     bool out_of_memory;
 };
 
-/* `view` is null unless the record is a sample. The batch must have room. */
-void us_batch_add(struct us_batch *batch, const struct us_record *record,
-                  const struct us_task_view *view, bool raw);
-/* Parses and unwinds the samples. Runs on any thread. */
-void us_batch_unwind(struct us_batch *batch, struct us_unwinder *unwinder,
-                     struct us_chain_cache *cache);
-/* Lets go of what the items borrow, and keeps the room for frames. */
+bool us_batch_is_full(const struct us_batch *batch);
+/* Finds or adds the view of a sample's thread. US_NONE when memory runs out. */
+uint32_t us_batch_view(struct us_batch *batch, struct us_machine *machine,
+                       const struct us_record *sample);
+/* `view` is US_NONE unless the record is a sample. False when memory runs out. */
+bool us_batch_add(struct us_batch *batch, const struct us_record *record, uint32_t view, bool raw);
+/* Lets go of what the items borrow, and keeps the room. */
 void us_batch_clear(struct us_batch *batch);
+void us_batch_free(struct us_batch *batch);
 
 #endif

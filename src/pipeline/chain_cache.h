@@ -1,47 +1,47 @@
-/* The stacks that a worker has recovered from bare call chains. Most such samples repeat an earlier
- * one word for word. No result depends on what it holds: when it is full, it starts afresh. */
+/* The stacks that a worker has recovered from samples without a dump: perf's chains, and our own
+ * recordings. Most such samples repeat an earlier one word for word. No result depends on what the
+ * cache holds: when it is full, it starts afresh. */
 #ifndef US_PIPELINE_CHAIN_CACHE_H
 #define US_PIPELINE_CHAIN_CACHE_H
 
-#include "pipeline/pipeline.h"
+#include "pipeline/sample.h"
 #include "process/machine.h"
 
-/* Start it zeroed, but for `ids`. */
+/* Start it zeroed. */
 struct us_chain_cache {
-    atomic_uint_fast32_t *ids; /* the last stack id that any worker has used */
     struct us_chain_cache_slot *slots;
-    size_t count;
     uint8_t *entries;
-    size_t used;
+    size_t count, used, hits;
 };
 
-/* Everything that a stack follows from, but the chain itself. */
-struct us_chain_cache_key {
-    uint64_t ip, version;
-    const struct us_event *event;
-    uint32_t life, pid;
-    uint32_t misc, chain_length;
-};
-
-struct us_chain_cache_query {
-    struct us_chain_cache_key key;
-    uint64_t hash; /* zero when the sample holds more than a chain */
+/* Everything that a stack follows from. */
+struct us_chain_query {
+    uint64_t hash; /* zero when the sample is not of a kind that repeats */
+    struct us_chain_key {
+        uint64_t ip, space_version;
+        uint32_t pid, event;
+        uint16_t misc, has_comm, chain_size, rest_size;
+    } key;
+    const uint8_t *chain, *rest; /* the rest follows the chain and a tracepoint's payload */
 };
 
 /* Also starts loading what us_chain_cache_recall() will look at. */
-void us_chain_cache_prepare(const struct us_chain_cache *cache, const struct us_task_view *view,
-                            uint16_t misc, const struct us_sample *sample,
-                            struct us_chain_cache_query *query);
+void us_chain_cache_prepare(const struct us_chain_cache *cache, const struct us_record *record,
+                            const struct us_sample *sample, struct us_chain_query *query);
 /* Some time after that, starts loading the rest. */
 void us_chain_cache_prefetch(const struct us_chain_cache *cache,
-                             const struct us_chain_cache_query *query);
-/* Does the work of us_recover_stack() if it can. */
-bool us_chain_cache_recall(const struct us_chain_cache *cache,
-                           const struct us_chain_cache_query *query, struct us_sample *sample,
-                           struct us_frame *frames);
-/* Sets sample->stack_id if the stack is kept. */
-void us_chain_cache_keep(struct us_chain_cache *cache, const struct us_chain_cache_query *query,
-                         struct us_sample *sample, const struct us_frame *frames);
+                             const struct us_chain_query *query);
+
+enum us_recalled { US_RECALLED_NOTHING, US_RECALLED_FRAMES, US_RECALLED_NUMBER };
+
+/* Does the work of us_recover_stack() if it can, but gives the stack's number in place of its
+ * frames if it was kept with one. */
+enum us_recalled us_chain_cache_recall(struct us_chain_cache *cache,
+                                       const struct us_chain_query *query, struct us_sample *sample,
+                                       struct us_frame *frames, uint32_t *number);
+/* `number` may be null. */
+void us_chain_cache_keep(struct us_chain_cache *cache, const struct us_chain_query *query,
+                         const struct us_sample *sample, const uint32_t *number);
 void us_chain_cache_free(struct us_chain_cache *cache);
 
 #endif

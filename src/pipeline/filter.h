@@ -2,7 +2,13 @@
 #ifndef US_PIPELINE_FILTER_H
 #define US_PIPELINE_FILTER_H
 
-#include "pipeline/pipeline.h"
+#include "source/recording.h"
+
+/* Comma-separated lists as on the command line; null keeps everything. */
+struct us_filter_options {
+    const char *pids, *tids, *comms, *events;
+    const char *time; /* "START,STOP" in seconds; either may be left out */
+};
 
 struct us_filter {
     US_VEC(uint32_t) pids, tids;

@@ -18,6 +18,7 @@ struct us_pipeline {
     struct us_filter filter;
     struct us_queue *queue;
     struct us_stitcher stitcher;
+    struct us_stack_interner interner;
     struct us_totals totals;
     uint64_t damaged;
 
@@ -100,22 +101,22 @@ static bool admit(struct us_pipeline *pipeline, const struct us_record *record,
                   struct us_batch *batch)
 {
     if (record->type == PERF_RECORD_SAMPLE) {
-        struct us_task_view view;
-        if (!us_machine_view(pipeline->machine, record, &view))
+        uint32_t view = us_batch_view(batch, pipeline->machine, record);
+        if (view == US_NONE)
             return false;
-        if (us_filter_keeps(&pipeline->filter, record, view.comm))
-            us_batch_add(batch, record, &view, pipeline->skip_unwinding);
-        else
-            pipeline->totals.filtered++;
+        if (us_filter_keeps(&pipeline->filter, record, batch->views.items[view].view.comm))
+            return us_batch_add(batch, record, view, pipeline->skip_unwinding);
+        pipeline->totals.filtered++;
         return true;
     }
     pipeline->idle = record->type == US_RECORD_IDLE;
     enum us_applied applied = us_machine_apply(pipeline->machine, record);
     if (applied == US_APPLIED_MALFORMED)
         report_damage(pipeline, record);
-    us_batch_add(batch, pipeline->idle ? &(struct us_record){.type = US_RECORD_IDLE} : record, NULL,
-                 false);
-    return applied != US_APPLIED_NO_MEMORY;
+    return applied != US_APPLIED_NO_MEMORY &&
+           us_batch_add(batch,
+                        pipeline->idle ? &(struct us_record){.type = US_RECORD_IDLE} : record,
+                        US_NONE, false);
 }
 
 static bool may_read(const struct us_pipeline *pipeline)
@@ -129,7 +130,8 @@ static void read_ahead(struct us_pipeline *pipeline)
         struct us_batch *batch = us_queue_vacancy(pipeline->queue);
         if (!batch)
             break;
-        while (batch->count < US_BATCH_SIZE && may_read(pipeline)) {
+        batch->interner = pipeline->interner.intern ? &pipeline->interner : NULL;
+        while (!us_batch_is_full(batch) && may_read(pipeline)) {
             struct us_record record;
             pipeline->reading =
                 pipeline->source->next(pipeline->source, &record, &pipeline->reading_error);
@@ -170,22 +172,41 @@ static enum us_next next_batch(struct us_pipeline *pipeline, struct us_error *er
     pipeline->position = 0;
     if (us_store_out_of_memory(pipeline->store) ||
         (pipeline->batch && pipeline->batch->out_of_memory)) {
-        pipeline->position = US_BATCH_SIZE;
+        pipeline->position = SIZE_MAX;
         us_fail_memory(error);
         return US_NEXT_FAILED;
     }
     return pipeline->batch ? US_NEXT_ITEM : finish(pipeline, error);
 }
 
-static bool commit_sample(struct us_pipeline *pipeline, struct us_item *item)
+static void count_sample(struct us_totals *totals, enum us_end end)
 {
-    struct us_sample *sample = &item->sample;
-    if (pipeline->options.stitch && !us_stitch(&pipeline->stitcher, item->view.life, sample))
+    totals->samples++;
+    totals->broken += us_end_is_broken(end);
+    if (end < US_END_COUNT)
+        totals->ends[end]++;
+}
+
+/* Leaves the step without a sample if it was damaged. False when memory runs out. */
+static bool commit_sample(struct us_pipeline *pipeline, size_t index, struct us_step *step)
+{
+    struct us_batch *batch = pipeline->batch;
+    if (batch->interner) {
+        const struct us_sample_summary *summary = &batch->summaries.items[index];
+        if (summary->event) {
+            count_sample(&pipeline->totals, summary->end);
+            step->summary = summary;
+        }
+        return true;
+    }
+    struct us_sample *sample = &batch->samples.items[index];
+    if (!sample->event)
+        return true;
+    uint32_t life = batch->views.items[batch->items.items[index].view].view.life;
+    if (pipeline->options.stitch && !us_stitch(&pipeline->stitcher, life, sample))
         return false;
-    pipeline->totals.samples++;
-    pipeline->totals.broken += us_end_is_broken(sample->end);
-    if (sample->end < US_END_COUNT)
-        pipeline->totals.ends[sample->end]++;
+    count_sample(&pipeline->totals, sample->end);
+    step->sample = sample;
     return true;
 }
 
@@ -193,26 +214,26 @@ enum us_next us_pipeline_step(struct us_pipeline *pipeline, struct us_step *step
                               struct us_error *error)
 {
     for (;;) {
-        if (!pipeline->batch || pipeline->position >= pipeline->batch->count) {
+        if (!pipeline->batch || pipeline->position >= pipeline->batch->items.count) {
             enum us_next next = next_batch(pipeline, error);
             if (next != US_NEXT_ITEM)
                 return next;
             continue;
         }
-        struct us_item *item = &pipeline->batch->items[pipeline->position++];
-        if (item->malformed) {
-            report_damage(pipeline, &item->record);
-            continue;
+        size_t index = pipeline->position++;
+        const struct us_record *record = &pipeline->batch->items.items[index].record;
+        *step = (struct us_step){.record = record};
+        if (record->type != PERF_RECORD_SAMPLE) {
+            pipeline->idle &= record->type != US_RECORD_IDLE;
+            return US_NEXT_ITEM;
         }
-        bool is_sample = item->record.type == PERF_RECORD_SAMPLE;
-        if (item->record.type == US_RECORD_IDLE)
-            pipeline->idle = false;
-        if (is_sample && !commit_sample(pipeline, item)) {
+        if (!commit_sample(pipeline, index, step)) {
             us_fail_memory(error);
             return US_NEXT_FAILED;
         }
-        *step = (struct us_step){&item->record, is_sample ? &item->sample : NULL};
-        return US_NEXT_ITEM;
+        if (step->sample || step->summary)
+            return US_NEXT_ITEM;
+        report_damage(pipeline, record);
     }
 }
 
@@ -228,13 +249,15 @@ enum us_next us_pipeline_next(struct us_pipeline *pipeline, const struct us_samp
     return next;
 }
 
-const struct us_sample *us_pipeline_ahead(const struct us_pipeline *pipeline, size_t distance)
+void us_pipeline_summarize(struct us_pipeline *pipeline, struct us_stack_interner interner)
 {
-    size_t position = pipeline->position + distance - 1;
-    if (!pipeline->batch || position >= pipeline->batch->count)
-        return NULL;
-    const struct us_item *item = &pipeline->batch->items[position];
-    return us_item_is_sample(item) ? &item->sample : NULL;
+    if (!pipeline->options.stitch)
+        pipeline->interner = interner;
+}
+
+void us_pipeline_stop(struct us_pipeline *pipeline)
+{
+    us_queue_stop(pipeline->queue);
 }
 
 void us_pipeline_skip_unwinding(struct us_pipeline *pipeline, bool skip)

@@ -1,5 +1,7 @@
 #include "pipeline/queue.h"
 
+#include "pipeline/worker.h"
+#include "sys/read_mostly.h"
 #include "sys/threads.h"
 
 enum { BATCHES_FOR_EACH_JOB = 4 };
@@ -7,12 +9,12 @@ enum { BATCHES_FOR_EACH_JOB = 4 };
 struct slot {
     struct us_batch batch;
     bool unwound;
+    char padding[US_APART];
 };
 
-struct worker {
+struct job {
     struct us_queue *queue;
-    struct us_unwinder *unwinder;
-    struct us_chain_cache cache;
+    struct us_worker *worker;
     pthread_t thread;
 };
 
@@ -22,33 +24,32 @@ struct us_queue {
     /* These only grow: dropped <= claimed <= submitted <= dropped + slot_count. */
     size_t dropped, claimed, submitted;
     bool closing;
-    atomic_uint_fast32_t stack_ids;
     pthread_mutex_t lock;
     pthread_cond_t work_arrived, work_done;
     unsigned jobs, running;
-    struct worker workers[]; /* the first is the caller */
+    struct job workers[]; /* the first is the caller */
 };
 
 /* Called, and returns, with the lock held. */
-static void unwind_next(struct us_queue *queue, struct worker *worker)
+static void unwind_next(struct us_queue *queue, struct job *job)
 {
     struct slot *slot = &queue->slots[queue->claimed++ % queue->slot_count];
     pthread_mutex_unlock(&queue->lock);
-    us_batch_unwind(&slot->batch, worker->unwinder, &worker->cache);
-    pthread_mutex_lock(&queue->lock);
+    us_worker_run(job->worker, &slot->batch);
+    us_lock_briefly(&queue->lock);
     slot->unwound = true;
 }
 
 static void *work(void *argument)
 {
-    struct worker *worker = argument;
-    struct us_queue *queue = worker->queue;
-    pthread_mutex_lock(&queue->lock);
+    struct job *job = argument;
+    struct us_queue *queue = job->queue;
+    us_lock_briefly(&queue->lock);
     while (!queue->closing) {
         if (queue->claimed == queue->submitted) {
             pthread_cond_wait(&queue->work_arrived, &queue->lock);
         } else {
-            unwind_next(queue, worker);
+            unwind_next(queue, job);
             pthread_cond_signal(&queue->work_done);
         }
     }
@@ -71,9 +72,8 @@ struct us_queue *us_queue_create(unsigned jobs)
     queue->slot_count = queue->slots ? slot_count : 0;
     bool ready = queue->slots;
     for (unsigned i = 0; i < jobs && ready; i++) {
-        queue->workers[i] = (struct worker){
-            .queue = queue, .unwinder = us_unwinder_create(), .cache = {.ids = &queue->stack_ids}};
-        ready = queue->workers[i].unwinder;
+        queue->workers[i] = (struct job){.queue = queue, .worker = us_worker_create(i)};
+        ready = queue->workers[i].worker;
     }
     if (!ready) {
         us_queue_destroy(queue);
@@ -86,25 +86,25 @@ struct us_queue *us_queue_create(unsigned jobs)
     return queue;
 }
 
+void us_queue_stop(struct us_queue *queue)
+{
+    us_lock_briefly(&queue->lock);
+    queue->closing = true;
+    pthread_cond_broadcast(&queue->work_arrived);
+    pthread_mutex_unlock(&queue->lock);
+    for (; queue->running > 1; queue->running--)
+        pthread_join(queue->workers[queue->running - 1].thread, NULL);
+}
+
 void us_queue_destroy(struct us_queue *queue)
 {
     if (!queue)
         return;
-    pthread_mutex_lock(&queue->lock);
-    queue->closing = true;
-    pthread_cond_broadcast(&queue->work_arrived);
-    pthread_mutex_unlock(&queue->lock);
-    for (unsigned i = 1; i < queue->running; i++)
-        pthread_join(queue->workers[i].thread, NULL);
-    for (unsigned i = 0; i < queue->jobs; i++) {
-        if (queue->workers[i].unwinder)
-            us_unwinder_destroy(queue->workers[i].unwinder);
-        us_chain_cache_free(&queue->workers[i].cache);
-    }
-    for (size_t i = 0; i < queue->slot_count; i++) {
-        us_batch_clear(&queue->slots[i].batch);
-        us_vec_free(&queue->slots[i].batch.frames);
-    }
+    us_queue_stop(queue);
+    for (unsigned i = 0; i < queue->jobs; i++)
+        us_worker_destroy(queue->workers[i].worker);
+    for (size_t i = 0; i < queue->slot_count; i++)
+        us_batch_free(&queue->slots[i].batch);
     pthread_cond_destroy(&queue->work_arrived);
     pthread_cond_destroy(&queue->work_done);
     pthread_mutex_destroy(&queue->lock);
@@ -121,7 +121,7 @@ struct us_batch *us_queue_vacancy(struct us_queue *queue)
 
 void us_queue_submit(struct us_queue *queue)
 {
-    pthread_mutex_lock(&queue->lock);
+    us_lock_briefly(&queue->lock);
     queue->slots[queue->submitted++ % queue->slot_count].unwound = false;
     /* Waking a worker costs as much as a light batch, so let work gather first. The caller
      * unwinds whatever is left over. */
@@ -136,7 +136,7 @@ struct us_batch *us_queue_oldest(struct us_queue *queue)
     if (queue->dropped == queue->submitted)
         return NULL;
     struct slot *slot = &queue->slots[queue->dropped % queue->slot_count];
-    pthread_mutex_lock(&queue->lock);
+    us_lock_briefly(&queue->lock);
     while (!slot->unwound) {
         if (queue->claimed < queue->submitted)
             unwind_next(queue, &queue->workers[0]);

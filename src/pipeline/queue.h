@@ -8,6 +8,8 @@ struct us_queue;
 
 /* `jobs` counts the caller, who unwinds too whenever it would otherwise wait. */
 struct us_queue *us_queue_create(unsigned jobs);
+/* Waits for the other threads to finish the batches that they have, and ends them. */
+void us_queue_stop(struct us_queue *queue);
 void us_queue_destroy(struct us_queue *queue);
 
 /* An empty batch to fill and submit; null when the queue is full. */

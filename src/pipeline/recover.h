@@ -2,7 +2,7 @@
 #ifndef US_PIPELINE_RECOVER_H
 #define US_PIPELINE_RECOVER_H
 
-#include "pipeline/pipeline.h"
+#include "pipeline/sample.h"
 #include "process/machine.h"
 
 /* Room for the frames of `sample`: its stack, and a second attempt beside it. */

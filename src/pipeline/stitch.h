@@ -3,7 +3,7 @@
 #define US_PIPELINE_STITCH_H
 
 #include "base/map.h"
-#include "pipeline/pipeline.h"
+#include "pipeline/sample.h"
 
 /* Start it zeroed. */
 struct us_stitcher {

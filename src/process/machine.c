@@ -93,7 +93,6 @@ static bool apply_comm(struct us_machine *machine, const struct us_comm_fields *
     if (!thread || !process || !name)
         return false;
     thread->comm = name;
-    thread->changed = ++machine->changes;
     if (comm->exec) {
         us_tasks_start_life(&machine->tasks, thread);
         clear_address_space(machine, process);
@@ -263,17 +262,17 @@ bool us_machine_view(struct us_machine *machine, const struct us_record *sample,
     if (!process)
         return false;
     machine->arch = us_machine_arch(machine);
-    uint64_t version = thread->changed > process->changed ? thread->changed : process->changed;
-    *view = (struct us_task_view){
-        .version = version > machine->kernel_changed ? version : machine->kernel_changed,
-        .machine = machine,
-        .kernel_arch = machine->arch,
-        .comm = thread->comm,
-        .user = process->maps,
-        .kernel = machine->kernel,
-        .program = process->program,
-        .highest_address = process->highest_address,
-        .life = thread->life};
+    *view = (struct us_task_view){.space_version = process->changed > machine->kernel_changed
+                                                       ? process->changed
+                                                       : machine->kernel_changed,
+                                  .machine = machine,
+                                  .kernel_arch = machine->arch,
+                                  .comm = thread->comm,
+                                  .user = process->maps,
+                                  .kernel = machine->kernel,
+                                  .program = process->program,
+                                  .highest_address = process->highest_address,
+                                  .life = thread->life};
     return true;
 }
 

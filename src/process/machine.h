@@ -15,8 +15,8 @@ struct us_task_view {
     struct us_maps *user, *kernel;
     struct us_mapping *program; /* the first file that the process mapped; may be null */
     uint64_t highest_address;
-    uint64_t version; /* with one `life`, views of one version are equal */
-    uint32_t life;    /* differs between threads, between uses of one tid, and across an exec */
+    uint64_t space_version; /* in one process, views of one version have the same mappings */
+    uint32_t life; /* differs between threads, between uses of one tid, and across an exec */
 };
 
 /* Null when memory runs out. */

@@ -8,6 +8,7 @@
 
 struct us_mapping {
     struct us_region region;  /* first, so that a frame's region leads back here */
+    uint64_t serial;          /* counts the mappings of a machine from one, and is never reused */
     uint64_t file_offset;     /* of region.start */
     const char *name;         /* the `dso` of every output; equal names share one address */
     struct us_object *object; /* null when nothing could describe the code */

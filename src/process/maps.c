@@ -23,10 +23,12 @@ void us_maps_pool_free(struct us_maps_pool *pool)
 
 struct us_mapping *us_mapping_create(struct us_maps_pool *pool)
 {
-    if (!pool->spare_mappings.count)
-        return us_arena_alloc(&pool->arena, sizeof(struct us_mapping));
-    return memset(pool->spare_mappings.items[--pool->spare_mappings.count], 0,
-                  sizeof(struct us_mapping));
+    struct us_mapping *mapping = pool->spare_mappings.count
+                                     ? pool->spare_mappings.items[--pool->spare_mappings.count]
+                                     : us_arena_alloc(&pool->arena, sizeof *mapping);
+    if (mapping)
+        *mapping = (struct us_mapping){.serial = ++pool->mappings_made};
+    return mapping;
 }
 
 struct us_mapping *us_mapping_retain(struct us_mapping *mapping)

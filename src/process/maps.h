@@ -15,14 +15,15 @@ struct us_maps_pool {
     struct us_arena arena;
     struct us_maps *spare;
     size_t spare_count;
-    uint64_t seed;
+    uint64_t seed, mappings_made;
     bool reuses_mappings; /* once nothing holds them */
     US_VEC(struct us_mapping *) spare_mappings;
 };
 
 void us_maps_pool_free(struct us_maps_pool *pool);
 
-/* Zeroed, and not yet held; null when memory runs out. Trees hold their mappings. */
+/* Zeroed but for its serial, and not yet held; null when memory runs out. Trees hold their
+ * mappings. */
 struct us_mapping *us_mapping_create(struct us_maps_pool *pool);
 /* These two take null. */
 struct us_mapping *us_mapping_retain(struct us_mapping *mapping);

@@ -1,59 +1,50 @@
-/* Each distinct code address, named once. */
+/* Names a location. */
 #ifndef US_PROFILE_NAMES_H
 #define US_PROFILE_NAMES_H
 
-#include "base/map.h"
+#include "base/strings.h"
 #include "pipeline/pipeline.h"
-
-/* One logical frame: an inlined call or the physical function. */
-struct us_line {
-    const char *function; /* demangled unless told not to; null when unknown */
-    const char *mangled;
-    const char *file; /* null when unknown or not asked for */
-    uint32_t line;
-};
-
-struct us_location {
-    const struct us_mapping *mapping; /* the first in which it was seen; null when unmapped */
-    uint64_t site;                    /* the run-time address there, minus one in callers */
-    struct us_code_address code;
-    uint64_t symbol_offset; /* of `site` in the physical function */
-    /* Inlined calls, innermost first, then the physical function: at least one once named. */
-    const struct us_line *lines;
-    uint32_t line_count;
-};
-
-static inline const struct us_line *us_location_physical(const struct us_location *location)
-{
-    return &location->lines[location->line_count - 1];
-}
+#include "profile/location.h"
 
 struct us_names_options {
     bool inlines, lines, demangle;
 };
 
-/* The profile's choice of inlined frames and demangling. */
+/* The pipeline's choice of inlined frames and demangling. */
 struct us_names_options us_names_wanted(const struct us_pipeline *pipeline, bool lines);
 
-struct us_names;
+/* What a binary says of an address. Two of one binary whose bytes are equal, up to the last of
+ * their lines, get the same names. */
+struct us_description {
+    uint64_t function_start;
+    uint64_t count;
+    struct us_line lines[US_MAX_INLINE_DEPTH + 1];
+};
 
-/* Destroy it before the profile whose frames it has seen. */
-struct us_names *us_names_create(struct us_names_options options);
-void us_names_destroy(struct us_names *names);
+static inline size_t us_description_size(const struct us_description *description)
+{
+    return offsetof(struct us_description, lines) + description->count * sizeof(struct us_line);
+}
 
-/* The number of a frame's location, counting from zero; US_NONE when memory runs out. */
-uint32_t us_names_locate(struct us_names *names, const struct us_frame *frame, uint64_t time);
-/* The same for several frames; false when memory runs out. */
-bool us_names_locate_all(struct us_names *names, const struct us_frame *frames, size_t count,
-                         uint64_t time, uint32_t *numbers);
-/* Starts loading what locating these frames will need. */
-void us_names_prefetch(const struct us_names *names, const struct us_frame *frames, size_t count);
-/* Names every location that has no name yet, on up to `jobs` threads. False without memory. */
-bool us_names_resolve(struct us_names *names, unsigned jobs);
-/* Locates and names one frame; null when memory runs out. Holds until the next is located. */
-const struct us_location *us_names_frame(struct us_names *names, const struct us_frame *frame,
-                                         uint64_t time);
-/* All locations, by number. Holds until the next is located. */
-const struct us_location *us_names_locations(const struct us_names *names, size_t *count);
+/* The first half of naming, done for every address. It also sets the location's `symbol_offset`. */
+void us_describe(const struct us_names_options *options, struct us_location *location,
+                 struct us_description *description);
+
+/* Holds the names that one thread has made. Start it zeroed. */
+struct us_namer {
+    struct us_arena arena;
+    struct us_map shown_numbers; /* by the address of the mangled name */
+    US_VEC(const char *) shown;
+};
+
+/* The second half, which sets the location's lines. False when memory runs out. */
+bool us_name(struct us_namer *namer, const struct us_names_options *options,
+             const struct us_description *description, struct us_location *location);
+void us_namer_free(struct us_namer *namer);
+
+/* What every view calls a logical frame: its function, else "[binary]", else "[unknown]". */
+enum { US_LABEL_SIZE = 260 };
+const char *us_line_label(const struct us_location *location, const struct us_line *line,
+                          char buffer[US_LABEL_SIZE]);
 
 #endif

@@ -1,66 +1,194 @@
+/* The new frames of a stack are appended in one run, so most nodes have their only child right
+ * after them. Only the first node of a run is in the hash table. */
 #include "profile/stack_tree.h"
 
 #include "base/table.h"
+#include "sys/read_mostly.h"
 
-enum { FIRST_BRANCHES = 1 << 10 };
+enum { FIRST_BRANCHES = 1 << 10, TRAILS = 16 };
 
-struct us_branch {
-    uint32_t hash, node_plus_one;
-};
+/* The hash of the path to a node in the upper half, and its number plus one in the lower. */
+typedef _Atomic uint64_t branch;
 
-struct us_trail_step {
+/* One frame of a stack that is being added. */
+struct step {
     struct us_frame frame;
-    uint32_t node, hash;
+    uint32_t location, hash, node;
 };
 
-static bool is_node(const struct us_node *known, struct us_node node)
+/* A thread's last stack, outermost frame first. Its next one mostly starts alike. */
+struct trail {
+    US_VEC(struct step) steps;
+    uint64_t space_version;
+    uint32_t pid;
+};
+
+struct worker {
+    struct trail trails[TRAILS];
+    US_VEC(uint32_t) locations;
+    char padding[US_APART];
+};
+
+struct us_stack_tree {
+    struct us_locations *locations;
+    struct us_read_mostly lock;
+    struct worker *workers;
+    branch *branches;
+    size_t mask;
+    struct us_node *nodes;
+    char padding[US_APART];
+
+    /* The writer's. */
+    size_t node_count, node_capacity, branch_count;
+};
+
+struct us_stack_tree *us_stack_tree_create(struct us_locations *locations, unsigned workers)
 {
-    return known->parent == node.parent && known->location == node.location &&
-           known->via == node.via && known->kernel == node.kernel;
+    struct us_stack_tree *tree = calloc(1, sizeof *tree);
+    if (!tree)
+        return NULL;
+    tree->locations = locations;
+    tree->workers = calloc(workers, sizeof *tree->workers);
+    tree->branches = calloc(FIRST_BRANCHES, sizeof *tree->branches);
+    tree->mask = FIRST_BRANCHES - 1;
+    if (tree->workers && tree->branches && us_read_mostly_init(&tree->lock, workers))
+        return tree;
+    us_stack_tree_destroy(tree);
+    return NULL;
 }
 
-static bool make_room(struct us_stack_tree *tree, size_t more)
+void us_stack_tree_destroy(struct us_stack_tree *tree)
 {
-    size_t capacity = tree->branch_capacity ? tree->branch_capacity : FIRST_BRANCHES;
-    while (capacity / 2 < tree->branch_count + more)
-        capacity *= 2;
-    if (capacity == tree->branch_capacity)
-        return true;
-    struct us_branch *branches = us_table_alloc(capacity, sizeof *branches);
+    if (!tree)
+        return;
+    for (size_t i = 0; i < tree->lock.readers && tree->workers; i++) {
+        for (size_t j = 0; j < TRAILS; j++)
+            us_vec_free(&tree->workers[i].trails[j].steps);
+        us_vec_free(&tree->workers[i].locations);
+    }
+    us_read_mostly_free(&tree->lock);
+    free(tree->workers);
+    free(tree->branches);
+    free(tree->nodes);
+    free(tree);
+}
+
+static bool is_node(const struct us_node *node, uint32_t parent, const struct step *step)
+{
+    return node->location == step->location && node->parent == parent &&
+           node->via == step->frame.via && node->kernel == step->frame.kernel;
+}
+
+static uint32_t find_child(const struct us_stack_tree *tree, uint32_t parent,
+                           const struct step *step)
+{
+    const struct us_node *nodes = tree->nodes;
+    if (parent != US_NONE && nodes[parent].next_is_child &&
+        is_node(&nodes[parent + 1], parent, step))
+        return parent + 1;
+    for (size_t at = step->hash;; at++) {
+        uint64_t found =
+            atomic_load_explicit(&tree->branches[at & tree->mask], memory_order_acquire);
+        uint32_t node = (uint32_t)found - 1;
+        if (!found || (found >> 32 == step->hash && is_node(&nodes[node], parent, step)))
+            return node;
+    }
+}
+
+/* Finds the nodes of the steps from `depth` on. Returns the depth of the first that has none. */
+static size_t descend(const struct us_stack_tree *tree, struct step *steps, size_t depth,
+                      size_t count)
+{
+    for (uint32_t node = depth ? steps[depth - 1].node : US_NONE; depth < count; depth++) {
+        node = find_child(tree, node, &steps[depth]);
+        if (node == US_NONE)
+            break;
+        steps[depth].node = node;
+    }
+    return depth;
+}
+
+static void put_branch(branch *branches, size_t mask, uint64_t value)
+{
+    size_t at = (size_t)(value >> 32);
+    while (atomic_load_explicit(&branches[at & mask], memory_order_relaxed))
+        at++;
+    atomic_store_explicit(&branches[at & mask], value, memory_order_release);
+}
+
+static bool grow_branches(struct us_stack_tree *tree)
+{
+    size_t mask = tree->mask * 2 + 1;
+    branch *old = tree->branches, *branches = us_table_alloc(mask + 1, sizeof *branches);
     if (!branches)
         return false;
-    for (size_t i = 0; i < tree->branch_capacity; i++) {
-        if (!tree->branches[i].node_plus_one)
-            continue;
-        size_t at = tree->branches[i].hash;
-        while (branches[at & (capacity - 1)].node_plus_one)
-            at++;
-        branches[at & (capacity - 1)] = tree->branches[i];
+    for (size_t i = 0; i <= tree->mask; i++) {
+        uint64_t value = atomic_load_explicit(&old[i], memory_order_relaxed);
+        if (value)
+            put_branch(branches, mask, value);
     }
-    free(tree->branches);
+    us_exclude_readers(&tree->lock);
     tree->branches = branches;
-    tree->branch_capacity = capacity;
+    tree->mask = mask;
+    us_admit_readers(&tree->lock);
+    free(old);
     return true;
 }
 
-/* There must be room for a node and a branch. */
-static uint32_t find_node(struct us_stack_tree *tree, struct us_node node, uint32_t hash)
+static bool grow_nodes(struct us_stack_tree *tree, size_t wanted)
 {
-    struct us_node *nodes = tree->nodes->items;
-    uint32_t next = node.parent + 1, added = (uint32_t)tree->nodes->count;
-    if (next != added) {
-        if (is_node(&nodes[next], node))
-            return next;
-        struct us_branch *branch;
-        for (size_t at = hash;
-             (branch = &tree->branches[at & (tree->branch_capacity - 1)])->node_plus_one; at++)
-            if (branch->hash == hash && is_node(&nodes[branch->node_plus_one - 1], node))
-                return branch->node_plus_one - 1;
-        *branch = (struct us_branch){hash, added + 1};
-        tree->branch_count++;
+    us_exclude_readers(&tree->lock);
+    bool grown = us_vec_grow(&tree->nodes, &tree->node_capacity, wanted, sizeof *tree->nodes);
+    us_admit_readers(&tree->lock);
+    return grown;
+}
+
+static bool append(struct us_stack_tree *tree, struct step *steps, size_t first, size_t count)
+{
+    size_t wanted = tree->node_count + count - first;
+    if (wanted >= US_NONE || (wanted > tree->node_capacity && !grow_nodes(tree, wanted)) ||
+        (tree->branch_count > tree->mask / 2 && !grow_branches(tree)))
+        return false;
+    uint32_t parent = first ? steps[first - 1].node : US_NONE;
+    for (struct step *step = steps + first; step < steps + count; step++) {
+        tree->nodes[tree->node_count] = (struct us_node){
+            parent, step->location, step->frame.via, step->frame.kernel, step + 1 < steps + count};
+        parent = step->node = (uint32_t)tree->node_count++;
     }
-    nodes[tree->nodes->count++] = node;
-    return added;
+    put_branch(tree->branches, tree->mask,
+               (uint64_t)steps[first].hash << 32 | (steps[first].node + 1));
+    tree->branch_count++;
+    return true;
+}
+
+/* The steps before `known` have their nodes, and the rest their locations. */
+static bool intern(struct us_stack_tree *tree, unsigned worker, struct step *steps, size_t known,
+                   size_t count, uint32_t *innermost)
+{
+    if (known < count) {
+        us_start_reading(&tree->lock, worker);
+        /* A path's hash needs no lookup, so all of its branches can be on their way from memory. */
+        uint64_t hash = known ? steps[known - 1].hash : 0;
+        for (struct step *step = steps + known; step < steps + count; step++) {
+            hash = (hash << 32 ^ hash ^ ((uint64_t)step->location << 4 | step->frame.via)) *
+                       0x9e3779b97f4a7c15U >>
+                   32;
+            step->hash = (uint32_t)hash;
+            __builtin_prefetch(&tree->branches[step->hash & tree->mask]);
+        }
+        known = descend(tree, steps, known, count);
+        us_stop_reading(&tree->lock, worker);
+    }
+    if (known < count) {
+        us_start_writing(&tree->lock);
+        known = descend(tree, steps, known, count);
+        bool added = known == count || append(tree, steps, known, count);
+        us_stop_writing(&tree->lock);
+        if (!added)
+            return false;
+    }
+    *innermost = count ? steps[count - 1].node : US_NONE;
+    return true;
 }
 
 static bool same_frame(const struct us_frame *left, const struct us_frame *right)
@@ -69,50 +197,59 @@ static bool same_frame(const struct us_frame *left, const struct us_frame *right
     return memcmp(left, right, offsetof(struct us_frame, stack_offset)) == 0;
 }
 
-bool us_stack_tree_add(struct us_stack_tree *tree, uint32_t thread, const struct us_sample *sample,
+/* How many of the sample's outer frames the trail has. */
+static size_t follow(const struct trail *trail, const struct us_sample *sample)
+{
+    if (trail->pid != sample->fields.pid || trail->space_version != sample->space_version)
+        return 0;
+    size_t count = sample->frame_count, shared = 0;
+    size_t most = trail->steps.count < count ? trail->steps.count : count;
+    while (shared < most &&
+           same_frame(&trail->steps.items[shared].frame, &sample->frames[count - 1 - shared]))
+        shared++;
+    return shared;
+}
+
+bool us_stack_tree_add(struct us_stack_tree *tree, unsigned worker, const struct us_sample *sample,
                        uint32_t *innermost)
 {
-    size_t count = sample->frame_count, trail = thread % US_TRAILS;
-    if (tree->nodes->count + count >= US_NONE || !make_room(tree, count) ||
-        !us_vec_reserve(tree->nodes, tree->nodes->count + count) ||
-        !us_vec_reserve(&tree->locations, count) || !us_vec_reserve(&tree->trails[trail], count))
+    struct worker *own = &tree->workers[worker];
+    struct trail *trail = &own->trails[sample->fields.tid % TRAILS];
+    size_t count = sample->frame_count, shared = follow(trail, sample), lasting = count;
+    trail->steps.count = 0;
+    if (!us_vec_reserve(&own->locations, count) || !us_vec_reserve(&trail->steps, count) ||
+        !us_locate(tree->locations, worker, sample->frames, count - shared, sample->fields.time,
+                   own->locations.items))
         return false;
-    struct us_trail_step *steps = tree->trails[trail].items;
-    const struct us_frame *frames = sample->frames;
-    size_t shared = 0,
-           lasting = tree->trails[trail].count < count ? tree->trails[trail].count : count;
-    while (shared < lasting && same_frame(&steps[shared].frame, &frames[count - 1 - shared]))
-        shared++;
-    uint32_t *locations = tree->locations.items;
-    if (!us_names_locate_all(tree->names, frames, count - shared, sample->fields.time, locations))
-        return false;
-
-    /* A path's hash needs no lookup, so all of its branches can be on their way from memory. */
-    uint32_t hash = shared ? steps[shared - 1].hash : 0;
-    for (size_t depth = shared, at = count - shared; at--; depth++) {
-        hash = (uint32_t)us_hash_pair((uint64_t)locations[at] << 8 | frames[at].via, hash);
-        steps[depth] = (struct us_trail_step){frames[at], US_NONE, hash};
-        __builtin_prefetch(&tree->branches[hash & (tree->branch_capacity - 1)]);
-    }
-    uint32_t node = shared ? steps[shared - 1].node : US_NONE;
-    lasting = count;
-    for (size_t depth = shared, at = count - shared; at--; depth++) {
-        steps[depth].node = node = find_node(
-            tree, (struct us_node){node, locations[at], frames[at].via, frames[at].kernel},
-            steps[depth].hash);
+    for (size_t at = 0, depth = count; depth-- > shared; at++) {
+        trail->steps.items[depth].frame = sample->frames[at];
+        trail->steps.items[depth].location = own->locations.items[at];
         /* The trail stops at generated code, which can change under one address. */
-        if (us_frame_is_generated(&frames[at]) && depth < lasting)
+        if (us_frame_is_generated(&sample->frames[at]))
             lasting = depth;
     }
-    tree->trails[trail].count = lasting;
-    *innermost = node;
+    if (!intern(tree, worker, trail->steps.items, shared, count, innermost))
+        return false;
+    trail->steps.count = lasting;
+    trail->pid = sample->fields.pid;
+    trail->space_version = sample->space_version;
     return true;
 }
 
-void us_stack_tree_free(struct us_stack_tree *tree)
+bool us_stack_tree_add_path(struct us_stack_tree *tree, const struct us_node *path, size_t count,
+                            uint32_t *innermost)
 {
-    free(tree->branches);
-    for (size_t i = 0; i < US_TRAILS; i++)
-        us_vec_free(&tree->trails[i]);
-    us_vec_free(&tree->locations);
+    struct trail *trail = &tree->workers[0].trails[0];
+    trail->steps.count = 0;
+    if (!us_vec_reserve(&trail->steps, count))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        trail->steps.items[count - 1 - i] =
+            (struct step){{.via = path[i].via, .kernel = path[i].kernel}, path[i].location, 0, 0};
+    return intern(tree, 0, trail->steps.items, 0, count, innermost);
+}
+
+struct us_nodes us_stack_tree_nodes(const struct us_stack_tree *tree)
+{
+    return (struct us_nodes){tree->nodes, tree->node_count};
 }

@@ -1,37 +1,40 @@
-/* Numbers distinct stacks, as paths in a tree that starts at their outermost frames. */
+/* Numbers distinct stacks, as paths in a tree that starts at their outermost frames. All workers
+ * share one tree, so the numbers are a matter of chance, and no output may depend on them. */
 #ifndef US_PROFILE_STACK_TREE_H
 #define US_PROFILE_STACK_TREE_H
 
-#include "profile/names.h"
+#include "profile/locations.h"
 
 /* A parent's number is lower than its children's. */
 struct us_node {
     uint32_t parent;   /* the caller; US_NONE in the outermost frame */
-    uint32_t location; /* a number of us_names */
+    uint32_t location; /* a number of us_locations */
     uint8_t via;       /* enum us_via */
     bool kernel;
+    bool next_is_child; /* the tree's own */
 };
 
-typedef US_VEC(struct us_node) us_nodes;
-
-enum { US_TRAILS = 16 };
-
-/* Zeroed, but for the first two fields, which it adds to and does not own. */
-struct us_stack_tree {
-    us_nodes *nodes;
-    struct us_names *names;
-
-    /* Most nodes directly follow their parent. The others are found by the hash of their path. */
-    struct us_branch *branches;
-    size_t branch_count, branch_capacity;
-    /* A thread's last stack, outermost first. The next mostly starts the same way. */
-    US_VEC(struct us_trail_step) trails[US_TRAILS];
-    US_VEC(uint32_t) locations; /* of the sample at hand */
+struct us_nodes {
+    const struct us_node *items;
+    size_t count;
 };
+
+struct us_stack_tree;
+
+/* It adds to `locations`, and does not own them. Null when memory runs out. */
+struct us_stack_tree *us_stack_tree_create(struct us_locations *locations, unsigned workers);
+void us_stack_tree_destroy(struct us_stack_tree *tree);
 
 /* Finds or adds the sample's innermost node, US_NONE if it has no frames. False without memory. */
-bool us_stack_tree_add(struct us_stack_tree *tree, uint32_t thread, const struct us_sample *sample,
+bool us_stack_tree_add(struct us_stack_tree *tree, unsigned worker, const struct us_sample *sample,
                        uint32_t *innermost);
-void us_stack_tree_free(struct us_stack_tree *tree);
+
+/* The rest is for one thread, while no worker adds. */
+
+/* The same for nodes whose parents do not matter, innermost first. */
+bool us_stack_tree_add_path(struct us_stack_tree *tree, const struct us_node *path, size_t count,
+                            uint32_t *innermost);
+/* Holds until the next is added. */
+struct us_nodes us_stack_tree_nodes(const struct us_stack_tree *tree);
 
 #endif

@@ -1,114 +1,164 @@
 #include "profile/tally.h"
 
-enum { KNOWN_STACKS = 1 << 16, LOOK_AHEAD = 3, NEW_FRAMES = 5 };
+enum { RECENT_THREADS = 64 };
 
-struct builder {
-    struct us_tally *tally;
-    struct us_tally_options options;
-    struct us_stack_tree stacks;
+struct us_tally_index {
+    struct us_locations *locations;
+    struct us_stack_tree *stacks;
+    struct us_strings comms;
+    struct us_map threads, rows;
     /* Most nodes have one row at most. That one stays out of the map. */
     US_VEC(uint32_t) first_rows;
-    struct us_map threads, rows;
-    struct known_stack {
-        uint32_t id, row;
-    } * known_stacks; /* by the low bits of a stack id */
+    /* By the address that a pipeline gives the name, which spares hashing its text. */
+    struct recent_thread {
+        struct us_thread_label label;
+        uint32_t number_plus_one;
+    } recent_threads[RECENT_THREADS];
 };
 
-static uint32_t find_thread(struct builder *builder, const struct us_sample *sample)
+static bool init(struct us_tally *tally, struct us_pipeline *pipeline,
+                 struct us_tally_options options, bool is_whole_recording)
 {
-    struct us_tally *tally = builder->tally;
-    struct us_thread_label label = {sample->fields.pid, sample->fields.tid,
-                                    sample->comm ? sample->comm : "[unknown]"};
-    uint32_t *number = us_map_at(&builder->threads, (uint64_t)label.pid << 32 | label.tid,
-                                 (uintptr_t)sample->comm);
-    if (!number)
+    struct us_tally_index *index = calloc(1, sizeof *index);
+    *tally = (struct us_tally){.recording = us_pipeline_recording(pipeline),
+                               .event = US_NONE,
+                               .pipeline = pipeline,
+                               .options = options,
+                               .index = index};
+    if (!index)
+        return false;
+    unsigned workers = is_whole_recording ? us_pipeline_options(pipeline)->jobs : 1;
+    /* A running JIT may not have written a name yet when its code is first sampled. */
+    index->locations = us_locations_create(
+        (struct us_locations_options){.names = us_names_wanted(pipeline, options.lines),
+                                      .workers = workers,
+                                      .name_at_once = is_whole_recording,
+                                      .by_name = options.by_name});
+    index->stacks = us_stack_tree_create(index->locations, workers);
+    return index->locations && index->stacks;
+}
+
+bool us_tally_init(struct us_tally *tally, struct us_pipeline *pipeline,
+                   struct us_tally_options options)
+{
+    return init(tally, pipeline, options, false);
+}
+
+void us_tally_free(struct us_tally *tally)
+{
+    struct us_tally_index *index = tally->index;
+    if (index) {
+        us_stack_tree_destroy(index->stacks);
+        us_locations_destroy(index->locations);
+        us_strings_free(&index->comms);
+        us_map_free(&index->threads);
+        us_map_free(&index->rows);
+        us_vec_free(&index->first_rows);
+        free(index);
+    }
+    tally->index = NULL;
+    us_vec_free(&tally->threads);
+    us_vec_free(&tally->rows);
+    us_vec_free(&tally->timeline);
+}
+
+static uint32_t find_thread(struct us_tally *tally, struct us_thread_label label)
+{
+    label.comm = us_strings_intern(&tally->index->comms, label.comm ? label.comm : "[unknown]");
+    uint32_t *number = us_map_at(&tally->index->threads, (uint64_t)label.pid << 32 | label.tid,
+                                 (uintptr_t)label.comm);
+    if (!number || !label.comm)
         return US_NONE;
     if (*number == US_NONE && us_vec_push(&tally->threads, label))
         *number = (uint32_t)(tally->threads.count - 1);
     return *number;
 }
 
-static uint32_t add_row(struct builder *builder, struct us_row row)
+static uint32_t thread_of(struct us_tally *tally, const struct us_sample_summary *sample)
 {
-    struct us_tally *tally = builder->tally;
+    struct recent_thread *recent = &tally->index->recent_threads[sample->tid % RECENT_THREADS];
+    if (!recent->number_plus_one || recent->label.tid != sample->tid ||
+        recent->label.pid != sample->pid || recent->label.comm != sample->comm) {
+        recent->label = (struct us_thread_label){sample->pid, sample->tid, sample->comm};
+        recent->number_plus_one = find_thread(tally, recent->label) + 1;
+    }
+    return recent->number_plus_one - 1;
+}
+
+static uint32_t add_row(struct us_tally *tally, struct us_row row)
+{
+    row.samples = row.weight = 0;
     return us_vec_push(&tally->rows, row) ? (uint32_t)(tally->rows.count - 1) : US_NONE;
 }
 
-static uint32_t find_row(struct builder *builder, struct us_row row)
+static uint32_t find_row(struct us_tally *tally, struct us_row row)
 {
+    struct us_tally_index *index = tally->index;
     if (row.node != US_NONE) {
-        if (!us_vec_reserve(&builder->first_rows, (size_t)row.node + 1))
+        if (!us_vec_reserve(&index->first_rows, (size_t)row.node + 1))
             return US_NONE;
-        while (builder->first_rows.count <= row.node)
-            builder->first_rows.items[builder->first_rows.count++] = US_NONE;
-        uint32_t *first = &builder->first_rows.items[row.node];
+        while (index->first_rows.count <= row.node)
+            index->first_rows.items[index->first_rows.count++] = US_NONE;
+        uint32_t *first = &index->first_rows.items[row.node];
         if (*first == US_NONE)
-            return *first = add_row(builder, row);
-        const struct us_row *known = &builder->tally->rows.items[*first];
+            return *first = add_row(tally, row);
+        const struct us_row *known = &tally->rows.items[*first];
         if (known->thread == row.thread && known->event == row.event && known->end == row.end)
             return *first;
     }
-    uint32_t *number = us_map_at(&builder->rows, (uint64_t)row.node << 32 | row.thread,
+    uint32_t *number = us_map_at(&index->rows, (uint64_t)row.node << 32 | row.thread,
                                  (uint64_t)row.event << 8 | row.end);
     if (number && *number == US_NONE)
-        *number = add_row(builder, row);
+        *number = add_row(tally, row);
     return number ? *number : US_NONE;
 }
 
-static uint32_t row_of(struct builder *builder, const struct us_sample *sample)
+/* Adds the row's samples and weight to the one like it, and returns that one's number. */
+static uint32_t add_to_row(struct us_tally *tally, struct us_row row)
 {
-    struct known_stack *known = &builder->known_stacks[sample->stack_id % KNOWN_STACKS];
-    if (sample->stack_id && known->id == sample->stack_id)
-        return known->row;
-    struct us_row row = {.thread = find_thread(builder, sample),
-                         .event = sample->event->index,
-                         .end = (uint8_t)sample->end};
-    if (row.thread == US_NONE ||
-        !us_stack_tree_add(&builder->stacks, row.thread, sample, &row.node))
-        return US_NONE;
-    *known = (struct known_stack){sample->stack_id, find_row(builder, row)};
-    return known->row;
+    uint32_t number = row.thread == US_NONE ? US_NONE : find_row(tally, row);
+    if (number != US_NONE) {
+        tally->rows.items[number].samples += row.samples;
+        tally->rows.items[number].weight += row.weight;
+    }
+    return number;
 }
 
-static bool add_sample(struct builder *builder, const struct us_sample *sample)
+static void note_time(struct us_tally *tally, uint64_t time)
 {
-    struct us_tally *tally = builder->tally;
-    uint32_t number = row_of(builder, sample);
-    if (number == US_NONE)
-        return false;
-    tally->rows.items[number].samples++;
-    tally->rows.items[number].weight += sample->fields.period;
-
-    uint64_t time = sample->fields.time;
     if (time && (!tally->first_time || time < tally->first_time))
         tally->first_time = time;
     if (time > tally->last_time)
         tally->last_time = time;
-    return !builder->options.timeline ||
-           us_vec_push(&tally->timeline, (struct us_moment){time, sample->fields.period, number});
 }
 
-/* Mostly a stack is known by its id, or is new in its innermost frames alone. */
-static void prefetch(const struct builder *builder, const struct us_pipeline *pipeline)
+static bool add_summary(struct us_tally *tally, const struct us_sample_summary *sample)
 {
-    const struct us_sample *sample = us_pipeline_ahead(pipeline, 2 * LOOK_AHEAD);
-    if (sample)
-        __builtin_prefetch(
-            sample->stack_id ? (const void *)&builder->known_stacks[sample->stack_id % KNOWN_STACKS]
-                             : sample->frames);
-    sample = us_pipeline_ahead(pipeline, LOOK_AHEAD);
-    if (!sample)
-        return;
-    const struct known_stack *known = &builder->known_stacks[sample->stack_id % KNOWN_STACKS];
-    if (sample->stack_id && known->id == sample->stack_id)
-        __builtin_prefetch(&builder->tally->rows.items[known->row]);
-    else if (sample->frame_count)
-        us_names_prefetch(builder->tally->names, sample->frames,
-                          sample->frame_count < NEW_FRAMES ? sample->frame_count : NEW_FRAMES);
+    uint32_t row = add_to_row(tally, (struct us_row){.node = sample->stack,
+                                                     .thread = thread_of(tally, sample),
+                                                     .event = sample->event->index,
+                                                     .end = (uint8_t)sample->end,
+                                                     .samples = 1,
+                                                     .weight = sample->period});
+    note_time(tally, sample->time);
+    return row != US_NONE &&
+           (!tally->options.timeline ||
+            us_vec_push(&tally->timeline, (struct us_moment){sample->time, sample->period, row}));
+}
+
+bool us_tally_add(struct us_tally *tally, const struct us_sample *sample)
+{
+    uint32_t stack;
+    if (!us_stack_tree_add(tally->index->stacks, 0, sample, &stack))
+        return false;
+    struct us_sample_summary summary = us_summarize(sample, stack);
+    return add_summary(tally, &summary);
 }
 
 static void choose_event(struct us_tally *tally)
 {
+    tally->event = US_NONE;
+    tally->samples = tally->weight = 0;
     for (size_t i = 0; i < tally->rows.count; i++) {
         const struct us_row *row = &tally->rows.items[i];
         if (row->event < tally->event) {
@@ -122,74 +172,145 @@ static void choose_event(struct us_tally *tally)
     }
 }
 
-static bool add_samples(struct us_tally *tally, struct us_pipeline *pipeline,
-                        struct us_tally_options options, struct us_error *error)
+bool us_tally_finish(struct us_tally *tally)
 {
-    struct builder builder = {.tally = tally,
-                              .options = options,
-                              .stacks = {.nodes = &tally->nodes, .names = tally->names},
-                              .known_stacks = calloc(KNOWN_STACKS, sizeof *builder.known_stacks)};
-    if (!builder.known_stacks)
-        return us_fail_memory(error);
-    const struct us_sample *sample;
-    enum us_next next;
-    do {
-        next = us_pipeline_next(pipeline, &sample, error);
-        if (next == US_NEXT_ITEM)
-            prefetch(&builder, pipeline);
-    } while (next == US_NEXT_ITEM && (add_sample(&builder, sample) || us_fail_memory(error)));
-    us_stack_tree_free(&builder.stacks);
-    us_map_free(&builder.threads);
-    us_map_free(&builder.rows);
-    us_vec_free(&builder.first_rows);
-    free(builder.known_stacks);
-    return next == US_NEXT_DONE;
+    if (!us_locations_name_all(tally->index->locations) ||
+        us_store_out_of_memory(us_pipeline_store(tally->pipeline)))
+        return false;
+    tally->locations = us_locations_all(tally->index->locations, &tally->location_count);
+    tally->nodes = us_stack_tree_nodes(tally->index->stacks);
+    choose_event(tally);
+    return true;
+}
+
+static bool intern_stack(void *tree, unsigned worker, const struct us_sample *sample,
+                         uint32_t *stack)
+{
+    return us_stack_tree_add(tree, worker, sample, stack);
+}
+
+static bool take_step(struct us_tally *tally, const struct us_step *step)
+{
+    if (step->summary)
+        return add_summary(tally, step->summary);
+    return !step->sample || us_tally_add(tally, step->sample);
 }
 
 bool us_tally_build(struct us_tally *tally, struct us_pipeline *pipeline,
                     struct us_tally_options options, struct us_error *error)
 {
-    const struct us_pipeline_options *settings = us_pipeline_options(pipeline);
-    *tally = (struct us_tally){.recording = us_pipeline_recording(pipeline),
-                               .event = US_NONE,
-                               .names = us_names_create(us_names_wanted(pipeline, options.lines))};
-    if (!tally->names)
+    if (!init(tally, pipeline, options, true))
         return us_fail_memory(error);
-    if (!add_samples(tally, pipeline, options, error))
-        return false;
-    if (!us_names_resolve(tally->names, settings->jobs) ||
-        us_store_out_of_memory(us_pipeline_store(pipeline)))
-        return us_fail_memory(error);
-    tally->locations = us_names_locations(tally->names, &tally->location_count);
-    choose_event(tally);
+    us_pipeline_summarize(pipeline, (struct us_stack_interner){intern_stack, tally->index->stacks});
+    struct us_step step;
+    enum us_next next;
+    do
+        next = us_pipeline_step(pipeline, &step, error);
+    while (next == US_NEXT_ITEM && (take_step(tally, &step) || us_fail_memory(error)));
+    us_pipeline_stop(pipeline);
+    return next == US_NEXT_DONE && (us_tally_finish(tally) || us_fail_memory(error));
+}
+
+/* Numbers in `into`, plus one, by those in `from`; zero until they are needed. */
+struct merger {
+    struct us_tally *into;
+    const struct us_tally *from;
+    uint32_t *locations, *rows;
+    US_VEC(struct us_node) path;
+};
+
+static bool import_stack(struct merger *merger, uint32_t *node)
+{
+    const struct us_tally *from = merger->from;
+    struct us_tally_index *index = merger->into->index;
+    merger->path.count = 0;
+    for (uint32_t at = *node; at != US_NONE; at = from->nodes.items[at].parent) {
+        struct us_node step = from->nodes.items[at];
+        uint32_t *location = &merger->locations[step.location];
+        if (!*location)
+            *location = us_locations_import(index->locations, &from->locations[step.location]) + 1;
+        step.location = *location - 1;
+        if (!*location || !us_vec_push(&merger->path, step))
+            return false;
+    }
+    return us_stack_tree_add_path(index->stacks, merger->path.items, merger->path.count, node);
+}
+
+static bool import_rows(struct merger *merger, const uint32_t *events)
+{
+    for (size_t i = 0; i < merger->from->rows.count; i++) {
+        struct us_row row = merger->from->rows.items[i];
+        row.event = events ? events[row.event] : row.event;
+        if (!row.samples || row.event == US_NONE)
+            continue;
+        row.thread = find_thread(merger->into, merger->from->threads.items[row.thread]);
+        if (!import_stack(merger, &row.node) ||
+            !(merger->rows[i] = add_to_row(merger->into, row) + 1))
+            return false;
+    }
     return true;
 }
 
-void us_tally_free(struct us_tally *tally)
+/* Both are in time order, and so is the result. */
+static bool import_timeline(const struct merger *merger)
 {
-    us_vec_free(&tally->nodes);
-    us_vec_free(&tally->threads);
-    us_vec_free(&tally->rows);
-    us_vec_free(&tally->timeline);
-    us_names_destroy(tally->names);
-    tally->names = NULL;
+    struct us_tally *into = merger->into;
+    const struct us_moment *theirs = merger->from->timeline.items;
+    size_t left = merger->from->timeline.count, ours = into->timeline.count, total = ours;
+    for (size_t i = 0; i < left; i++)
+        total += merger->rows[theirs[i].row] != 0;
+    if (!us_vec_reserve(&into->timeline, total))
+        return false;
+    struct us_moment *moments = into->timeline.items;
+    for (into->timeline.count = total; left--;) {
+        struct us_moment moment = theirs[left];
+        if (!merger->rows[moment.row])
+            continue;
+        while (ours && moments[ours - 1].time > moment.time)
+            moments[--total] = moments[--ours];
+        moment.row = merger->rows[moment.row] - 1;
+        moments[--total] = moment;
+    }
+    return true;
 }
 
-const char *us_line_label(const struct us_location *location, const struct us_line *line,
-                          char buffer[US_LABEL_SIZE])
+bool us_tally_merge(struct us_tally *into, const struct us_tally *from, const uint32_t *events)
 {
-    if (line->function)
-        return line->function;
-    if (!location->mapping)
-        return "[unknown]";
-    const char *name = location->mapping->name;
-    if (name[0] == '[')
-        return name;
-    const char *slash = strrchr(name, '/');
-    name = slash ? slash + 1 : name;
-    size_t length = strnlen(name, US_LABEL_SIZE - 3);
-    buffer[0] = '[';
-    memcpy(buffer + 1, name, length);
-    memcpy(buffer + 1 + length, "]", 2);
-    return buffer;
+    struct merger merger = {.into = into,
+                            .from = from,
+                            .locations = calloc(from->location_count + 1, sizeof(uint32_t)),
+                            .rows = calloc(from->rows.count + 1, sizeof(uint32_t))};
+    bool merged = merger.locations && merger.rows && import_rows(&merger, events) &&
+                  (!into->options.timeline || import_timeline(&merger));
+    free(merger.locations);
+    free(merger.rows);
+    us_vec_free(&merger.path);
+    note_time(into, from->first_time);
+    note_time(into, from->last_time);
+    return merged && us_tally_finish(into);
+}
+
+/* Tables only grow, so what is left moves into new ones. */
+bool us_tally_forget_before(struct us_tally *tally, uint64_t time)
+{
+    if (!us_tally_finish(tally))
+        return false;
+    size_t kept = 0;
+    tally->first_time = tally->last_time = 0;
+    for (size_t i = 0; i < tally->timeline.count; i++) {
+        struct us_moment moment = tally->timeline.items[i];
+        if (moment.time >= time) {
+            tally->timeline.items[kept++] = moment;
+            note_time(tally, moment.time);
+        } else {
+            tally->rows.items[moment.row].samples--;
+            tally->rows.items[moment.row].weight -= moment.weight;
+        }
+    }
+    tally->timeline.count = kept;
+    struct us_tally old = *tally;
+    bool moved =
+        us_tally_init(tally, old.pipeline, old.options) && us_tally_merge(tally, &old, NULL);
+    us_tally_free(&old);
+    return moved;
 }

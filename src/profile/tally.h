@@ -1,5 +1,5 @@
-/* A whole recording added up: what every view is drawn from, so that all give the same totals.
- * Its size follows the distinct stacks, not the file. */
+/* Samples added up: what every view is drawn from, so that all give the same totals. Its size
+ * follows the distinct stacks, not the recording. */
 #ifndef US_PROFILE_TALLY_H
 #define US_PROFILE_TALLY_H
 
@@ -27,31 +27,54 @@ struct us_moment {
 struct us_tally_options {
     bool lines;    /* source files and lines */
     bool timeline; /* keep a moment for each sample */
+    /* Only names are wanted, so addresses that have the same may share a location. That is much
+     * faster, but how samples divide into rows is then a matter of chance: read them through a call
+     * tree. */
+    bool by_name;
 };
 
+/* Rows, threads and moments are in order of first appearance, whatever the number of jobs. */
 struct us_tally {
     const struct us_recording *recording;
-    us_nodes nodes; /* their locations index `locations` */
     US_VEC(struct us_thread_label) threads;
-    US_VEC(struct us_row) rows; /* of all events, in order of first appearance */
+    US_VEC(struct us_row) rows; /* of all events */
     US_VEC(struct us_moment) timeline;
+    uint64_t first_time, last_time;
+
+    /* Set by us_tally_finish(), and valid until something is added. */
+    struct us_nodes nodes;               /* their locations index `locations` */
     const struct us_location *locations; /* all named */
     size_t location_count;
-    uint64_t first_time, last_time;
     /* The event that a view shows: the first that has samples. US_NONE when none has. */
     uint32_t event;
     uint64_t samples, weight; /* of that event */
-    struct us_names *names;
+
+    struct us_pipeline *pipeline;
+    struct us_tally_options options;
+    struct us_tally_index *index;
 };
 
-/* Reads the rest of `profile`, which must outlive the tally. Free it after a failure too. */
+/* A tally must not outlive the pipelines that it has samples of. Free it after a failure too. */
+
+/* Reads the rest of `pipeline`, on all its threads, and finishes. */
 bool us_tally_build(struct us_tally *tally, struct us_pipeline *pipeline,
                     struct us_tally_options options, struct us_error *error);
 void us_tally_free(struct us_tally *tally);
 
-/* What every view calls a logical frame: its function, else "[binary]", else "[unknown]". */
-enum { US_LABEL_SIZE = 260 };
-const char *us_line_label(const struct us_location *location, const struct us_line *line,
-                          char buffer[US_LABEL_SIZE]);
+/* For a caller that steps through the pipeline itself, as a live view does. These return false when
+ * memory runs out. */
+
+bool us_tally_init(struct us_tally *tally, struct us_pipeline *pipeline,
+                   struct us_tally_options options);
+bool us_tally_add(struct us_tally *tally, const struct us_sample *sample);
+/* Names what is new, and makes the tally ready for a view. More may be added afterwards. */
+bool us_tally_finish(struct us_tally *tally);
+
+/* Adds the samples of `from`, which is finished, and finishes `into`. `events` gives the index in
+ * `into` of each event of `from`, or US_NONE to leave it out; null keeps the indexes. */
+bool us_tally_merge(struct us_tally *into, const struct us_tally *from, const uint32_t *events);
+/* Drops the samples before `time`, with all that only they needed, and finishes the tally. It must
+ * have a timeline. */
+bool us_tally_forget_before(struct us_tally *tally, uint64_t time);
 
 #endif

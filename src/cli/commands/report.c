@@ -76,7 +76,7 @@ static bool print_report(const struct cli_call *call, struct us_pipeline *pipeli
 {
     struct us_tally tally;
     struct us_sink sink;
-    struct us_tally_options needs = {.lines = us_report_needs_lines(report)};
+    struct us_tally_options needs = {.lines = us_report_needs_lines(report), .by_name = true};
     bool done = us_tally_build(&tally, pipeline, needs, error) && us_sink_open(&sink, "-", error);
     if (done) {
         cli_note_other_events(call, &tally);

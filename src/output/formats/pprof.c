@@ -42,7 +42,7 @@ enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_SYSTEM_NAME, FUNCTION_FILE };
 enum { WIRE_VARINT = 0, WIRE_BYTES = 2, GZIP_LEVEL = 1 };
 
 struct mapping {
-    const struct us_mapping *mapping;
+    const struct us_binary *mapping;
     bool has_lines;
 };
 
@@ -113,11 +113,11 @@ static uint32_t function_id(struct writer *writer, const char *label, const stru
 
 static uint32_t mapping_id(struct writer *writer, const struct us_location *location)
 {
-    if (!location->mapping)
+    if (!location->binary)
         return 0;
-    uint32_t *id = us_map_at(&writer->mapping_ids, (uintptr_t)location->mapping, 0);
+    uint32_t *id = us_map_at(&writer->mapping_ids, (uintptr_t)location->binary, 0);
     if (id && *id == US_NONE &&
-        us_vec_push(&writer->mappings, (struct mapping){.mapping = location->mapping}))
+        us_vec_push(&writer->mappings, (struct mapping){.mapping = location->binary}))
         *id = (uint32_t)writer->mappings.count;
     if (!id || *id == US_NONE) {
         writer->failed = true;
@@ -131,7 +131,7 @@ static uint32_t put_location(struct writer *writer, const struct us_location *lo
 {
     put_number(&writer->outer, LOCATION_ID, ++writer->location_count);
     put_number(&writer->outer, LOCATION_MAPPING, mapping_id(writer, location));
-    put_number(&writer->outer, LOCATION_ADDRESS, location->site);
+    put_number(&writer->outer, LOCATION_ADDRESS, us_location_site(location));
     for (uint32_t i = 0; i < location->line_count; i++) {
         char buffer[US_LABEL_SIZE];
         const struct us_line *line = &location->lines[i];
@@ -200,15 +200,15 @@ static void put_sample(struct writer *writer, const struct us_row *row)
 static void put_mapping(struct writer *writer, size_t index)
 {
     const struct mapping *entry = &writer->mappings.items[index];
-    const struct us_mapping *mapping = entry->mapping;
+    const struct us_binary *mapping = entry->mapping;
     struct us_build_id id = {0};
     if (mapping->object)
         id = us_object_build_id(mapping->object);
     char id_text[US_BUILD_ID_TEXT];
     struct us_sink *message = &writer->outer;
     put_number(message, MAPPING_ID, index + 1);
-    put_number(message, MAPPING_START, mapping->region.start);
-    put_number(message, MAPPING_LIMIT, mapping->region.end);
+    put_number(message, MAPPING_START, mapping->start);
+    put_number(message, MAPPING_LIMIT, mapping->end);
     put_number(message, MAPPING_OFFSET, mapping->file_offset);
     put_number(message, MAPPING_FILE, string_index(writer, mapping->name));
     put_number(message, MAPPING_BUILD_ID, string_index(writer, us_build_id_text(&id, id_text)));

@@ -6,13 +6,12 @@ struct us_rendering {
     size_t start;
     uint32_t size;
     uint32_t variant_plus_one;
-    const char *binary;
 };
 
 bool us_stream_run(struct us_stream *stream, struct us_names_options naming, struct us_error *error)
 {
-    stream->names = us_names_create(naming);
-    stream->out_of_memory = !stream->names;
+    stream->locations = us_locations_create((struct us_locations_options){.names = naming});
+    stream->out_of_memory = !stream->locations;
     us_sink_open_memory(&stream->texts);
     enum us_next next = US_NEXT_ITEM;
     while (next == US_NEXT_ITEM && !stream->out_of_memory && !stream->sink->system_error) {
@@ -21,7 +20,7 @@ bool us_stream_run(struct us_stream *stream, struct us_names_options naming, str
         if (next == US_NEXT_ITEM)
             stream->put_sample(stream, sample);
     }
-    us_names_destroy(stream->names);
+    us_locations_destroy(stream->locations);
     us_sink_discard(&stream->texts);
     us_vec_free(&stream->renderings);
     return stream->out_of_memory ? us_fail_memory(error) : next != US_NEXT_FAILED;
@@ -31,16 +30,16 @@ static const struct us_rendering *find_rendering(struct us_stream *stream,
                                                  const struct us_frame *frame, uint64_t time,
                                                  unsigned variant)
 {
-    uint32_t number = us_names_locate(stream->names, frame, time);
-    if (number == US_NONE || (number == stream->renderings.count &&
-                              !us_vec_push(&stream->renderings, (struct us_rendering){0})))
+    uint32_t number;
+    if (!us_locate(stream->locations, 0, frame, 1, time, &number) ||
+        (number == stream->renderings.count &&
+         !us_vec_push(&stream->renderings, (struct us_rendering){0})))
         return NULL;
     struct us_rendering *rendering = &stream->renderings.items[number];
-    const char *binary = frame->region ? us_frame_mapping(frame)->name : NULL;
-    if (rendering->variant_plus_one == variant + 1 && rendering->binary == binary)
+    if (rendering->variant_plus_one == variant + 1)
         return rendering;
 
-    const struct us_location *location = us_names_frame(stream->names, frame, time);
+    const struct us_location *location = us_locations_named(stream->locations, number);
     if (!location)
         return NULL;
     /* The few locations that come in a second form are rendered each time, and not kept. */
@@ -51,8 +50,7 @@ static const struct us_rendering *find_rendering(struct us_stream *stream,
     }
     size_t start = stream->texts.used;
     stream->render(stream, &stream->texts, frame, location, variant);
-    *rendering =
-        (struct us_rendering){start, (uint32_t)(stream->texts.used - start), variant + 1, binary};
+    *rendering = (struct us_rendering){start, (uint32_t)(stream->texts.used - start), variant + 1};
     return stream->texts.system_error ? NULL : rendering;
 }
 

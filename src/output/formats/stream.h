@@ -2,7 +2,7 @@
 #ifndef US_OUTPUT_FORMATS_STREAM_H
 #define US_OUTPUT_FORMATS_STREAM_H
 
-#include "profile/names.h"
+#include "profile/locations.h"
 #include "sys/sink.h"
 
 struct us_stream {
@@ -16,7 +16,7 @@ struct us_stream {
                    const struct us_frame *frame, const struct us_location *location,
                    unsigned variant);
 
-    struct us_names *names;
+    struct us_locations *locations;
     struct us_sink texts;
     US_VEC(struct us_rendering) renderings; /* by location */
     bool out_of_memory;
