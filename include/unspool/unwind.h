@@ -37,7 +37,8 @@ struct unspool_unwinder;
 
 struct unspool_unwinder_options {
     size_t size;
-    /* x86_64, i386, aarch64, arm, ppc64le, ppc64, ppc, riscv64 or s390x. Null: the host's. */
+    /* x86_64, i386, aarch64, arm, ppc64le, ppc64, ppc, riscv64, s390x, loongarch64, mips64el,
+     * mips64, mipsel or mips. Null: the host's. */
     const char *arch;
 };
 

@@ -4,21 +4,38 @@
 #include "arch/host.h"
 #include "base/error.h"
 
-static const struct us_arch *const all[] = {&us_x86_64, &us_i386,    &us_aarch64,
-                                            &us_arm,    &us_ppc64le, &us_ppc64,
-                                            &us_ppc,    &us_riscv64, &us_s390x};
+static const struct us_arch *const all[] = {
+    &us_x86_64,  &us_i386,  &us_aarch64,     &us_arm,      &us_ppc64le, &us_ppc64,  &us_ppc,
+    &us_riscv64, &us_s390x, &us_loongarch64, &us_mips64el, &us_mips64,  &us_mipsel, &us_mips};
 
 /* The first prefix that fits, in a descriptor of the right byte order, wins. */
 static const struct {
     const char *prefix;
     const struct us_arch *arch;
 } spellings[] = {
-    {"x86_64", &us_x86_64},     {"amd64", &us_x86_64},    {"i386", &us_i386},
-    {"i486", &us_i386},         {"i586", &us_i386},       {"i686", &us_i386},
-    {"x86", &us_i386},          {"aarch64", &us_aarch64}, {"arm64", &us_aarch64},
-    {"arm", &us_arm},           {"ppc64", &us_ppc64le},   {"ppc64", &us_ppc64},
-    {"powerpc64", &us_ppc64le}, {"powerpc64", &us_ppc64}, {"ppc", &us_ppc},
-    {"powerpc", &us_ppc},       {"riscv64", &us_riscv64}, {"s390x", &us_s390x},
+    {"x86_64", &us_x86_64},
+    {"amd64", &us_x86_64},
+    {"i386", &us_i386},
+    {"i486", &us_i386},
+    {"i586", &us_i386},
+    {"i686", &us_i386},
+    {"x86", &us_i386},
+    {"aarch64", &us_aarch64},
+    {"arm64", &us_aarch64},
+    {"arm", &us_arm},
+    {"ppc64", &us_ppc64le},
+    {"ppc64", &us_ppc64},
+    {"powerpc64", &us_ppc64le},
+    {"powerpc64", &us_ppc64},
+    {"ppc", &us_ppc},
+    {"powerpc", &us_ppc},
+    {"riscv64", &us_riscv64},
+    {"s390x", &us_s390x},
+    {"loongarch64", &us_loongarch64},
+    {"mips64", &us_mips64el},
+    {"mips64", &us_mips64},
+    {"mips", &us_mipsel},
+    {"mips", &us_mips},
 };
 
 const struct us_arch *us_arch_at(size_t index)
@@ -47,14 +64,18 @@ const struct us_arch *us_arch_by_elf(unsigned machine, bool is_64_bit, bool big_
 const struct us_arch *us_arch_by_register_mask(uint64_t mask, bool big_endian)
 {
     /* perf asks the same of arm and i386, and of both sizes of powerpc, where the ABI word tells.
-     */
+     * Nothing tells riscv64 from loongarch64. */
+    const struct us_arch *found = NULL;
     for (size_t i = 0; i < US_COUNT_OF(all); i++) {
         const struct us_sampling *sampling = &all[i]->sampling;
         if (all[i]->big_endian == big_endian && all[i]->word_size == 8 &&
-            (mask & ~(sampling->optional_mask | sampling->extended_mask)) == sampling->user_mask)
-            return all[i];
+            (mask & ~(sampling->optional_mask | sampling->extended_mask)) == sampling->user_mask) {
+            if (found)
+                return NULL;
+            found = all[i];
+        }
     }
-    return NULL;
+    return found;
 }
 
 const struct us_arch *us_arch_host(void)

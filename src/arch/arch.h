@@ -41,7 +41,8 @@ struct us_sampling {
     uint64_t user_mask;     /* for stack dumps, and for a bare --user-regs or --intr-regs */
     uint64_t optional_mask; /* helps the unwinder, but many events refuse it: try, then drop */
     uint64_t extended_mask; /* only some hardware events give these, as interrupt registers */
-    /* What a frame-pointer sample needs to get back a caller that the kernel's chain skips. */
+    /* What a frame-pointer sample needs to get back a caller that the kernel's chain skips. The
+     * mask is zero where the kernel walks no user stack. */
     uint64_t leaf_mask;
     uint16_t leaf_stack_bytes;
     /* Stock perf deletes the second or third entry of a chain that is already right, unless the
@@ -117,11 +118,12 @@ struct us_arch {
     const struct us_decoder *decoder; /* see arch/insn.h */
 
     /* In binaries; see also arch/symbols.h. */
-    bool has_thumb;             /* bit 0 of a function's address selects the instruction set */
-    bool has_descriptors;       /* a function symbol within .opd is the address of its address */
-    bool stubs_in_text;         /* calls to other binaries go through stubs outside .plt */
-    uint8_t got_register;       /* what stubs address the GOT from, or US_REG_NONE */
-    uint16_t got_register_bias; /* how far into the GOT it points */
+    bool has_thumb;               /* bit 0 of a function's address selects the instruction set */
+    bool has_descriptors;         /* a function symbol within .opd is the address of its address */
+    bool stubs_in_text;           /* calls to other binaries go through stubs outside .plt */
+    uint8_t got_register;         /* what stubs address the GOT from, or US_REG_NONE */
+    uint16_t got_register_bias;   /* how far into the GOT it points */
+    bool symbol_leads_relocation; /* r_info is the symbol's 32 bits, then bytes of types */
 
     /* As a kernel. */
     const struct us_layout *layout;
@@ -131,7 +133,7 @@ struct us_arch {
 };
 
 extern const struct us_arch us_x86_64, us_i386, us_aarch64, us_arm, us_ppc64le, us_ppc64, us_ppc,
-    us_riscv64, us_s390x;
+    us_riscv64, us_s390x, us_loongarch64, us_mips64el, us_mips64, us_mipsel, us_mips;
 
 /* Takes our names and uname's (i686, armv7l, arm64...). `big_endian` is the recording's byte order.
  * Null when unknown. */
@@ -148,7 +150,7 @@ const struct us_arch *us_arch_at(size_t index);
  * give a 32-bit name to a 64-bit kernel, so a 64-bit task is found under either name. */
 const struct us_arch *us_arch_of_task(const struct us_arch *kernel, enum us_abi abi);
 
-/* perf's name for a bit of the register mask, in lower case; null when it has none. */
+/* perf's name for a bit of the register mask, before `upper_case`; null when it has none. */
 const char *us_arch_register_name(const struct us_arch *kernel, unsigned bit);
 
 /* One register of a sample, by its bit; false when the sample lacks it. */

@@ -20,6 +20,16 @@
 #define US_HOST_ARCH us_riscv64
 #elif defined(__s390x__)
 #define US_HOST_ARCH us_s390x
+#elif defined(__loongarch__) && defined(__LP64__)
+#define US_HOST_ARCH us_loongarch64
+#elif defined(__MIPSEL__) && defined(__LP64__)
+#define US_HOST_ARCH us_mips64el
+#elif defined(__MIPSEB__) && defined(__LP64__)
+#define US_HOST_ARCH us_mips64
+#elif defined(__MIPSEL__) && !defined(__mips64)
+#define US_HOST_ARCH us_mipsel
+#elif defined(__MIPSEB__) && !defined(__mips64)
+#define US_HOST_ARCH us_mips
 #endif
 
 #endif

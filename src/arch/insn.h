@@ -81,7 +81,7 @@ struct us_code {
     size_t offset;         /* at most bytes.size */
     uint64_t address;      /* of `offset` */
     bool compact;          /* Thumb */
-    uint8_t state;         /* what earlier instructions impose (an IT block); zero after a jump */
+    uint8_t state; /* what earlier instructions impose (IT, a delay slot); zero after a jump */
 };
 
 struct us_decoder {
@@ -115,7 +115,8 @@ struct us_decoder {
 };
 
 extern const struct us_decoder us_x86_64_decoder, us_i386_decoder, us_aarch64_decoder,
-    us_arm_decoder, us_powerpc_decoder, us_riscv_decoder, us_s390_decoder;
+    us_arm_decoder, us_powerpc_decoder, us_riscv_decoder, us_s390_decoder, us_loongarch_decoder,
+    us_mips_decoder;
 
 static inline void us_insn_reset(struct us_insn *insn, const struct us_arch *arch)
 {

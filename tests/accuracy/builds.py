@@ -14,6 +14,10 @@ LEVELS = ("O0", "O2", "Os", "O3")
 NO_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
 CFI_SECTIONS = (".eh_frame", ".eh_frame_hdr", ".debug_frame")
 HARDENING = ("-fstack-protector-all", "-fstack-clash-protection", "-fno-omit-frame-pointer")
+# arm64's headers suit any 64-bit CPU with the generic system calls. qemu maps only whole pages of
+# a file, and copies the rest.
+NO_LIBC = ("-nostdlib", "-isystem", "/usr/aarch64-linux-gnu/include",
+           "-Wl,-z,separate-loadable-segments")
 
 
 @dataclass(frozen=True)
@@ -34,24 +38,28 @@ class Build:
 
     @property
     def command(self) -> list[str]:
-        driver = [self.target.gcc]
-        if self.compiler == "clang":
-            driver = ["clang", f"--target={self.target.triplet}", "-Qunused-arguments",
-                      "-static-libgcc", *["-fuse-ld=lld"] * self.target.lld]
+        driver = self.target.clang if self.compiler == "clang" else [self.target.gcc]
         needed = self.target.clang_flags if self.compiler == "clang" else ()
         return [*driver, f"-{self.level}", *self.target.flags, *self.flags, *needed]
+
+    @property
+    def sources(self) -> list[Path]:
+        sources = sorted(PROGRAM.glob("*.c"))
+        if self.target.no_libc:
+            sources[sources.index(PROGRAM / "library.c")] = PROGRAM.parent / "no_libc/loongarch.c"
+        return sources
 
     def make(self, cache: Path) -> Path:
         """Compiles and links, unless `cache` already has the result."""
         linking = ["-static", "-fno-pie"] if self.static else ["-fpie", "-pie", "-Wl,-z,lazy"]
-        command = [*self.command, "-D_GNU_SOURCE", "-w", *linking]
+        command = [*self.command, "-D_GNU_SOURCE", "-w", *linking, *NO_LIBC * self.target.no_libc]
         digest = hashlib.sha256(" ".join(command).encode())
-        for source in sorted(PROGRAM.iterdir()):
+        for source in [*self.sources, *sorted(PROGRAM.glob("*.h"))]:
             digest.update(source.read_bytes())
         program = cache / digest.hexdigest()[:16] / "program"
         if not program.exists():
             program.parent.mkdir(parents=True, exist_ok=True)
-            subprocess.run([*command, *sorted(PROGRAM.glob("*.c")), "-o", program], check=True)
+            subprocess.run([*command, *self.sources, "-o", program], check=True)
         return program
 
 
@@ -88,8 +96,19 @@ def variants(target: Target) -> Iterator[Build]:
         yield bare("gcc", "O3", "bare-z13", "-march=z13", "-mbackchain")
 
 
+def builds_without_libc(target: Target) -> Iterator[Build]:
+    for level in LEVELS:
+        yield Build(target, "clang", level, True)
+        yield Build(target, "clang", level, True, "bare", NO_TABLES, CFI_SECTIONS)
+    yield Build(target, "clang", "O2", True, "bare-medium", (*NO_TABLES, "-mcmodel=medium"),
+                CFI_SECTIONS)
+
+
 def all_builds() -> Iterator[Build]:
     for target in TARGETS.values():
+        if target.no_libc:
+            yield from builds_without_libc(target)
+            continue
         for compiler, level, static in itertools.product(COMPILERS, LEVELS, (False, True)):
             yield Build(target, compiler, level, static)
         yield from variants(target)

@@ -49,6 +49,7 @@ KERNELS = {
     "ppc64": Kernel(None, 0, 16, POWER, 24, lr="added", flags=()),
     "ppc": Kernel(None, 0, 4, POWER, 24, lr="added", flags=()),
     "riscv64": Kernel(8, -16, -8, (0, 1, 2, 8), 512, lr="replaces"),
+    "loongarch64": Kernel(22, -16, -8, (0, 1, 3, 22), 512),
     # A prologue moves SP before it stores the back chain, and the kernel then follows junk.
     "s390x": Kernel(None, 0, 112, (14, 15, 33), 160, flags=("-mbackchain",), limits=(0.85, 0.015)),
 }
@@ -134,8 +135,9 @@ def measure(build: Build, every: int) -> dict[str, Counter[str]]:
 
 def builds(name: str) -> list[Build]:
     # Clang has no APCS frames, and its dynamic program for ppc crashes.
-    compilers = ("gcc",) if name in ("arm", "ppc") else ("gcc", "clang")
-    return [Build(TARGETS[name], compiler, "O2", variant="fp", flags=("-g1", *KERNELS[name].flags))
+    target = TARGETS[name]
+    compilers = ["gcc"] * (not target.no_libc) + ["clang"] * (name not in ("arm", "ppc"))
+    return [Build(target, compiler, "O2", target.no_libc, "fp", ("-g1", *KERNELS[name].flags))
             for compiler in compilers]
 
 

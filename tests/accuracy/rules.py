@@ -58,7 +58,7 @@ LIBRARIES = [
     Subject(TARGETS["s390x"], "libc.so.6"),
 ]
 OWN_CODE = [Subject(TARGETS[name], compiler="gcc", level=level)
-            for name in ("arm", "thumb", "riscv64") for level in ("O2", "Os")]
+            for name in ("arm", "thumb", "riscv64", "mips64el", "mips") for level in ("O2", "Os")]
 
 
 def measure(subject: Subject, every: int = 1) -> Counter[str]:

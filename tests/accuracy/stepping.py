@@ -73,7 +73,8 @@ def write_trampoline_library(target: Target, page: Path, library: Path) -> None:
             f".cfi_offset {number}, {target.signal_registers + 8 * slot}\n"
             for slot, number in dwarf.items())
         after = ".cfi_endproc\n"
-    subprocess.run([target.gcc, "-shared", "-nostdlib", f"-Wl,-z,max-page-size={PAGE}",
+    driver = target.clang if target.no_libc else [target.gcc]
+    subprocess.run([*driver, "-shared", "-nostdlib", f"-Wl,-z,max-page-size={PAGE}",
                     "-o", library, "-x", "assembler", "-"], check=True, text=True,
                    input=f'.text\n.balign {PAGE}\n{before}.incbin "{page}"\n{after}')
     assert library.read_bytes()[PAGE:2 * PAGE] == page.read_bytes()
@@ -86,7 +87,7 @@ def write_symfs(build: Build, program: Path, mappings: list[Mapping], folder: Pa
         if not mapping.path:
             write_trampoline_library(build.target, folder / "trampolines", copy)
         elif build.hidden and program.samefile(mapping.path):
-            subprocess.run([f"{build.target.triplet}-objcopy", "--strip-all",
+            subprocess.run([build.target.objcopy, "--strip-all",
                             *(f"--remove-section={name}" for name in build.hidden), program, copy],
                            check=True, capture_output=True)
         else:

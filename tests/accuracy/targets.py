@@ -26,10 +26,21 @@ class Target:
     signal_registers: Optional[int] = None
     # Debian's libc has no tables for much of its code.
     mostly_read: bool = False
+    # Debian 12 has neither GCC nor a C library for it, so Clang builds it with no_libc/.
+    no_libc: bool = False
 
     @property
     def gcc(self) -> str:
         return f"{self.triplet}-gcc"
+
+    @property
+    def clang(self) -> list[str]:
+        return ["clang-19" if self.no_libc else "clang", f"--target={self.triplet}",
+                "-Qunused-arguments", "-static-libgcc", *["-fuse-ld=lld"] * self.lld]
+
+    @property
+    def objcopy(self) -> str:
+        return "llvm-objcopy" if self.no_libc else f"{self.triplet}-objcopy"
 
     @property
     def libraries(self) -> Path:
@@ -41,6 +52,7 @@ class Target:
 
 
 POWER = (32, 36, 35, *[SKIP] * 6, *range(32))
+MIPS = (0, *[SKIP] * 4, *range(1, 26), SKIP, SKIP, *range(28, 32))
 # Without this, Clang does not save lr in a function that never returns, and its callers are gone.
 KEEP_LR = ("-funwind-tables",)
 
@@ -64,4 +76,9 @@ TARGETS = {target.name: target for target in [
            sp=2, link=1, spare_link=5, lld=False, mostly_read=True),
     Target("s390x", "s390x-linux-gnu", "s390x", "s390x", 8, (32, 33, *range(32)), sp=15, link=14,
            qemu_flags=("-d", "cpu,fpu,nochain"), lld=False),
+    Target("loongarch64", "loongarch64-linux-gnu", "loongarch64", "loongarch64", 8,
+           (0, SKIP, SKIP, *range(1, 32)), sp=3, link=1, flags=("-mno-lsx",), no_libc=True),
+    *(Target(name, f"{name}-linux-gnu" + "abi64" * (word == 8), name, name, word, MIPS, sp=29,
+             link=31, spare_link=15, lld=False, mostly_read=True)
+      for name, word in (("mips64el", 8), ("mips64", 8), ("mipsel", 4), ("mips", 4))),
 ]}

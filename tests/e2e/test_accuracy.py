@@ -16,6 +16,8 @@ BUILDS = [
     "ppc64-gcc-Os-dynamic-tables", "ppc-gcc-O2-dynamic-bare",
     "riscv64-gcc-Os-dynamic-millicode", "riscv64-clang-O2-dynamic-bare",
     "s390x-gcc-O2-static-tables", "s390x-gcc-Os-dynamic-bare",
+    "loongarch64-clang-O0-static-tables", "loongarch64-clang-O0-static-bare",
+    "mips64el-gcc-O2-dynamic-tables", "mips-gcc-Os-dynamic-bare",
 ]
 
 

@@ -6,7 +6,7 @@
 #include "../support/full_walk.h"
 
 enum { REGISTERS, STACK, TEXT, EH_FRAME, EH_FRAME_HDR, DEBUG_FRAME, SFRAME, EXIDX, PARTS };
-enum { ARCHITECTURES = 9, SPAN = 0x1000, FRAMES = 64, SITES = 8 };
+enum { ARCHITECTURES = 14, SPAN = 0x1000, FRAMES = 64, SITES = 8 };
 
 /* Each part is loaded at its number times SPAN, so that small numbers are good addresses. */
 struct task {

@@ -177,6 +177,11 @@ static struct us_bytes indirect_call(const struct us_arch *arch)
         return TEST_BYTES("\xe7\x00\x05\x00"); /* jalr a0 */
     case EM_S390:
         return TEST_BYTES("\x0d\xe1"); /* basr %r14,%r1 */
+    case EM_LOONGARCH:
+        return TEST_BYTES("\x81\x00\x00\x4c"); /* jirl ra, a0, 0 */
+    case EM_MIPS:                              /* jalr t9; nop */
+        return arch->big_endian ? TEST_BYTES("\x03\x20\xf8\x09\0\0\0\0")
+                                : TEST_BYTES("\x09\xf8\x20\x03\0\0\0\0");
     default:
         return TEST_BYTES("\xff\xd0"); /* call *%rax */
     }

@@ -8,8 +8,8 @@
 void test_load_listing(struct test_listing *listing, enum test_isa isa,
                        const struct test_line *lines, size_t count)
 {
-    static const char *const names[] = {"arm",     "arm",    "riscv64", "aarch64",
-                                        "ppc64le", "x86_64", "i386"};
+    static const char *const names[] = {"arm",         "arm",    "riscv64", "aarch64", "ppc64le",
+                                        "loongarch64", "mipsel", "x86_64",  "i386"};
     size_t size = 0;
     for (size_t i = 0; i < count; i++) {
         size_t length = strlen(lines[i].encoding) / 2;

@@ -13,6 +13,8 @@ enum test_isa {
     TEST_RISCV,
     TEST_AARCH64,
     TEST_PPC64LE,
+    TEST_LOONGARCH,
+    TEST_MIPSEL,
     TEST_X86_64,
     TEST_I386
 };

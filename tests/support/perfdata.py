@@ -35,8 +35,8 @@ EXCLUDE_USER, EXCLUDE_KERNEL, EXCLUDE_HV = 1 << 4, 1 << 5, 1 << 6
 FREQUENCY, SAMPLE_ID_ALL, EXCLUDE_CALLCHAIN_USER = 1 << 10, 1 << 18, 1 << 22
 USE_CLOCK_ID, DEFER_CALLCHAIN = 1 << 25, 1 << 38
 
-BIG_ENDIAN_ARCHS = {"ppc", "ppc64", "s390x"}
-SMALL_ARCHS = {"i386", "i686", "arm", "armv7l", "ppc"}
+BIG_ENDIAN_ARCHS = {"ppc", "ppc64", "s390x", "mips", "mips64"}
+SMALL_ARCHS = {"i386", "i686", "arm", "armv7l", "ppc", "mips", "mipsel"}
 
 
 @dataclass

@@ -31,7 +31,7 @@ TEST(every_descriptor_is_found_by_its_name_and_its_elf_header)
         assert_ptr_equal(us_arch_by_elf(arch->elf_machine, arch->word_size == 8, arch->big_endian),
                          arch);
     }
-    assert_int_equal(count, 9);
+    assert_int_equal(count, 14);
 }
 
 TEST(the_names_of_uname_are_understood)
@@ -60,9 +60,9 @@ TEST(a_distinctive_mask_names_the_kernel)
     assert_ptr_equal(us_arch_by_register_mask(0x4001ffffffff, false), &us_aarch64);
     assert_ptr_equal(us_arch_by_register_mask(0x1fffffffffff, false), &us_ppc64le);
     assert_ptr_equal(us_arch_by_register_mask(0x1fffffffffff, true), &us_ppc64);
-    assert_ptr_equal(us_arch_by_register_mask(0xffffffff, false), &us_riscv64);
     assert_ptr_equal(us_arch_by_register_mask(0x3ffffffff, true), &us_s390x);
     assert_null(us_arch_by_register_mask(0xffff, false)); /* perf's mask for both arm and i386 */
+    assert_null(us_arch_by_register_mask(0xffffffff, false)); /* riscv64, loongarch64 and MIPS */
     assert_null(us_arch_by_register_mask(0, false));
 }
 

@@ -1,6 +1,6 @@
 #include "unwind/code/peek.h"
 
-enum { MIN_CALL_LENGTH = 4, MAX_CALL_LENGTH = 6, MAX_TO_RETURN = 128, MAX_RUN = 12 };
+enum { MIN_CALL_LENGTH = 4, MAX_CALL_LENGTH = 8, MAX_TO_RETURN = 128, MAX_RUN = 12 };
 
 bool us_code_at(const struct us_module *module, struct us_position at, struct us_code *code)
 {
@@ -61,7 +61,8 @@ struct us_position us_code_run_start(const struct us_module *module, struct us_p
     struct us_insn insn;
     for (unsigned i = 0; i < MAX_RUN && decoder->alignment == 4; i++) {
         struct us_position before = {at.address - 4, false};
-        if (!us_code_decode_at(module, before, &insn) || insn.flow != US_FLOW_NEXT)
+        if (!us_code_decode_at(module, before, &insn) || insn.flow != US_FLOW_NEXT ||
+            insn.next_state)
             break;
         at = before;
     }

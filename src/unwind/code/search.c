@@ -506,6 +506,8 @@ static enum outcome step(struct us_search *search, struct us_stop *stop)
     if (is_at_goal(search, is_valid ? &insn : NULL)) {
         search->goal_met = true;
         postpone(search, path);
+        if (plan->goal_is_return_address) /* a call's own effects come before its callee */
+            us_machine_run(&path->machine, search->module, &insn);
         *stop = (struct us_stop){.kind = US_STOP_GOAL, .path = path};
         return STOPPED;
     }

@@ -139,11 +139,11 @@ static struct moment moment_of(const struct site *site, const uint64_t *numbers)
     return now;
 }
 
-/* No instruction both jumps and takes as much stack as a signal frame. */
+/* No instruction jumps, links and takes as much stack as a signal frame. */
 static bool enters_handler(struct moment last, struct moment now)
 {
-    return signal_sent ||
-           (now.pc != last.pc + last.size && now.sp + SMALLEST_SIGNAL_FRAME < last.sp);
+    return signal_sent || (now.pc != last.pc + last.size && now.link != last.link &&
+                           now.sp + SMALLEST_SIGNAL_FRAME < last.sp);
 }
 
 static void enter_handler(struct moment now)
@@ -180,6 +180,10 @@ static void on_instruction(unsigned cpu_index, void *data)
     struct site *site = data;
     uint64_t numbers[LOGGED_NUMBERS] = {0};
     register_log_read(numbers);
+    if (register_log_in_delay_slot()) { /* it is part of its branch, as for an interrupt */
+        contexts[nesting].shadow.last.size += site->size;
+        return;
+    }
     struct moment now = moment_of(site, numbers);
     if (!stack_end)
         save_maps(now.sp);
@@ -213,6 +217,8 @@ static void on_translation(uint64_t id, struct block *block)
         abort();
     site->pc = qemu_plugin_insn_vaddr(instruction);
     site->size = qemu_plugin_insn_size(instruction);
+    if (!site->size) /* qemu 7.2 does not say for LoongArch */
+        site->size = 4;
     if (!stepping && qemu_plugin_insn_haddr(instruction))
         guest_base = (uintptr_t)qemu_plugin_insn_haddr(instruction) - (uintptr_t)site->pc;
     qemu_plugin_register_vcpu_tb_exec_cb(block, on_instruction, 0, site);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 static int log_pipe[2];
+static const char *dump;
 
 void register_log_mute(void)
 {
@@ -44,7 +45,8 @@ void register_log_read(uint64_t numbers[LOGGED_NUMBERS])
     text[size] = 0;
     unsigned count = 0, digits = 0;
     uint64_t value = 0;
-    for (const char *at = last_dump(text); *at && count < LOGGED_NUMBERS; at++) {
+    dump = last_dump(text);
+    for (const char *at = dump; *at && count < LOGGED_NUMBERS; at++) {
         int digit = hex_digit(*at);
         if (digit >= 0) {
             value = digits++ < 16 ? value << 4 | (unsigned)digit : value;
@@ -54,4 +56,11 @@ void register_log_read(uint64_t numbers[LOGGED_NUMBERS])
             numbers[count++] = value;
         value = digits = 0;
     }
+}
+
+bool register_log_in_delay_slot(void)
+{
+    enum { PENDING_BRANCH = 0x3800 }; /* among qemu's flags, which follow the word "ds" */
+    const char *flags = strstr(dump, " ds ");
+    return flags && strtoul(flags + strlen(" ds "), NULL, 16) & PENDING_BRANCH;
 }

@@ -21,6 +21,13 @@ static void return_to(struct shadow *shadow, size_t depth)
         shadow->made_count--;
 }
 
+/* A stub that has no frame, and gives away its own return address, makes a tail call. */
+static bool hands_on_its_return(const struct shadow *shadow, struct moment now)
+{
+    const struct call *open = shadow->depth ? &shadow->open[shadow->depth - 1] : NULL;
+    return open && open->sp == now.sp && open->return_address == now.spare_link;
+}
+
 size_t shadow_advance(struct shadow *shadow, struct moment now, unsigned pushed, size_t samples)
 {
     struct moment last = shadow->last;
@@ -28,7 +35,8 @@ size_t shadow_advance(struct shadow *shadow, struct moment now, unsigned pushed,
     shadow->last = now;
     if (now.pc == next || now.pc == last.pc)
         return samples;
-    if (now.sp == last.sp - pushed && (now.link == next || now.spare_link == next)) {
+    if (now.sp == last.sp - pushed && (now.link == next || now.spare_link == next) &&
+        !hands_on_its_return(shadow, now)) {
         shadow_call(shadow, (struct call){next, last.sp, 0, samples, now.link != next});
         return samples;
     }

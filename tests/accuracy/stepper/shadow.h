@@ -11,7 +11,7 @@
 struct moment {
     uint64_t pc, size, sp;
     uint64_t link;       /* the link register, or the word at SP on x86 */
-    uint64_t spare_link; /* riscv's t0, through which millicode is called */
+    uint64_t spare_link; /* riscv's t0 for millicode; MIPS's t7 for the lazy resolver */
 };
 
 struct call {
