@@ -40,10 +40,10 @@ function(unspool_sources result)
 endfunction()
 
 # The unwinder needs libc alone.
-unspool_sources(core_sources base arch unwind)
+unspool_sources(core_sources base elf arch unwind)
 add_library(core_objects OBJECT ${core_sources})
 
-unspool_sources(library_sources sys elf dwarf object source perfdata record process pipeline profile
+unspool_sources(library_sources sys elfio dwarf object source perfdata record process pipeline profile
                 analysis archive output session api)
 add_library(library_objects OBJECT ${library_sources})
 target_link_libraries(library_objects PUBLIC unspool_dependencies)

@@ -1,12 +1,13 @@
 /* The parts of the DWARF reader. Everything is owned by one struct us_dwarf. A function that fails
- * has told the object's store why, if there was anything to tell. */
+ * has told the diagnostics why, if there was anything to tell. */
 #ifndef US_DWARF_READER_H
 #define US_DWARF_READER_H
 
 #include "base/arena.h"
 #include "base/map.h"
 #include "base/ranges.h"
-#include "dwarf/source.h"
+#include "dwarf/host.h"
+#include "dwarf/source_line.h"
 
 #include <dwarf.h>
 
@@ -144,7 +145,7 @@ struct us_unit {
 };
 
 struct us_dwarf {
-    struct us_object *object;
+    struct us_dwarf_host host;
     struct us_diagnostics *diagnostics;
     struct us_arena arena;
     struct us_debug_file *main, *supplement, *package;

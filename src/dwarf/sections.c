@@ -1,5 +1,5 @@
 #include "dwarf/reader.h"
-#include "elf/inflate.h"
+#include "elfio/inflate.h"
 
 #include <stdio.h>
 

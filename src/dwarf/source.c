@@ -1,20 +1,21 @@
 /* From an address to its unit, and from there to names and lines. */
-#include "dwarf/reader.h"
-#include "elf/inflate.h"
-#include "object/internal.h"
+#include "dwarf/source.h"
 
-struct us_dwarf *us_dwarf_open(struct us_object *object, const struct us_elf *elf)
+#include "dwarf/reader.h"
+#include "elfio/inflate.h"
+
+struct us_dwarf *us_dwarf_open(const struct us_dwarf_host *host, const struct us_elf *elf)
 {
     if (!us_debug_section(elf, "info") || elf->type == ET_REL)
         return NULL;
     struct us_dwarf *dwarf = malloc(sizeof *dwarf);
     if (dwarf) {
-        *dwarf = (struct us_dwarf){.object = object, .diagnostics = &object->store->diagnostics};
+        *dwarf = (struct us_dwarf){.host = *host, .diagnostics = host->diagnostics};
         if ((dwarf->main = us_debug_file_add(dwarf, elf)))
             return dwarf;
     }
     us_dwarf_close(dwarf);
-    us_no_memory(&object->store->diagnostics);
+    us_no_memory(host->diagnostics);
     return NULL;
 }
 

@@ -3,12 +3,12 @@
 #ifndef US_DWARF_SOURCE_H
 #define US_DWARF_SOURCE_H
 
-#include "elf/elf.h"
-#include "object/object.h"
+#include "dwarf/host.h"
+#include "dwarf/source_line.h"
 
 /* Null when `elf` is null or has no debug information. The other two take null. */
-struct us_dwarf *us_dwarf_open(struct us_object *object, const struct us_elf *elf);
-/* As us_object_source(). */
+struct us_dwarf *us_dwarf_open(const struct us_dwarf_host *host, const struct us_elf *elf);
+/* The inlined calls at an address, innermost first, then the physical function. Says how many. */
 size_t us_dwarf_source(struct us_dwarf *dwarf, uint64_t address, bool want_lines,
                        struct us_source_line lines[US_MAX_INLINE_DEPTH]);
 void us_dwarf_close(struct us_dwarf *dwarf);

@@ -1,12 +1,6 @@
 /* Debug information in other files: dwz's shared supplement, and split units in .dwo or .dwp. */
 #include "dwarf/reader.h"
-#include "elf/inflate.h"
-#include "object/find/find.h"
-
-#include <inttypes.h>
-
-/* Where an archive keeps split units, by their id. */
-#define SEALED_SPLIT ".split/%016" PRIx64
+#include "elfio/inflate.h"
 
 static struct us_debug_file *adopt(struct us_dwarf *dwarf, struct us_elf *elf, bool is_split)
 {
@@ -34,21 +28,14 @@ struct us_debug_file *us_dwarf_supplement(struct us_dwarf *dwarf)
     const char *path = us_read_string(&cursor);
     struct us_build_id id = us_build_id_of(
         us_read_bytes(&cursor, standard ? us_read_uleb(&cursor) : us_cursor_left(&cursor)));
-    dwarf->supplement = adopt(dwarf, us_find_supplement(dwarf->object, elf, path, &id), false);
+    dwarf->supplement =
+        adopt(dwarf, dwarf->host.supplement(dwarf->host.context, elf, path, &id), false);
     if (!dwarf->supplement)
         us_warn(&dwarf->diagnostics->warnings,
                 "%s needs the shared debug file %s; without it some inlined calls have no names",
                 elf->name, path);
     us_file_close(&link);
     return dwarf->supplement;
-}
-
-static struct us_debug_file *open_split(struct us_dwarf *dwarf, const char *path)
-{
-    struct us_file file;
-    return us_file_map(&file, dwarf->object->store->options.symfs, path)
-               ? adopt(dwarf, us_elf_open(&file, path, dwarf->diagnostics), true)
-               : NULL;
 }
 
 static struct us_unit *unit_with_id(struct us_debug_file *file, uint64_t id)
@@ -143,37 +130,33 @@ static struct us_debug_file *share_of(struct us_debug_file *package, uint64_t id
 
 static struct us_unit *from_package(struct us_dwarf *dwarf, uint64_t id)
 {
-    const char *binary = dwarf->object->key.path;
-    char path[PATH_MAX];
-    if (!us_path(path, "%.*s.dwp", (int)us_undeleted_length(binary), binary))
-        return NULL;
-    if (!dwarf->package_sought && (dwarf->package = open_split(dwarf, path)))
-        us_store_note_file(dwarf->object->store, path, dwarf->package->elf->file.bytes);
+    if (!dwarf->package_sought)
+        dwarf->package = adopt(dwarf, dwarf->host.package(dwarf->host.context), true);
     dwarf->package_sought = true;
     return dwarf->package ? unit_with_id(share_of(dwarf->package, id), id) : NULL;
 }
 
-/* Where the compiler wrote it, or else beside the binary. */
+struct split_search {
+    const struct us_unit *skeleton;
+    struct us_unit *found;
+};
+
+static bool take_split_file(void *taker, struct us_elf *elf)
+{
+    struct split_search *search = taker;
+    const struct us_unit *skeleton = search->skeleton;
+    search->found = unit_with_id(adopt(skeleton->file->dwarf, elf, true), skeleton->dwo_id);
+    return search->found;
+}
+
 static struct us_unit *from_own_file(const struct us_unit *skeleton, const char *name)
 {
-    struct us_dwarf *dwarf = skeleton->file->dwarf;
-    struct us_store *store = dwarf->object->store;
-    const char *folder = us_entry_string(skeleton, &skeleton->root, US_AT_COMP_DIR);
-    const char *binary = dwarf->object->key.path;
-    uint64_t id = skeleton->dwo_id;
-    char path[PATH_MAX], sealed[PATH_MAX];
-    us_path(sealed, SEALED_SPLIT, id);
-    struct us_unit *unit =
-        store->options.sealed ? unit_with_id(open_split(dwarf, sealed), id) : NULL;
-    if (!unit && (name[0] == '/' || !folder ? us_path(path, "%s", name)
-                                            : us_path(path, "%s/%s", folder, name)))
-        unit = unit_with_id(open_split(dwarf, path), id);
-    if (!unit &&
-        us_path(path, "%.*s%s", (int)(us_base_name(binary) - binary), binary, us_base_name(name)))
-        unit = unit_with_id(open_split(dwarf, path), id);
-    if (unit)
-        us_store_note_file(store, sealed, unit->file->elf->file.bytes);
-    return unit;
+    const struct us_dwarf_host *host = &skeleton->file->dwarf->host;
+    struct split_search search = {.skeleton = skeleton};
+    host->split_file(host->context, skeleton->dwo_id,
+                     us_entry_string(skeleton, &skeleton->root, US_AT_COMP_DIR), name,
+                     take_split_file, &search);
+    return search.found;
 }
 
 struct us_unit *us_split_unit(struct us_unit *skeleton)

@@ -56,7 +56,7 @@ struct us_build_id us_notes_build_id(struct us_bytes notes, bool big_endian)
 
 static struct us_cursor cursor_at(const struct us_elf *elf, uint64_t offset)
 {
-    struct us_cursor cursor = us_cursor_over(elf->file.bytes, elf->big_endian);
+    struct us_cursor cursor = us_cursor_over(elf->bytes, elf->big_endian);
     us_cursor_seek(&cursor, offset);
     return cursor;
 }
@@ -77,13 +77,14 @@ static bool read_header(struct us_elf *elf, struct layout *layout)
     elf->entry = us_elf_read_word(elf, &cursor);
     layout->segments = us_elf_read_word(elf, &cursor);
     layout->sections = us_elf_read_word(elf, &cursor);
-    us_cursor_skip(&cursor, 6); /* flags, size of this header */
+    elf->flags = us_read_u32(&cursor);
+    us_cursor_skip(&cursor, 2); /* size of this header */
     layout->segment_size = us_read_u16(&cursor);
     layout->segment_count = us_read_u16(&cursor);
     layout->section_size = us_read_u16(&cursor);
     layout->section_count = us_read_u16(&cursor);
     layout->names = us_read_u16(&cursor);
-    return !cursor.failed && layout->segment_count <= MAX_SEGMENTS;
+    return !cursor.failed;
 }
 
 static struct us_elf_segment read_segment(const struct us_elf *elf, struct us_cursor *cursor)
@@ -94,25 +95,27 @@ static struct us_elf_segment read_segment(const struct us_elf *elf, struct us_cu
     segment.offset = us_elf_read_word(elf, cursor);
     segment.address = us_elf_read_word(elf, cursor);
     (void)us_elf_read_word(elf, cursor); /* physical address */
-    uint64_t size = us_elf_read_word(elf, cursor);
+    segment.file_size = us_elf_read_word(elf, cursor);
     segment.memory_size = us_elf_read_word(elf, cursor);
     if (!elf->is_64_bit)
         segment.flags = us_read_u32(cursor);
     segment.alignment = us_elf_read_word(elf, cursor);
-
-    struct us_cursor contents = cursor_at(elf, segment.offset);
-    size_t left = us_cursor_left(&contents);
-    segment.bytes = us_read_bytes(&contents, size < left ? size : left);
     return segment;
 }
 
 static bool read_segments(struct us_elf *elf, const struct layout *layout)
 {
-    if (layout->segment_size != (elf->is_64_bit ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr)))
+    if (layout->segment_size &&
+        layout->segment_size != (elf->is_64_bit ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr)))
         return true;
     struct us_cursor cursor = cursor_at(elf, layout->segments);
     for (uint64_t i = 0; i < layout->segment_count; i++) {
         struct us_elf_segment segment = read_segment(elf, &cursor);
+        struct us_cursor contents = cursor_at(elf, segment.offset);
+        size_t left = us_cursor_left(&contents);
+        segment.bytes =
+            us_read_bytes(&contents, segment.file_size < left ? segment.file_size : left);
+        elf->cut_short |= cursor.failed || (segment.type == PT_LOAD && segment.file_size > left);
         if (cursor.failed)
             break;
         if (!us_vec_push(&elf->segments, segment))
@@ -187,40 +190,117 @@ struct us_bytes us_elf_note(const struct us_elf *elf, const char *owner, uint32_
     return note;
 }
 
-struct us_elf *us_elf_open(struct us_file *file, const char *name,
-                           struct us_diagnostics *diagnostics)
+uint64_t us_elf_dynamic_value(const struct us_elf *elf, uint64_t wanted)
 {
-    struct us_elf *elf = calloc(1, sizeof *elf);
-    if (!elf) {
-        us_file_close(file);
-        us_no_memory(diagnostics);
-        return NULL;
+    const struct us_elf_segment *dynamic = us_elf_segment(elf, PT_DYNAMIC);
+    struct us_cursor cursor =
+        us_cursor_over(dynamic ? dynamic->bytes : (struct us_bytes){0}, elf->big_endian);
+    for (uint64_t tag; (tag = us_elf_read_word(elf, &cursor)) != DT_NULL;) {
+        uint64_t value = us_elf_read_word(elf, &cursor);
+        if (tag == wanted)
+            return value;
     }
-    elf->file = *file;
-    *file = (struct us_file){0};
-    struct layout layout;
-    if (read_header(elf, &layout)) {
-        elf->name = strdup(name);
-        if (elf->name && read_segments(elf, &layout) && read_sections(elf, &layout) &&
-            (elf->sections.count || us_elf_infer_sections(elf))) {
-            elf->build_id = us_build_id_of(us_elf_note(elf, "GNU", NT_GNU_BUILD_ID));
-            return elf;
-        }
-        us_no_memory(diagnostics);
-    }
-    us_elf_close(elf);
-    return NULL;
+    return 0;
 }
 
-void us_elf_close(struct us_elf *elf)
+static struct us_cursor table_of(const struct us_elf *elf, uint64_t tag)
 {
-    if (!elf)
-        return;
-    us_file_close(&elf->file);
+    uint64_t address = us_elf_dynamic_value(elf, tag);
+    return us_cursor_over(address ? us_elf_loaded(elf, address) : (struct us_bytes){0},
+                          elf->big_endian);
+}
+
+/* The symbols end where the hash chain of the highest bucket does. */
+static uint64_t symbol_count(const struct us_elf *elf)
+{
+    struct us_cursor hash = table_of(elf, DT_GNU_HASH);
+    if (!hash.size) {
+        hash = table_of(elf, DT_HASH);
+        us_cursor_skip(&hash, 4);
+        return us_read_u32(&hash);
+    }
+    uint32_t buckets = us_read_u32(&hash), first = us_read_u32(&hash);
+    uint64_t filter_words = us_read_u32(&hash), last = 0;
+    us_cursor_skip(&hash, 4 + filter_words * (elf->is_64_bit ? 8 : 4));
+    for (uint32_t i = 0; i < buckets && !hash.failed; i++) {
+        uint32_t start = us_read_u32(&hash);
+        last = start > last ? start : last;
+    }
+    if (last < first)
+        return first;
+    us_cursor_skip(&hash, (last - first) * 4);
+    while (!(us_read_u32(&hash) & 1) && !hash.failed)
+        last++;
+    return last + 1;
+}
+
+static bool add_inferred(struct us_elf *elf, struct us_elf_section section)
+{
+    struct us_cursor cursor = us_cursor_over(us_elf_loaded(elf, section.address), false);
+    section.bytes = us_read_bytes(&cursor, section.size);
+    return us_vec_push(&elf->sections, section);
+}
+
+/* Firmware images often have no section headers; the loader's own tables say enough. */
+static bool infer_sections(struct us_elf *elf)
+{
+    enum { STRINGS_INDEX = 1 };
+    uint64_t symbol_size = elf->is_64_bit ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
+    return add_inferred(elf, (struct us_elf_section){.name = ""}) &&
+           add_inferred(elf,
+                        (struct us_elf_section){.name = ".dynstr",
+                                                .type = SHT_STRTAB,
+                                                .address = us_elf_dynamic_value(elf, DT_STRTAB),
+                                                .size = us_elf_dynamic_value(elf, DT_STRSZ)}) &&
+           add_inferred(elf,
+                        (struct us_elf_section){.name = ".dynsym",
+                                                .type = SHT_DYNSYM,
+                                                .link = STRINGS_INDEX,
+                                                .address = us_elf_dynamic_value(elf, DT_SYMTAB),
+                                                .size = symbol_count(elf) * symbol_size});
+}
+
+bool us_elf_parse(struct us_elf *elf, struct us_bytes bytes, const char *name,
+                  struct us_error *error)
+{
+    *elf = (struct us_elf){.bytes = bytes, .name = name};
+    struct layout layout;
+    if (!read_header(elf, &layout))
+        return us_fail(error, US_ERROR_FORMAT, "%s is not an ELF file", name);
+    if (layout.segment_count > MAX_SEGMENTS)
+        return us_fail(error, US_ERROR_LIMIT, "%s has %u program headers; the limit is %d", name,
+                       (unsigned)layout.segment_count, MAX_SEGMENTS);
+    if (!read_segments(elf, &layout) || !read_sections(elf, &layout) ||
+        (!elf->sections.count && !infer_sections(elf)))
+        return us_fail_memory(error);
+    elf->build_id = us_build_id_of(us_elf_note(elf, "GNU", NT_GNU_BUILD_ID));
+    return true;
+}
+
+bool us_elf_parse_loaded(struct us_elf *elf, struct us_bytes headers, uintptr_t bias,
+                         bool with_writable)
+{
+    *elf = (struct us_elf){.is_64_bit = sizeof(void *) == 8, .big_endian = US_HOST_BIG_ENDIAN};
+    struct us_cursor cursor = us_cursor_over(headers, elf->big_endian);
+    while (us_cursor_left(&cursor)) {
+        struct us_elf_segment segment = read_segment(elf, &cursor);
+        if (!(segment.flags & PF_R) || ((segment.flags & PF_W) && !with_writable))
+            continue;
+        segment.bytes = (struct us_bytes){(const uint8_t *)(bias + (uintptr_t)segment.address),
+                                          (size_t)segment.file_size};
+        if (segment.type == PT_LOAD && segment.offset == 0)
+            elf->bytes = segment.bytes;
+        if (!us_vec_push(&elf->segments, segment))
+            return false;
+    }
+    (void)read_header(elf, &(struct layout){0});
+    return true;
+}
+
+void us_elf_release(struct us_elf *elf)
+{
     us_vec_free(&elf->segments);
     us_vec_free(&elf->sections);
-    free(elf->name);
-    free(elf);
 }
 
 const struct us_elf_section *us_elf_section(const struct us_elf *elf, const char *name)

@@ -1,17 +1,17 @@
-/* An ELF file of any class and byte order, read in place. */
+/* An ELF file of any class and byte order, read in place from memory. */
 #ifndef US_ELF_ELF_H
 #define US_ELF_ELF_H
 
 #include "base/build_id.h"
-#include "base/diagnostics.h"
+#include "base/cursor.h"
+#include "base/error.h"
 #include "base/vec.h"
-#include "sys/file.h"
 
 #include <elf.h>
 
 struct us_elf_segment {
     uint32_t type, flags;
-    uint64_t offset, address, memory_size, alignment;
+    uint64_t offset, address, file_size, memory_size, alignment;
     struct us_bytes bytes; /* as much as the file holds */
 };
 
@@ -23,10 +23,12 @@ struct us_elf_section {
 };
 
 struct us_elf {
-    struct us_file file;
-    char *name; /* for messages */
+    struct us_bytes bytes;
+    const char *name; /* for messages */
     bool is_64_bit, big_endian;
+    bool cut_short; /* within its program headers, or what they load */
     uint16_t type, machine;
+    uint32_t flags;
     uint64_t entry;
     struct us_build_id build_id;
     US_VEC(struct us_elf_segment) segments;
@@ -47,10 +49,14 @@ struct us_elf_symbols {
     size_t count;
 };
 
-/* Takes `file` over, whatever the outcome. Null when it is not ELF or memory runs out. */
-struct us_elf *us_elf_open(struct us_file *file, const char *name,
-                           struct us_diagnostics *diagnostics);
-void us_elf_close(struct us_elf *elf);
+/* Each borrows its arguments and fills `elf`, which must be released even on failure. */
+bool us_elf_parse(struct us_elf *elf, struct us_bytes bytes, const char *name,
+                  struct us_error *error);
+/* From the program headers of a module that this process has loaded `bias` bytes up. It has no
+ * sections, and only the segments that can be read. False when memory runs out. */
+bool us_elf_parse_loaded(struct us_elf *elf, struct us_bytes headers, uintptr_t bias,
+                         bool with_writable);
+void us_elf_release(struct us_elf *elf);
 
 /* These return null when there is none. The first two pass over sections without contents. */
 const struct us_elf_section *us_elf_section(const struct us_elf *elf, const char *name);
@@ -83,8 +89,5 @@ struct us_build_id us_build_id_of(struct us_bytes bytes);
 
 /* The value of a tag in the dynamic segment; zero when it is absent. */
 uint64_t us_elf_dynamic_value(const struct us_elf *elf, uint64_t wanted);
-/* Rebuilds the sections that we use from the dynamic segment, for a file without section headers.
- * False when memory runs out. */
-bool us_elf_infer_sections(struct us_elf *elf);
 
 #endif

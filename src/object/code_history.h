@@ -1,5 +1,5 @@
 /* Named code that comes and goes at run time. Entries may be added between lookups; the owner
- * locks. A zeroed timeline is empty. */
+ * locks. A zeroed history is empty. */
 #ifndef US_OBJECT_CODE_HISTORY_H
 #define US_OBJECT_CODE_HISTORY_H
 
@@ -24,13 +24,13 @@ struct us_code_history {
 };
 
 /* Add in order of time. False when memory runs out. */
-bool us_code_history_add(struct us_code_history *timeline, struct us_named_code code);
+bool us_code_history_add(struct us_code_history *history, struct us_named_code code);
 /* The version of the last code put at `address` by `time`; zero when there is none. */
-uint32_t us_code_history_version(const struct us_code_history *timeline, uint64_t address,
+uint32_t us_code_history_version(const struct us_code_history *history, uint64_t address,
                                  uint64_t time);
 /* Null for version zero. Holds until the next entry is added. */
-const struct us_named_code *us_code_history_code(const struct us_code_history *timeline,
+const struct us_named_code *us_code_history_code(const struct us_code_history *history,
                                                  uint32_t version);
-void us_code_history_free(struct us_code_history *timeline);
+void us_code_history_free(struct us_code_history *history);
 
 #endif

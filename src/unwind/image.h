@@ -1,12 +1,9 @@
-/* Makes a module from ELF bytes that are already in memory. */
+/* Presents an ELF file to the unwinder. */
 #ifndef US_UNWIND_IMAGE_H
 #define US_UNWIND_IMAGE_H
 
-#include "base/error.h"
-#include "base/vec.h"
+#include "elf/elf.h"
 #include "unwind/module.h"
-
-enum { US_MAX_IMAGE_SEGMENTS = 1024 };
 
 /* Must not move once it is filled. It borrows the bytes. */
 struct us_image {
@@ -15,7 +12,10 @@ struct us_image {
     struct us_bytes debug_frame;
 };
 
-/* Each fills a zeroed image, which must be released even on failure. */
+/* Each fills a zeroed image, which must be released even on failure. The first fails only when
+ * memory runs out, and leaves the module's hooks to the caller. */
+bool us_image_from_elf(struct us_image *image, const struct us_arch *arch,
+                       const struct us_elf *elf);
 bool us_image_from_file(struct us_image *image, const struct us_arch *arch, struct us_bytes file,
                         struct us_error *error);
 /* From the program headers of a module that this process has loaded `bias` bytes up. */

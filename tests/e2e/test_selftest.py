@@ -20,7 +20,7 @@ class SelfTest(CrossTest):
         self.check(self.text("selftest"))
 
     def cross_check(self, arch):
-        core = [path for folder in ("base", "arch", "unwind")
+        core = [path for folder in ("base", "elf", "arch", "unwind")
                 for path in (ROOT / "src" / folder).rglob("*.[cS]")]
         # Only the frames that are unwound gain from the optimiser, which is slow.
         self.tool(arch, "gcc", *FLAGS, "-O0", "-pipe", "-r", "-nostdlib", "-o", "core.o", *core)

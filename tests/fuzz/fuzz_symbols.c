@@ -1,7 +1,9 @@
 /* Reads the input as an ELF file with debug information, and as kallsyms, a JIT map and a jitdump.
  */
-#include "object/internal.h"
+#include "object/elf_code.h"
 #include "object/jit/formats.h"
+#include "object/kernel/kallsyms.h"
+#include "object/object.h"
 #include "object/symbols/demangle.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -33,15 +35,16 @@ static void probe(struct us_object *object, uint64_t address)
     }
 }
 
-static void read_elf(struct us_store *store, struct us_bytes bytes)
+static void read_elf(struct us_store *store, struct us_bytes bytes, struct us_diagnostics *trouble)
 {
-    struct us_elf *elf = us_elf_open(&(struct us_file){.bytes = bytes}, "input", &store->trouble);
+    struct us_elf *elf = us_elf_open(&(struct us_file){.bytes = bytes}, "input", trouble);
     struct us_object *object = us_store_object(store, &(struct us_object_key){.path = "/input"});
-    if (!elf || !object || !us_once_begin(&object->binary_found)) {
+    struct us_elf_code *code = (struct us_elf_code *)object;
+    if (!elf || !object || !us_once_begin(&code->binary_found)) {
         us_elf_close(elf);
         return;
     }
-    us_object_settle(object, elf, false);
+    us_elf_code_settle(code, (struct us_found_file){.elf = elf});
     uint64_t bias;
     us_object_bias(object, 0x10000, 0x10000, 0, &bias);
     const struct us_module *module = us_object_module(object);
@@ -76,10 +79,10 @@ static void read_jit(struct us_bytes bytes, struct us_diagnostics *trouble)
     struct us_jit_table table = {0};
     us_read_jit_map(&table, bytes, "input", trouble);
     us_read_jitdump(&table, bytes, true, "input", trouble);
-    for (size_t i = 0; i < table.timeline.codes.count && i < PROBES; i++) {
-        uint64_t address = table.timeline.codes.items[i].start;
+    for (size_t i = 0; i < table.history.codes.count && i < PROBES; i++) {
+        uint64_t address = table.history.codes.items[i].start;
         const struct us_named_code *code = us_code_history_code(
-            &table.timeline, us_code_history_version(&table.timeline, address, UINT64_MAX));
+            &table.history, us_code_history_version(&table.history, address, UINT64_MAX));
         if (!code)
             continue;
         if (address - code->start >= code->size)
@@ -99,12 +102,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct us_store *store = us_store_create(&options, &error);
     if (!store)
         abort();
+    struct us_diagnostics trouble = {0};
     struct us_bytes bytes = {data, size};
     if (size >= SELFMAG && !memcmp(data, ELFMAG, SELFMAG)) {
-        read_elf(store, bytes);
+        read_elf(store, bytes, &trouble);
     } else {
         read_kallsyms(bytes);
-        read_jit(bytes, &store->trouble);
+        read_jit(bytes, &trouble);
     }
     us_store_destroy(store);
     return 0;

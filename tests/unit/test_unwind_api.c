@@ -114,6 +114,7 @@ TEST(a_bad_module_is_refused_and_changes_nothing)
         assert_int_equal(add(state, &good, size, 0), UNSPOOL_ERROR_FORMAT);
     bad.header.e_phnum = 1025;
     assert_int_equal(add(state, &bad, sizeof bad, 0), UNSPOOL_ERROR_LIMIT);
+    bad = good;
     bad.header.e_machine = EM_RISCV;
     assert_int_equal(add(state, &bad, sizeof bad, 0), UNSPOOL_ERROR_FORMAT);
     assert_int_equal(unspool_unwinder_add(*state, NULL, NULL), UNSPOOL_ERROR_FORMAT);

@@ -1,7 +1,8 @@
 /* Writes perf's build-id cache: CACHE/PATH/ID/LEAF, with a link to that folder under .build-id.
  * Files are copied or cloned. A hard link would change when the binary is overwritten in place. */
-#include "object/find/find.h"
-#include "object/jit/jit.h"
+#include "object/find/build_id_cache.h"
+
+#include "base/text_lines.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -91,52 +92,34 @@ static bool has_addresses(struct us_bytes kallsyms)
     return address;
 }
 
-static bool save_kallsyms(struct entry *entry, struct us_error *error)
+bool us_cache_save_kallsyms(struct us_finder *finder, struct us_build_id id, struct us_error *error)
 {
+    struct entry entry = {finder->options.buildid_dir, .id = id};
     struct us_file file;
-    if (!name_entry(entry, "[kernel.kallsyms]") ||
+    if (!name_entry(&entry, "[kernel.kallsyms]") ||
         !us_file_read(&file, "/proc/kallsyms", MAX_KALLSYMS))
         return true;
-    bool saved = !has_addresses(file.bytes) || save(entry, "kallsyms", &file, NULL, true, error);
+    bool saved = !has_addresses(file.bytes) || save(&entry, "kallsyms", &file, NULL, true, error);
     us_file_close(&file);
     return saved;
 }
 
-struct jit_saving {
-    const char *cache;
-    struct us_error *error;
-};
-
-static bool save_jit_file(void *context, const char *recorded, struct us_bytes bytes)
+bool us_cache_save_jit(struct us_finder *finder, const char *recorded, struct us_bytes bytes,
+                       struct us_error *error)
 {
-    const struct jit_saving *saving = context;
     char relative[PATH_MAX], path[PATH_MAX];
     return !us_path_normalize(relative, recorded) ||
-           !us_path(path, "%s/" US_JIT_CACHE "/%s", saving->cache, relative) ||
-           write_copy(path, &(struct us_file){.bytes = bytes}, NULL, saving->error);
+           !us_path(path, "%s/" US_JIT_CACHE "/%s", finder->options.buildid_dir, relative) ||
+           write_copy(path, &(struct us_file){.bytes = bytes}, NULL, error);
 }
 
-bool us_object_save(struct us_object *object, struct us_error *error)
+bool us_cache_save_binary(struct us_finder *finder, const struct us_object_key *key,
+                          const struct us_elf *binary, const struct us_elf *debug,
+                          struct us_error *error)
 {
-    struct entry entry = {.cache = object->store->options.buildid_dir};
-    if (!entry.cache)
-        return true;
-    if (object->jit)
-        return us_jit_files(object, save_jit_file, &(struct jit_saving){entry.cache, error});
-    entry.id = us_object_build_id(object);
-    if (!entry.id.size)
-        return true;
-    if (object->key.kind == US_OBJECT_KERNEL)
-        return !object->store->options.live || save_kallsyms(&entry, error);
-
-    const struct us_elf *binary = us_object_binary(object);
-    if (!binary || !us_build_id_equal(&binary->build_id, &entry.id) ||
-        !name_entry(&entry, object->key.path))
-        return true;
-    const char *leaf = object->key.kind == US_OBJECT_VDSO ? "vdso" : "elf";
-    if (!save(&entry, leaf, &binary->file, object->key.path, false, error))
-        return false;
-    const struct us_elf *debug = us_object_debug(object);
-    return !debug || !object->debug_is_private ||
-           save(&entry, "debug", &debug->file, NULL, false, error);
+    struct entry entry = {finder->options.buildid_dir, .id = binary->build_id};
+    const char *leaf = key->kind == US_OBJECT_VDSO ? "vdso" : "elf";
+    return !name_entry(&entry, key->path) ||
+           (save(&entry, leaf, us_elf_file(binary), key->path, false, error) &&
+            (!debug || save(&entry, "debug", us_elf_file(debug), NULL, false, error)));
 }

@@ -1,23 +1,23 @@
 /* The client library is loaded only when a server is named: it brings in curl and a TLS library,
  * which would slow the start of every run. */
-#include "object/find/find.h"
+#include "object/find/debuginfod.h"
 
 #include <stdio.h>
 #include <unistd.h>
 
 #ifdef UNSPOOL_STATIC
 
-static bool load(struct us_store *store)
+static bool load(struct us_finder *finder)
 {
-    us_warn(&store->diagnostics.warnings,
+    us_warn(&finder->diagnostics.warnings,
             "DEBUGINFOD_URLS is set, but a static build has no client");
     return false;
 }
 
-static bool ask(struct us_store *store, const struct us_build_id *id, const char *what,
+static bool ask(struct us_finder *finder, const struct us_build_id *id, const char *what,
                 char path[PATH_MAX])
 {
-    (void)store, (void)id, (void)what, (void)path;
+    (void)finder, (void)id, (void)what, (void)path;
     return false;
 }
 
@@ -25,15 +25,15 @@ static bool ask(struct us_store *store, const struct us_build_id *id, const char
 
 #include "sys/dynload.h"
 
-static bool load(struct us_store *store)
+static bool load(struct us_finder *finder)
 {
-    store->debuginfod = us_dynload_open("libdebuginfod.so.1");
-    if (!store->debuginfod)
-        us_warn(&store->diagnostics.warnings, "DEBUGINFOD_URLS is set, but: %s", dlerror());
-    return store->debuginfod;
+    finder->debuginfod = us_dynload_open("libdebuginfod.so.1");
+    if (!finder->debuginfod)
+        us_warn(&finder->diagnostics.warnings, "DEBUGINFOD_URLS is set, but: %s", dlerror());
+    return finder->debuginfod;
 }
 
-static bool ask(struct us_store *store, const struct us_build_id *id, const char *what,
+static bool ask(struct us_finder *finder, const struct us_build_id *id, const char *what,
                 char path[PATH_MAX])
 {
     void *(*begin)(void);
@@ -41,13 +41,13 @@ static bool ask(struct us_store *store, const struct us_build_id *id, const char
     void (*end)(void *client);
     char name[64];
     snprintf(name, sizeof name, "debuginfod_find_%s", what);
-    if (!us_dynload_function(store->debuginfod, "debuginfod_begin", &begin) ||
-        !us_dynload_function(store->debuginfod, name, &find) ||
-        !us_dynload_function(store->debuginfod, "debuginfod_end", &end))
+    if (!us_dynload_function(finder->debuginfod, "debuginfod_begin", &begin) ||
+        !us_dynload_function(finder->debuginfod, name, &find) ||
+        !us_dynload_function(finder->debuginfod, "debuginfod_end", &end))
         return false;
     void *client = begin();
     if (!client)
-        return us_no_memory(&store->diagnostics);
+        return us_no_memory(&finder->diagnostics);
     char *cached = NULL;
     int fd = find(client, id->bytes, id->size, &cached);
     end(client);
@@ -61,17 +61,17 @@ static bool ask(struct us_store *store, const struct us_build_id *id, const char
 
 #endif
 
-bool us_debuginfod_fetch(struct us_store *store, const struct us_build_id *id, const char *what,
+bool us_debuginfod_fetch(struct us_finder *finder, const struct us_build_id *id, const char *what,
                          char path[PATH_MAX])
 {
     const char *servers = getenv("DEBUGINFOD_URLS");
     /* A recorder cannot wait for a download. */
-    if (!servers || !*servers || !id->size || store->options.sealed || store->options.live)
+    if (!servers || !*servers || !id->size || finder->options.sealed || finder->options.live)
         return false;
-    pthread_mutex_lock(&store->server_lock);
-    if (!store->debuginfod && !store->debuginfod_missing)
-        store->debuginfod_missing = !load(store);
-    bool found = store->debuginfod && ask(store, id, what, path);
-    pthread_mutex_unlock(&store->server_lock);
+    pthread_mutex_lock(&finder->server_lock);
+    if (!finder->debuginfod && !finder->debuginfod_missing)
+        finder->debuginfod_missing = !load(finder);
+    bool found = finder->debuginfod && ask(finder, id, what, path);
+    pthread_mutex_unlock(&finder->server_lock);
     return found;
 }

@@ -1,7 +1,9 @@
 #include "object/find/find.h"
 
-#include "elf/inflate.h"
+#include "elfio/inflate.h"
+#include "object/find/debuginfod.h"
 #include "object/find/live.h"
+#include "object/find/vdso.h"
 
 #include <errno.h>
 #include <libdeflate.h>
@@ -12,30 +14,17 @@
 enum worth { USELESS, PARTIAL, COMPLETE };
 
 struct search {
-    struct us_object *object;
-    struct us_store *store;
+    struct us_finder *finder;
+    const struct us_object_key *key;
     struct us_build_id id;
-    uint32_t checksum; /* from .gnu_debuglink, for a binary without a build id */
+    const struct us_elf *binary; /* whose debug file is wanted */
+    uint32_t checksum;           /* from .gnu_debuglink, for a binary without a build id */
     enum worth (*judge)(const struct search *search, const struct us_elf *elf);
     struct us_elf *best;
     enum worth worth;
     bool rejected;        /* the last candidate exists, but is no use */
     char place[PATH_MAX]; /* of `best`, below its root */
 };
-
-bool us_build_id_path(char path[PATH_MAX], const struct us_build_id *id, const char *suffix)
-{
-    char text[US_BUILD_ID_TEXT];
-    us_build_id_text(id, text);
-    return id->size > 1 && us_path(path, ".build-id/%.2s/%s%s", text, text + 2, suffix);
-}
-
-size_t us_undeleted_length(const char *path)
-{
-    static const char mark[] = " (deleted)";
-    size_t length = strlen(path), size = sizeof mark - 1;
-    return length > size && !strcmp(path + length - size, mark) ? length - size : length;
-}
 
 /* Old recorders pad ids of 8 or 16 bytes to 20, but files are kept under the true id. */
 static struct us_build_id unpadded(struct us_build_id id)
@@ -47,11 +36,11 @@ static struct us_build_id unpadded(struct us_build_id id)
     return id;
 }
 
-static bool map_cached(const struct us_store *store, const struct us_build_id *id,
+static bool map_cached(const struct us_finder *finder, const struct us_build_id *id,
                        const char *suffix, unsigned cache, struct us_file *file,
                        char name[PATH_MAX])
 {
-    const char *symfs = store->options.symfs, *folder = store->options.buildid_dir;
+    const char *symfs = finder->options.symfs, *folder = finder->options.buildid_dir;
     char entry[PATH_MAX];
     if (!us_build_id_path(entry, id, suffix))
         return false;
@@ -63,13 +52,13 @@ static bool map_cached(const struct us_store *store, const struct us_build_id *i
 
 enum { CACHES = 3 };
 
-bool us_find_cached(const struct us_store *store, const struct us_build_id *id, const char *leaf,
+bool us_find_cached(const struct us_finder *finder, const struct us_build_id *id, const char *leaf,
                     struct us_file *file)
 {
     char name[PATH_MAX], suffix[PATH_MAX];
     for (unsigned cache = 0; cache < CACHES && us_path(suffix, "/%s", leaf); cache++)
-        if (map_cached(store, id, suffix, cache, file, name) ||
-            map_cached(store, id, "", cache, file, name))
+        if (map_cached(finder, id, suffix, cache, file, name) ||
+            map_cached(finder, id, "", cache, file, name))
             return true;
     return false;
 }
@@ -77,7 +66,7 @@ bool us_find_cached(const struct us_store *store, const struct us_build_id *id, 
 /* This and the other try_ functions return true when the search is over. */
 static bool try_file(struct search *search, struct us_file *file, const char *place)
 {
-    struct us_elf *elf = us_elf_open(file, place, &search->store->diagnostics);
+    struct us_elf *elf = us_elf_open(file, place, &search->finder->diagnostics);
     enum worth worth = elf ? search->judge(search, elf) : USELESS;
     search->rejected = worth == USELESS;
     if (worth > search->worth && us_path(search->place, "%s", place)) {
@@ -97,17 +86,17 @@ static bool try_under(struct search *search, const char *root, const char *path)
     if (us_file_map(&file, root, path))
         return try_file(search, &file, path);
     if (errno == ENOMEM)
-        us_no_memory(&search->store->diagnostics);
+        us_no_memory(&search->finder->diagnostics);
     else if (errno != ENOENT && errno != ENOTDIR && errno != ENODEV && errno != EISDIR &&
-             errno != ENAMETOOLONG && !search->store->options.live)
-        us_warn(&search->store->diagnostics.warnings, "cannot read %s%s: %s", root ? root : "",
+             errno != ENAMETOOLONG && !search->finder->options.live)
+        us_warn(&search->finder->diagnostics.warnings, "cannot read %s%s: %s", root ? root : "",
                 path, strerror(errno));
     return false;
 }
 
 static bool try_path(struct search *search, const char *path)
 {
-    return try_under(search, search->store->options.symfs, path);
+    return try_under(search, search->finder->options.symfs, path);
 }
 
 /* Old caches have the file itself where new ones have its folder. */
@@ -118,8 +107,8 @@ static bool try_caches(struct search *search, const char *suffix)
         for (unsigned cache = 0; cache < CACHES; cache++) {
             struct us_file file;
             char name[PATH_MAX];
-            if ((map_cached(search->store, &ids[i], suffix, cache, &file, name) ||
-                 map_cached(search->store, &ids[i], "", cache, &file, name)) &&
+            if ((map_cached(search->finder, &ids[i], suffix, cache, &file, name) ||
+                 map_cached(search->finder, &ids[i], "", cache, &file, name)) &&
                 try_file(search, &file, name))
                 return true;
         }
@@ -139,7 +128,7 @@ static bool try_server(struct search *search, const char *what)
 {
     struct us_build_id id = unpadded(search->id);
     char path[PATH_MAX];
-    return us_debuginfod_fetch(search->store, &id, what, path) && try_under(search, NULL, path);
+    return us_debuginfod_fetch(search->finder, &id, what, path) && try_under(search, NULL, path);
 }
 
 /* Under its build id where it has one, since other places depend on this machine. */
@@ -147,39 +136,29 @@ static struct us_elf *finish(struct search *search, const char *suffix)
 {
     char path[PATH_MAX];
     if (search->best)
-        us_store_note_file(search->store,
-                           us_build_id_path(path, &search->id, suffix) ? path : search->place,
-                           search->best->file.bytes);
+        us_finder_note_file(search->finder,
+                            us_build_id_path(path, &search->id, suffix) ? path : search->place,
+                            search->best->bytes);
     return search->best;
-}
-
-bool us_binary_fits(const struct us_elf *elf, const struct us_object_key *key)
-{
-    if (key->build_id.size && !us_build_id_equal(&key->build_id, &elf->build_id))
-        return false;
-    /* perf can record the 64-bit vDSO's id for a 32-bit task. */
-    return key->kind != US_OBJECT_VDSO || !key->arch ||
-           key->arch == us_arch_by_elf(elf->machine, elf->is_64_bit, elf->big_endian);
 }
 
 static enum worth judge_binary(const struct search *search, const struct us_elf *elf)
 {
-    const struct us_object_key *key = &search->object->key;
+    const struct us_object_key *key = search->key;
     bool wants_code = key->kind == US_OBJECT_FILE || key->kind == US_OBJECT_VDSO;
     return us_binary_fits(elf, key) && (!wants_code || us_elf_has_code(elf)) ? COMPLETE : USELESS;
 }
 
 static bool try_recorded_path(struct search *search, bool *mismatch)
 {
-    const char *recorded = search->object->key.path;
+    const char *recorded = search->key->path;
     char path[PATH_MAX];
     if (recorded[0] != '/')
         return false;
     /* What has taken the place of a deleted file can only be the same if its id says so; and a
      * live file that could not be opened through its process is not known to be this one. */
     if (!search->id.size)
-        return !(search->store->options.live && search->object->key.inode) &&
-               try_path(search, recorded);
+        return !(search->finder->options.live && search->key->inode) && try_path(search, recorded);
     if (!us_path(path, "%.*s", (int)us_undeleted_length(recorded), recorded))
         return false;
     bool found = try_path(search, path);
@@ -190,60 +169,56 @@ static bool try_recorded_path(struct search *search, bool *mismatch)
 static bool try_own_vdso(struct search *search)
 {
     struct us_file file = {.bytes = us_own_vdso()};
-    return search->id.size && !search->store->options.sealed && try_file(search, &file, "[vdso]");
+    return search->id.size && !search->finder->options.sealed && try_file(search, &file, "[vdso]");
 }
 
-static struct us_elf *find_vdso(struct search *search)
+struct us_found_file us_find_vdso(struct us_finder *finder, const struct us_object_key *key)
 {
-    if (!try_caches(search, "/vdso") && !try_own_vdso(search) &&
-        !try_server(search, "executable") &&
-        (search->best = us_find_vdso_of_release(search->object)))
-        search->id = search->best->build_id;
-    return finish(search, "/vdso");
+    struct search search = {finder, key, key->build_id, .judge = judge_binary};
+    if (!try_caches(&search, "/vdso") && !try_own_vdso(&search) &&
+        !try_server(&search, "executable") && (search.best = us_find_vdso_of_release(finder, key)))
+        search.id = search.best->build_id;
+    return (struct us_found_file){.elf = finish(&search, "/vdso")};
 }
 
-static struct us_elf *find_vmlinux(struct search *search)
+struct us_found_file us_find_vmlinux(struct us_finder *finder, const struct us_object_key *key)
 {
-    const struct us_store_options *options = &search->store->options;
-    if (options->vmlinux && !try_under(search, NULL, options->vmlinux) && search->rejected)
+    struct search search = {finder, key, key->build_id, .judge = judge_binary};
+    const struct us_store_options *options = &finder->options;
+    if (options->vmlinux && !try_under(&search, NULL, options->vmlinux) && search.rejected)
         us_warn(&options->warnings,
                 "%s is not the recorded kernel: it is no ELF file or has another build id",
                 options->vmlinux);
-    (void)(search->best || (options->sealed && try_path(search, US_SEALED_VMLINUX)) ||
-           try_debug_folder(search, options->symfs, ".debug") || try_caches(search, "/elf"));
-    if (search->best)
-        us_store_note_file(search->store, US_SEALED_VMLINUX, search->best->file.bytes);
-    return search->best;
+    (void)(search.best || (options->sealed && try_path(&search, US_SEALED_VMLINUX)) ||
+           try_debug_folder(&search, options->symfs, ".debug") || try_caches(&search, "/elf"));
+    if (search.best)
+        us_finder_note_file(finder, US_SEALED_VMLINUX, search.best->bytes);
+    return (struct us_found_file){.elf = search.best};
 }
 
-struct us_elf *us_find_binary(struct us_object *object, bool *mismatch)
+struct us_found_file us_find_binary(struct us_finder *finder, const struct us_object_key *key)
 {
-    struct search search = {object, object->store, object->key.build_id, .judge = judge_binary};
-    *mismatch = false;
-    if (object->key.kind == US_OBJECT_KERNEL)
-        return find_vmlinux(&search);
-    if (object->key.kind == US_OBJECT_VDSO) {
-        return find_vdso(&search);
-    }
-    bool found = try_recorded_path(&search, mismatch) || try_caches(&search, "/elf") ||
-                 try_debug_folder(&search, object->store->options.symfs, "") ||
+    struct search search = {finder, key, key->build_id, .judge = judge_binary};
+    bool mismatch = false;
+    bool found = try_recorded_path(&search, &mismatch) || try_caches(&search, "/elf") ||
+                 try_debug_folder(&search, finder->options.symfs, "") ||
                  try_server(&search, "executable");
     char path[PATH_MAX];
-    const char *recorded = object->key.path;
-    if (!found && *mismatch && us_path(path, "%.*s", (int)us_undeleted_length(recorded), recorded))
-        us_store_note_file(object->store, path, (struct us_bytes){0});
-    return finish(&search, "/elf");
+    const char *recorded = key->path;
+    if (!found && mismatch && us_path(path, "%.*s", (int)us_undeleted_length(recorded), recorded))
+        us_finder_note_file(finder, path, (struct us_bytes){0});
+    return (struct us_found_file){finish(&search, "/elf"), .mismatch = mismatch};
 }
 
 static enum worth judge_debug(const struct search *search, const struct us_elf *elf)
 {
-    const struct us_bytes *bytes = &elf->file.bytes;
+    const struct us_bytes *bytes = &elf->bytes;
     if (search->id.size ? !us_build_id_equal(&search->id, &elf->build_id)
                         : libdeflate_crc32(0, bytes->data, bytes->size) != search->checksum)
         return USELESS;
     if (us_debug_section(elf, "info"))
         return COMPLETE;
-    const struct us_elf *binary = search->object->binary;
+    const struct us_elf *binary = search->binary;
     bool adds_symbols =
         us_elf_section_of_type(elf, SHT_SYMTAB) && !us_elf_section_of_type(binary, SHT_SYMTAB);
     bool adds_frames = us_debug_section(elf, "frame") && !us_debug_section(binary, "frame");
@@ -252,9 +227,9 @@ static enum worth judge_debug(const struct search *search, const struct us_elf *
 
 static bool try_debuglink(struct search *search, const char *root)
 {
-    const struct us_elf *binary = search->object->binary;
+    const struct us_elf *binary = search->binary;
     const struct us_elf_section *link = us_elf_section(binary, ".gnu_debuglink");
-    const char *recorded = search->object->key.path;
+    const char *recorded = search->key->path;
     if (!binary || !link || recorded[0] != '/')
         return false;
     struct us_cursor cursor = us_cursor_over(link->bytes, binary->big_endian);
@@ -274,7 +249,7 @@ static bool try_debuglink(struct search *search, const char *root)
 
 static bool try_debug_by_path(struct search *search, const char *root)
 {
-    const char *recorded = search->object->key.path;
+    const char *recorded = search->key->path;
     int length = (int)us_undeleted_length(recorded);
     char path[PATH_MAX];
     return search->id.size && recorded[0] == '/' &&
@@ -290,27 +265,27 @@ static bool try_debug_under(struct search *search, const char *root)
            try_debug_by_path(search, root);
 }
 
-static void try_container(struct search *search)
+static bool try_container(struct search *search)
 {
     char root[PATH_MAX];
     enum worth before = search->worth;
-    if (search->store->options.live && us_live_root(root, search->object->key.pid))
+    if (search->finder->options.live && us_live_root(root, search->key->pid))
         try_debug_under(search, root);
-    search->object->debug_is_private = search->worth > before;
+    return search->worth > before;
 }
 
-struct us_elf *us_find_debug(struct us_object *object)
+struct us_found_file us_find_debug(struct us_finder *finder, const struct us_object_key *key,
+                                   const struct us_elf *binary)
 {
-    const struct us_elf *binary = object->binary;
     if (us_debug_section(binary, "info"))
-        return NULL;
-    struct search search = {object, object->store, binary ? binary->build_id : object->key.build_id,
+        return (struct us_found_file){0};
+    struct search search = {finder, key, binary ? binary->build_id : key->build_id, binary,
                             .judge = judge_debug};
     /* The cache may hold the binary as it was before it was stripped. */
-    if (!try_debug_under(&search, object->store->options.symfs) && !try_caches(&search, "/debug") &&
-        !try_caches(&search, "/elf") && !try_server(&search, "debuginfo"))
-        try_container(&search);
-    return finish(&search, "/debug");
+    bool is_private = !try_debug_under(&search, finder->options.symfs) &&
+                      !try_caches(&search, "/debug") && !try_caches(&search, "/elf") &&
+                      !try_server(&search, "debuginfo") && try_container(&search);
+    return (struct us_found_file){finish(&search, "/debug"), .is_private = is_private};
 }
 
 static enum worth judge_supplement(const struct search *search, const struct us_elf *elf)
@@ -324,15 +299,15 @@ static enum worth judge_supplement(const struct search *search, const struct us_
     return us_build_id_equal(&search->id, &id) ? COMPLETE : USELESS;
 }
 
-struct us_elf *us_find_supplement(struct us_object *object, const struct us_elf *user,
+struct us_elf *us_find_supplement(struct us_finder *finder, const struct us_elf *user,
                                   const char *path, const struct us_build_id *id)
 {
-    struct search search = {object, object->store, *id, .judge = judge_supplement};
+    struct search search = {finder, .id = *id, .judge = judge_supplement};
     int folder = path[0] == '/' ? 0 : (int)(us_base_name(user->name) - user->name);
     char whole[PATH_MAX];
     if (id->size)
         (void)((us_path(whole, "%.*s%s", folder, user->name, path) && try_path(&search, whole)) ||
-               try_debug_folder(&search, object->store->options.symfs, ".debug") ||
+               try_debug_folder(&search, finder->options.symfs, ".debug") ||
                try_caches(&search, "/debug") || try_server(&search, "debuginfo"));
     return finish(&search, "/debug");
 }

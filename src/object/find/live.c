@@ -1,6 +1,6 @@
 #include "object/find/live.h"
 
-#include "object/find/find.h"
+#include "base/text_lines.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -88,62 +88,51 @@ static bool read_vdso_of(uint32_t pid, struct us_file *file)
     return whole;
 }
 
-static struct us_elf *keep_if_fits(struct us_object *object, struct us_file *file, const char *name)
+static struct us_elf *keep_if_fits(struct us_finder *finder, const struct us_object_key *key,
+                                   struct us_file *file, const char *name)
 {
-    struct us_elf *elf = us_elf_open(file, name, &object->store->diagnostics);
-    if (elf && us_binary_fits(elf, &object->key))
+    struct us_elf *elf = us_elf_open(file, name, &finder->diagnostics);
+    if (elf && us_binary_fits(elf, key))
         return elf;
     us_elf_close(elf);
     return NULL;
 }
 
-static struct us_elf *capture_vdso(struct us_object *object, const struct us_object_key *key)
+struct us_elf *us_capture_vdso(struct us_finder *finder, const struct us_object_key *key)
 {
     struct us_file file = {.bytes = us_own_vdso()};
-    struct us_elf *elf = keep_if_fits(object, &file, key->path);
-    return elf || !read_vdso_of(key->pid, &file) ? elf : keep_if_fits(object, &file, key->path);
+    struct us_elf *elf = keep_if_fits(finder, key, &file, key->path);
+    return elf || !read_vdso_of(key->pid, &file) ? elf
+                                                 : keep_if_fits(finder, key, &file, key->path);
 }
 
 /* Without a build id the inode must vouch for the file. Some file systems show the kernel another
  * inode than they show us, so a file at the very path that is older than we are passes too. */
-static struct us_elf *capture_at(struct us_object *object, const struct us_object_key *key,
+static struct us_elf *capture_at(struct us_finder *finder, const struct us_object_key *key,
                                  const char *root, const char *path, bool is_its_path)
 {
     struct us_file file;
     if (!us_file_map(&file, root, path))
         return NULL;
     if (key->build_id.size || (key->inode && file.inode == key->inode) ||
-        (is_its_path && (!key->inode || file.changed < object->store->created)))
-        return keep_if_fits(object, &file, path);
+        (is_its_path && (!key->inode || file.changed < finder->created)))
+        return keep_if_fits(finder, key, &file, path);
     us_file_close(&file);
     return NULL;
 }
 
-static struct us_elf *capture_file(struct us_object *object, const struct us_object_key *key)
+struct us_elf *us_capture_file(struct us_finder *finder, const struct us_object_key *key)
 {
     char path[PATH_MAX];
     struct us_elf *elf = NULL;
     if (key->path[0] == '/' && us_path(path, "/proc/%" PRIu32 "/root", key->pid))
-        elf = capture_at(object, key, path, key->path, true);
+        elf = capture_at(finder, key, path, key->path, true);
     /* These two still lead to a deleted file; the first needs privileges. */
     if (!elf && key->end &&
         us_path(path, "/proc/%" PRIu32 "/map_files/%" PRIx64 "-%" PRIx64, key->pid, key->start,
                 key->end))
-        elf = capture_at(object, key, NULL, path, false);
+        elf = capture_at(finder, key, NULL, path, false);
     if (!elf && us_path(path, "/proc/%" PRIu32 "/exe", key->pid))
-        elf = capture_at(object, key, NULL, path, false);
-    return elf || key->path[0] != '/' ? elf : capture_at(object, key, NULL, key->path, false);
-}
-
-void us_live_capture(struct us_object *object, const struct us_object_key *key)
-{
-    if ((key->kind != US_OBJECT_FILE && key->kind != US_OBJECT_VDSO) ||
-        !us_once_begin(&object->binary_found))
-        return;
-    struct us_elf *elf =
-        key->kind == US_OBJECT_FILE ? capture_file(object, key) : capture_vdso(object, key);
-    if (elf)
-        us_object_settle(object, elf, false);
-    else
-        us_once_give_up(&object->binary_found); /* the next process to map it may last longer */
+        elf = capture_at(finder, key, NULL, path, false);
+    return elf || key->path[0] != '/' ? elf : capture_at(finder, key, NULL, key->path, false);
 }

@@ -2,10 +2,11 @@
 #ifndef US_OBJECT_FIND_LIVE_H
 #define US_OBJECT_FIND_LIVE_H
 
-#include "object/internal.h"
+#include "object/find/finder.h"
 
-/* Takes hold of the object's file through the process in `key`, unless that is settled already. */
-void us_live_capture(struct us_object *object, const struct us_object_key *key);
+/* Each takes hold of a file through the process in `key`. The caller owns it; null on failure. */
+struct us_elf *us_capture_file(struct us_finder *finder, const struct us_object_key *key);
+struct us_elf *us_capture_vdso(struct us_finder *finder, const struct us_object_key *key);
 /* The root folder of a process; false when that is our own, or the process is gone. */
 bool us_live_root(char path[PATH_MAX], uint32_t pid);
 /* The pid that a process has in its own namespace. */

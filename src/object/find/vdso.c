@@ -1,6 +1,6 @@
 /* perf records one vDSO, its own, even for a 32-bit task. The right one can still be told by the
  * notes in which a kernel signs its vDSOs. */
-#include "object/find/find.h"
+#include "object/find/vdso.h"
 
 #include <dirent.h>
 #include <stdio.h>
@@ -9,7 +9,8 @@
 enum { NOTE_VERSION = 0, NOTE_BUILD_SALT = 0x100, MAX_PATCH_LEVEL = 255 };
 
 struct survey {
-    struct us_object *object;
+    struct us_finder *finder;
+    const struct us_object_key *key;
     struct us_elf *found;
     bool ambiguous;
 };
@@ -34,14 +35,14 @@ static bool is_of_release(const struct us_elf *elf, const char *release)
 
 static void consider(struct survey *survey, const char *folder)
 {
-    struct us_store *store = survey->object->store;
-    struct us_object_key key = survey->object->key;
+    struct us_finder *finder = survey->finder;
+    struct us_object_key key = *survey->key;
     key.build_id.size = 0;
     char path[PATH_MAX];
     struct us_file file;
-    if (!us_path(path, "%s/vdso", folder) || !us_file_map(&file, store->options.symfs, path))
+    if (!us_path(path, "%s/vdso", folder) || !us_file_map(&file, finder->options.symfs, path))
         return;
-    struct us_elf *elf = us_elf_open(&file, path, &store->diagnostics);
+    struct us_elf *elf = us_elf_open(&file, path, &finder->diagnostics);
     if (!elf || !elf->build_id.size || !us_binary_fits(elf, &key) ||
         !is_of_release(elf, key.kernel_release)) {
         us_elf_close(elf);
@@ -59,7 +60,7 @@ static void visit(struct survey *survey, const char *folder, unsigned depth)
         consider(survey, folder);
         return;
     }
-    int fd = us_folder_open(survey->object->store->options.symfs, folder);
+    int fd = us_folder_open(survey->finder->options.symfs, folder);
     DIR *listing = fd < 0 ? NULL : fdopendir(fd);
     if (!listing) {
         if (fd >= 0)
@@ -73,11 +74,11 @@ static void visit(struct survey *survey, const char *folder, unsigned depth)
     closedir(listing);
 }
 
-struct us_elf *us_find_vdso_of_release(struct us_object *object)
+struct us_elf *us_find_vdso_of_release(struct us_finder *finder, const struct us_object_key *key)
 {
-    if (!object->key.kernel_release || !object->key.arch || !object->store->options.symfs)
+    if (!key->kernel_release || !key->arch || !finder->options.symfs)
         return NULL;
-    struct survey survey = {.object = object};
+    struct survey survey = {finder, .key = key};
     visit(&survey, "/.build-id", 2);
     visit(&survey, "/.debug/.build-id", 2);
     if (!survey.ambiguous)

@@ -15,7 +15,7 @@ void us_read_jit_map(struct us_jit_table *table, struct us_bytes bytes, const ch
             continue;
         }
         code.name = us_arena_string(&table->names, line.at, (size_t)(line.end - line.at));
-        if (!code.name || !us_code_history_add(&table->timeline, code)) {
+        if (!code.name || !us_code_history_add(&table->history, code)) {
             us_no_memory(diagnostics);
             return;
         }
@@ -45,16 +45,16 @@ struct dump {
 
 static bool add_code(struct dump *dump, struct us_named_code code, uint64_t index)
 {
-    struct us_code_history *timeline = &dump->table->timeline;
+    struct us_code_history *history = &dump->table->history;
     dump->reuses_addresses =
         dump->reuses_addresses ||
-        us_code_history_version(timeline, code.start, UINT64_MAX) >= dump->first_version;
-    size_t count = timeline->codes.count;
+        us_code_history_version(history, code.start, UINT64_MAX) >= dump->first_version;
+    size_t count = history->codes.count;
     uint32_t *version = us_map_at(&dump->versions, index, 0);
-    if (!version || !us_code_history_add(timeline, code))
+    if (!version || !us_code_history_add(history, code))
         return false;
-    if (timeline->codes.count > count)
-        *version = (uint32_t)timeline->codes.count;
+    if (history->codes.count > count)
+        *version = (uint32_t)history->codes.count;
     return true;
 }
 
@@ -78,7 +78,7 @@ static bool read_move(struct dump *dump, struct us_cursor *record, uint64_t time
     us_cursor_skip(record, 24); /* pid, tid, vma, old address */
     uint64_t start = us_read_u64(record), size = us_read_u64(record), index = us_read_u64(record);
     const struct us_named_code *old =
-        us_code_history_code(&dump->table->timeline, us_map_get(&dump->versions, index, 0));
+        us_code_history_code(&dump->table->history, us_map_get(&dump->versions, index, 0));
     return record->failed || !old ||
            add_code(dump,
                     (struct us_named_code){start, size, time, old->name, old->first_line,
@@ -155,7 +155,7 @@ void us_read_jitdump(struct us_jit_table *table, struct us_bytes bytes, bool tim
     }
     struct dump dump = {.table = table,
                         .line_shift = padding == V8_PADDING ? V8_LINE_SHIFT : 0,
-                        .first_version = (uint32_t)table->timeline.codes.count + 1};
+                        .first_version = (uint32_t)table->history.codes.count + 1};
     size_t damage = read_records(&dump, &cursor, timed, diagnostics);
     us_map_free(&dump.versions);
     if (damage)
@@ -187,7 +187,7 @@ const struct us_jit_line *us_jit_table_line(const struct us_jit_table *table,
 
 void us_jit_table_free(struct us_jit_table *table)
 {
-    us_code_history_free(&table->timeline);
+    us_code_history_free(&table->history);
     us_vec_free(&table->lines);
     us_arena_free(&table->names);
 }

@@ -14,7 +14,7 @@ struct us_jit_line {
 
 /* A zeroed table is empty. */
 struct us_jit_table {
-    struct us_code_history timeline;
+    struct us_code_history history;
     US_VEC(struct us_jit_line) lines;
     struct us_arena names;
 };

@@ -1,6 +1,8 @@
 #include "object/jit/jit.h"
 
+#include "object/find/build_id_cache.h"
 #include "object/find/live.h"
+#include "object/jit/formats.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -15,8 +17,10 @@ struct source {
     struct us_file file;
 };
 
-/* Under the object's names_lock. The first source is the map, the others are dumps. */
+/* The first source is the map, the others are dumps. */
 struct us_jit {
+    struct us_object object;
+    pthread_mutex_t lock; /* for the rest */
     US_VEC(struct source) sources;
     size_t loaded;
     struct us_jit_table table;
@@ -24,60 +28,48 @@ struct us_jit {
 
 static int hold_folder(struct us_object *object, const char *path)
 {
-    struct us_store *store = object->store;
+    struct us_finder *finder = object->finder;
     char root[PATH_MAX], folder[PATH_MAX];
-    if (store->held_folders == MAX_HELD_FOLDERS ||
+    if (finder->held_folders == MAX_HELD_FOLDERS ||
         !us_path(root, "/proc/%" PRIu32 "/root", object->key.pid) ||
         !us_path(folder, "%.*s", (int)(us_base_name(path) - path), path))
         return -1;
     int fd = us_folder_open(root, folder);
-    store->held_folders += fd >= 0;
+    finder->held_folders += fd >= 0;
     return fd;
 }
 
 static bool add_source(struct us_object *object, const char *path, const char *name)
 {
-    struct us_store *store = object->store;
-    struct source source = {.path = us_store_intern(store, path, strlen(path)),
+    struct us_finder *finder = object->finder;
+    struct source source = {.path = us_finder_intern(finder, path, strlen(path)),
                             .folder = -1,
-                            .name = us_store_intern(store, name, strlen(name))};
-    struct us_jit *jit = object->jit;
+                            .name = us_finder_intern(finder, name, strlen(name))};
+    struct us_jit *jit = (struct us_jit *)object;
     for (size_t i = 0; i < jit->sources.count; i++)
         if (jit->sources.items[i].path == source.path)
             return true;
     if (!source.path || !source.name || !us_vec_reserve(&jit->sources, jit->sources.count + 1))
         return false;
     char root[PATH_MAX];
-    if (store->options.live &&
+    if (finder->options.live &&
         (strcmp(name, us_base_name(path)) != 0 || us_live_root(root, object->key.pid)))
         source.folder = hold_folder(object, path);
     return us_vec_push(&jit->sources, source);
 }
 
-bool us_jit_create(struct us_object *object)
+bool us_jit_add_dump(struct us_object *object, const char *path)
 {
-    uint32_t pid = object->key.pid;
-    char path[PATH_MAX], name[PATH_MAX];
-    us_path(path, "/tmp/perf-%" PRIu32 ".map", pid);
-    us_path(name, "perf-%" PRIu32 ".map",
-            object->store->options.live ? us_live_inner_pid(pid) : pid);
-    object->jit = calloc(1, sizeof *object->jit);
-    return object->jit && add_source(object, path, name);
-}
-
-bool us_object_add_jitdump(struct us_object *object, const char *path)
-{
-    pthread_mutex_lock(&object->names_lock);
-    bool added = !object->jit || object->jit->sources.count > MAX_DUMPS ||
+    pthread_mutex_lock(&((struct us_jit *)object)->lock);
+    bool added = ((struct us_jit *)object)->sources.count > MAX_DUMPS ||
                  add_source(object, path, us_base_name(path));
-    pthread_mutex_unlock(&object->names_lock);
+    pthread_mutex_unlock(&((struct us_jit *)object)->lock);
     return added;
 }
 
-void us_jit_destroy(struct us_jit *jit)
+static void finish(struct us_object *object)
 {
-    if (!jit)
-        return;
+    struct us_jit *jit = (struct us_jit *)object;
     for (size_t i = 0; i < jit->sources.count; i++) {
         us_file_close(&jit->sources.items[i].file);
         if (jit->sources.items[i].folder >= 0)
@@ -85,13 +77,12 @@ void us_jit_destroy(struct us_jit *jit)
     }
     us_vec_free(&jit->sources);
     us_jit_table_free(&jit->table);
-    free(jit);
 }
 
-static bool map_source(const struct us_store *store, const struct source *source,
+static bool map_source(const struct us_finder *finder, const struct source *source,
                        struct us_file *file)
 {
-    const struct us_store_options *options = &store->options;
+    const struct us_store_options *options = &finder->options;
     char cache[PATH_MAX];
     if (source->folder >= 0)
         return us_file_map_at(file, source->folder, source->name);
@@ -104,72 +95,92 @@ static bool map_source(const struct us_store *store, const struct source *source
 /* Locks the object, and reads the files that have not been read yet. */
 static const struct us_jit_table *lock_table(struct us_object *object)
 {
-    struct us_store *store = object->store;
-    struct us_jit *jit = object->jit;
-    pthread_mutex_lock(&object->names_lock);
+    struct us_finder *finder = object->finder;
+    struct us_jit *jit = (struct us_jit *)object;
+    pthread_mutex_lock(&((struct us_jit *)object)->lock);
     for (; jit->loaded < jit->sources.count; jit->loaded++) {
         struct source *source = &jit->sources.items[jit->loaded];
-        if (!map_source(store, source, &source->file))
+        if (!map_source(finder, source, &source->file))
             continue;
-        us_store_note_file(store, source->path, source->file.bytes);
+        us_finder_note_file(finder, source->path, source->file.bytes);
         if (jit->loaded == 0)
-            us_read_jit_map(&jit->table, source->file.bytes, source->path, &store->diagnostics);
+            us_read_jit_map(&jit->table, source->file.bytes, source->path, &finder->diagnostics);
         else
-            us_read_jitdump(&jit->table, source->file.bytes, store->monotonic_clock, source->path,
-                            &store->diagnostics);
+            us_read_jitdump(&jit->table, source->file.bytes, finder->monotonic_clock, source->path,
+                            &finder->diagnostics);
     }
     return &jit->table;
 }
 
-bool us_jit_has_names(struct us_object *object)
+static enum us_object_state state_of(struct us_object *object)
 {
-    bool has_names = lock_table(object)->timeline.codes.count > 0;
-    pthread_mutex_unlock(&object->names_lock);
-    return has_names;
+    bool has_names = lock_table(object)->history.codes.count > 0;
+    pthread_mutex_unlock(&((struct us_jit *)object)->lock);
+    return has_names ? US_OBJECT_FOUND : US_OBJECT_MISSING;
 }
 
-uint32_t us_jit_version(struct us_object *object, uint64_t address, uint64_t time)
+static uint32_t version_at(struct us_object *object, uint64_t address, uint64_t time)
 {
-    uint32_t version = us_code_history_version(&lock_table(object)->timeline, address, time);
-    pthread_mutex_unlock(&object->names_lock);
+    uint32_t version = us_code_history_version(&lock_table(object)->history, address, time);
+    pthread_mutex_unlock(&((struct us_jit *)object)->lock);
     return version;
 }
 
-bool us_jit_symbol(struct us_object *object, struct us_code_address at, struct us_symbol *symbol)
+static bool symbol_at(struct us_object *object, struct us_code_address at, struct us_symbol *symbol)
 {
     const struct us_named_code *code =
-        us_code_history_code(&lock_table(object)->timeline, at.version);
+        us_code_history_code(&lock_table(object)->history, at.version);
     if (code)
         *symbol = (struct us_symbol){code->name, code->start};
-    pthread_mutex_unlock(&object->names_lock);
+    pthread_mutex_unlock(&((struct us_jit *)object)->lock);
     return code;
 }
 
-bool us_jit_line(struct us_object *object, struct us_code_address at, struct us_source_line *line)
+static size_t line_at(struct us_object *object, struct us_code_address at, bool want_lines,
+                      struct us_source_line *line)
 {
+    if (!want_lines)
+        return 0;
     const struct us_jit_table *table = lock_table(object);
-    const struct us_named_code *code = us_code_history_code(&table->timeline, at.version);
+    const struct us_named_code *code = us_code_history_code(&table->history, at.version);
     const struct us_jit_line *found = code ? us_jit_table_line(table, code, at.address) : NULL;
     if (found)
         *line = (struct us_source_line){code->name, found->file, found->line};
-    pthread_mutex_unlock(&object->names_lock);
-    return found;
+    pthread_mutex_unlock(&((struct us_jit *)object)->lock);
+    return found ? 1 : 0;
 }
 
-bool us_jit_files(struct us_object *object,
-                  bool (*take)(void *context, const char *path, struct us_bytes bytes),
-                  void *context)
+static bool save(struct us_object *object, struct us_error *error)
 {
-    bool taken = true;
-    pthread_mutex_lock(&object->names_lock);
-    for (size_t i = 0; taken && i < object->jit->sources.count; i++) {
-        const struct source *source = &object->jit->sources.items[i];
+    struct us_jit *jit = (struct us_jit *)object;
+    bool saved = true;
+    pthread_mutex_lock(&jit->lock);
+    for (size_t i = 0; saved && i < jit->sources.count; i++) {
+        const struct source *source = &jit->sources.items[i];
         struct us_file file;
-        if (map_source(object->store, source, &file)) {
-            taken = take(context, source->path, file.bytes);
+        if (map_source(object->finder, source, &file)) {
+            saved = us_cache_save_jit(object->finder, source->path, file.bytes, error);
             us_file_close(&file);
         }
     }
-    pthread_mutex_unlock(&object->names_lock);
-    return taken;
+    pthread_mutex_unlock(&jit->lock);
+    return saved;
+}
+
+struct us_object *us_jit_create(struct us_finder *finder, const struct us_object_key *key)
+{
+    static const struct us_object_operations operations = {
+        state_of, symbol_at, line_at, save, finish, .version = version_at};
+    struct us_jit *jit = us_object_create(sizeof *jit, &operations, finder, key);
+    if (!jit)
+        return NULL;
+    pthread_mutex_init(&jit->lock, NULL);
+    char path[PATH_MAX], name[PATH_MAX];
+    us_path(path, "/tmp/perf-%" PRIu32 ".map", key->pid);
+    us_path(name, "perf-%" PRIu32 ".map",
+            finder->options.live ? us_live_inner_pid(key->pid) : key->pid);
+    if (add_source(&jit->object, path, name))
+        return &jit->object;
+    us_object_destroy(&jit->object);
+    return NULL;
 }

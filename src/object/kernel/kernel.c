@@ -1,5 +1,7 @@
-/* Names in the kernel: from kallsyms or ELF files, moved to where the recorded boot had them. */
-#include "object/find/find.h"
+#include "object/kernel/kernel.h"
+
+#include "object/elf_code.h"
+#include "object/find/build_id_cache.h"
 #include "object/find/live.h"
 
 #include <errno.h>
@@ -7,91 +9,103 @@
 
 enum { MAX_KALLSYMS = 256 << 20, PAGE = 4096, MODULE_STUBS = 64 << 10 };
 
-bool us_store_add_kernel_symbol_at(struct us_store *store, uint64_t address, uint64_t size,
-                                   const char *name, uint64_t time)
+struct kernel_code {
+    struct us_elf_code code;
+    struct us_kernel *kernel;
+    char module[NAME_MAX]; /* its name in kallsyms; empty for the kernel itself */
+    struct us_once kallsyms_placed, binary_placed;
+    bool in_kallsyms, in_binary;
+    uint64_t kallsyms_shift, binary_shift; /* run-time addresses minus those in each */
+};
+
+void us_kernel_init(struct us_kernel *kernel, struct us_finder *finder)
 {
-    struct us_named_code code = {address, size, time,
-                                 .name = us_store_intern(store, name, strlen(name))};
-    pthread_mutex_lock(&store->lock);
-    bool added = code.name && us_code_history_add(&store->kernel.announced, code);
-    pthread_mutex_unlock(&store->lock);
-    atomic_store(&store->kernel.has_announced, true);
+    kernel->finder = finder;
+    kernel->loaded = (struct us_once)US_ONCE_INIT;
+}
+
+bool us_kernel_announce(struct us_kernel *kernel, struct us_named_code code)
+{
+    code.name = us_finder_intern(kernel->finder, code.name, strlen(code.name));
+    pthread_mutex_lock(&kernel->finder->lock);
+    bool added = code.name && us_code_history_add(&kernel->announced, code);
+    pthread_mutex_unlock(&kernel->finder->lock);
+    atomic_store(&kernel->has_announced, true);
     return added;
 }
 
-uint32_t us_kernel_version(struct us_store *store, uint64_t address, uint64_t time)
+static uint32_t announced_version(struct us_kernel *kernel, uint64_t address, uint64_t time)
 {
-    if (!atomic_load(&store->kernel.has_announced))
+    if (!atomic_load(&kernel->has_announced))
         return 0;
-    pthread_mutex_lock(&store->lock);
-    uint32_t version = us_code_history_version(&store->kernel.announced, address, time);
-    pthread_mutex_unlock(&store->lock);
+    pthread_mutex_lock(&kernel->finder->lock);
+    uint32_t version = us_code_history_version(&kernel->announced, address, time);
+    pthread_mutex_unlock(&kernel->finder->lock);
     return version;
 }
 
-static bool announced_symbol(struct us_store *store, struct us_code_address at,
+static bool announced_symbol(struct us_kernel *kernel, struct us_code_address at,
                              struct us_symbol *symbol)
 {
-    uint32_t version = at.version ? at.version : us_kernel_version(store, at.address, 0);
+    uint32_t version = at.version ? at.version : announced_version(kernel, at.address, 0);
     if (!version)
         return false;
-    pthread_mutex_lock(&store->lock);
-    const struct us_named_code *code = us_code_history_code(&store->kernel.announced, version);
+    pthread_mutex_lock(&kernel->finder->lock);
+    const struct us_named_code *code = us_code_history_code(&kernel->announced, version);
     if (code)
         *symbol = (struct us_symbol){code->name, code->start};
-    pthread_mutex_unlock(&store->lock);
+    pthread_mutex_unlock(&kernel->finder->lock);
     return code;
 }
 
 /* Takes over the kernel's `file` if it has addresses; says why not otherwise. */
-static bool index_kallsyms(struct us_store *store, const char *name)
+static bool index_kallsyms(struct us_kernel *kernel, const char *name)
 {
-    struct us_kernel *kernel = &store->kernel;
     if (!us_kallsyms_load(&kernel->kallsyms, kernel->file.bytes))
-        us_no_memory(&store->diagnostics);
+        us_no_memory(&kernel->finder->diagnostics);
     else if (kernel->kallsyms.ranges.count)
         return true;
     else if (kernel->kallsyms.hidden)
-        us_warn(&store->diagnostics.warnings,
+        us_warn(&kernel->finder->diagnostics.warnings,
                 "%s hides its addresses; copy /proc/kallsyms as root and pass it with --kallsyms",
                 name);
     else
-        us_warn(&store->diagnostics.warnings, "%s has no lines of the form ADDRESS TYPE NAME",
-                name);
+        us_warn(&kernel->finder->diagnostics.warnings,
+                "%s has no lines of the form ADDRESS TYPE NAME", name);
     us_kallsyms_free(&kernel->kallsyms);
     us_file_close(&kernel->file);
     return false;
 }
 
-static bool read_kallsyms(struct us_store *store, const char *path)
+static bool read_kallsyms(struct us_kernel *kernel, const char *path)
 {
-    if (us_file_read(&store->kernel.file, path, MAX_KALLSYMS))
-        return index_kallsyms(store, path);
-    us_warn(&store->diagnostics.warnings, "cannot read %s: %s", path, strerror(errno));
+    if (us_file_read(&kernel->file, path, MAX_KALLSYMS))
+        return index_kallsyms(kernel, path);
+    us_warn(&kernel->finder->diagnostics.warnings, "cannot read %s: %s", path, strerror(errno));
     return false;
 }
 
-static bool is_running(const struct us_store *store, const struct us_build_id *id)
+static bool is_running(const struct us_kernel *kernel, const struct us_build_id *id)
 {
-    if (store->options.live || store->options.sealed)
-        return store->options.live;
+    if (kernel->finder->options.live || kernel->finder->options.sealed)
+        return kernel->finder->options.live;
     struct us_build_id running = us_running_build_id(NULL);
     return id->size && us_build_id_equal(id, &running);
 }
 
-static bool find_kallsyms(struct us_store *store, const struct us_build_id *id)
+static bool find_kallsyms(struct us_kernel *kernel, const struct us_build_id *id)
 {
-    const struct us_store_options *options = &store->options;
-    struct us_file *file = &store->kernel.file;
+    const struct us_store_options *options = &kernel->finder->options;
+    struct us_file *file = &kernel->file;
     if (options->kallsyms)
-        return read_kallsyms(store, options->kallsyms);
+        return read_kallsyms(kernel, options->kallsyms);
     if (options->sealed && us_file_map(file, options->symfs, US_SEALED_KALLSYMS))
-        return index_kallsyms(store, "the archive's kallsyms");
+        return index_kallsyms(kernel, "the archive's kallsyms");
     /* The copy comes first: the kernel takes far longer to print its own. */
-    if (!options->live && us_find_cached(store, id, "kallsyms", file) &&
-        index_kallsyms(store, "the kallsyms in the build-id cache"))
+    if (!options->live && us_find_cached(kernel->finder, id, "kallsyms", file) &&
+        index_kallsyms(kernel, "the kallsyms in the build-id cache"))
         return true;
-    return is_running(store, id) && read_kallsyms(store, "/proc/kallsyms");
+    return is_running(kernel, id) && read_kallsyms(kernel, "/proc/kallsyms");
 }
 
 /* A recording made with addresses hidden has no anchor, and is taken to be of the same boot. */
@@ -101,28 +115,25 @@ static bool has_anchor(const struct us_object *object)
            object->key.anchor_symbol[0];
 }
 
-static const struct us_kallsyms *kallsyms_of(struct us_store *store)
+static const struct us_kallsyms *kallsyms_of(struct us_kernel *kernel)
 {
-    struct us_kernel *kernel = &store->kernel;
     if (!us_once_begin(&kernel->loaded))
         return &kernel->kallsyms;
-    pthread_mutex_lock(&store->lock);
-    const struct us_object *object = kernel->object;
-    pthread_mutex_unlock(&store->lock);
-
+    const struct us_object *object = atomic_load(&kernel->object);
     struct us_build_id id = object ? object->key.build_id : (struct us_build_id){0};
-    if (find_kallsyms(store, &id)) {
+    if (find_kallsyms(kernel, &id)) {
         uint64_t anchor;
         if (has_anchor(object) &&
             us_kallsyms_address(&kernel->kallsyms, object->key.anchor_symbol, &anchor))
             kernel->slide = object->key.anchor_address - anchor;
-        us_store_note_file(store, US_SEALED_KALLSYMS, kernel->file.bytes);
+        us_finder_note_file(kernel->finder, US_SEALED_KALLSYMS, kernel->file.bytes);
     }
     us_once_end(&kernel->loaded);
     return &kernel->kallsyms;
 }
 
-void us_kernel_module_name(char name[NAME_MAX], const char *path)
+/* As the kernel spells it: "/lib/modules/6.1/a-b.ko.xz" and "[a_b]" both give "a_b". */
+static void name_module(char name[NAME_MAX], const char *path)
 {
     const char *base = us_base_name(path);
     base += base[0] == '[';
@@ -132,39 +143,36 @@ void us_kernel_module_name(char name[NAME_MAX], const char *path)
 }
 
 /* A copy of kallsyms may be from another boot, where the module was loaded elsewhere. */
-static void place_module(struct us_object *object)
+static void place_module(struct kernel_code *self)
 {
-    struct us_store *store = object->store;
-    char name[NAME_MAX];
-    us_kernel_module_name(name, object->key.path);
-    object->placement.module = us_store_intern(store, name, strlen(name));
-    uint64_t first, start = object->key.anchor_address;
-    if (!object->placement.module || !us_kallsyms_module_start(kallsyms_of(store), name, &first))
+    uint64_t first, start = self->code.object.key.anchor_address;
+    if (!us_kallsyms_module_start(kallsyms_of(self->kernel), self->module, &first))
         return;
-    bool same_place = !start || (!store->kernel.slide && first - start < MODULE_STUBS);
-    object->placement.kallsyms = same_place ? 0 : start - first;
-    object->placement.in_kallsyms = object->placement.kallsyms % PAGE == 0;
+    bool same_place = !start || (!self->kernel->slide && first - start < MODULE_STUBS);
+    self->kallsyms_shift = same_place ? 0 : start - first;
+    self->in_kallsyms = self->kallsyms_shift % PAGE == 0;
 }
 
-static bool is_guest(const struct us_object *object)
+static bool is_guest(const struct us_object_key *key)
 {
-    return !strncmp(object->key.path, "[guest", strlen("[guest"));
+    return !strncmp(key->path, "[guest", strlen("[guest"));
 }
 
-static bool is_in_kallsyms(struct us_object *object)
+static bool is_in_kallsyms(struct kernel_code *self)
 {
-    if (us_once_begin(&object->kernel_placed)) {
-        const struct us_store_options *options = &object->store->options;
-        if (object->key.kind == US_OBJECT_KERNEL_MODULE) {
-            place_module(object);
-        } else if (!is_guest(object) &&
-                   (options->kallsyms || !options->vmlinux || !us_object_binary(object))) {
-            object->placement.in_kallsyms = kallsyms_of(object->store)->ranges.count > 0;
-            object->placement.kallsyms = object->store->kernel.slide;
+    if (us_once_begin(&self->kallsyms_placed)) {
+        const struct us_store_options *options = &self->kernel->finder->options;
+        const struct us_object_key *key = &self->code.object.key;
+        if (key->kind == US_OBJECT_KERNEL_MODULE) {
+            place_module(self);
+        } else if (!is_guest(key) &&
+                   (options->kallsyms || !options->vmlinux || !us_elf_code_binary(&self->code))) {
+            self->in_kallsyms = kallsyms_of(self->kernel)->ranges.count > 0;
+            self->kallsyms_shift = self->kernel->slide;
         }
-        us_once_end(&object->kernel_placed);
+        us_once_end(&self->kallsyms_placed);
     }
-    return object->placement.in_kallsyms;
+    return self->in_kallsyms;
 }
 
 /* The loader lays a module's code sections end to end, but for those that it frees after init. */
@@ -184,74 +192,120 @@ static uint64_t text_offset(const struct us_elf *module)
     return offset;
 }
 
-static bool place_binary(struct us_object *object)
+static bool place_binary(struct kernel_code *self)
 {
-    if (is_guest(object) || !us_object_binary(object))
+    const struct us_object_key *key = &self->code.object.key;
+    if (is_guest(key) || !us_elf_code_binary(&self->code))
         return false;
-    uint64_t anchor = 0;
-    if (object->key.kind == US_OBJECT_KERNEL && !has_anchor(object))
+    uint64_t anchor;
+    if (key->kind == US_OBJECT_KERNEL_MODULE)
+        anchor = -text_offset(self->code.binary.elf);
+    else if (!has_anchor(&self->code.object))
         return true;
-    if (object->key.kind == US_OBJECT_KERNEL &&
-        !us_symtab_address(us_object_symtab(object), object->key.anchor_symbol, &anchor))
+    else if (!us_symtab_address(us_elf_code_symtab(&self->code), key->anchor_symbol, &anchor))
         return false;
-    if (object->key.kind == US_OBJECT_KERNEL_MODULE)
-        anchor = -text_offset(object->binary);
-    object->placement.binary = object->key.anchor_address - anchor;
+    self->binary_shift = key->anchor_address - anchor;
     return true;
 }
 
-static bool is_in_binary(struct us_object *object)
+static bool is_in_binary(struct kernel_code *self)
 {
-    if (us_once_begin(&object->binary_placed)) {
-        object->binary_is_placed = place_binary(object);
-        us_once_end(&object->binary_placed);
+    if (us_once_begin(&self->binary_placed)) {
+        self->in_binary = place_binary(self);
+        us_once_end(&self->binary_placed);
     }
-    return object->binary_is_placed;
+    return self->in_binary;
 }
 
-bool us_kernel_has_names(struct us_object *object)
+static enum us_object_state state_of(struct us_object *object)
 {
-    return is_in_kallsyms(object) || is_in_binary(object);
+    struct kernel_code *self = (struct kernel_code *)object;
+    return is_in_kallsyms(self) || is_in_binary(self) ? US_OBJECT_FOUND : US_OBJECT_MISSING;
 }
 
-bool us_kernel_link_address(struct us_object *object, uint64_t *address)
+static uint32_t version_at(struct us_object *object, uint64_t address, uint64_t time)
 {
-    /* The debug sections of a module are not relocated. */
-    if (object->key.kind != US_OBJECT_KERNEL || !is_in_binary(object))
-        return false;
-    *address -= object->placement.binary;
-    return true;
+    return announced_version(((struct kernel_code *)object)->kernel, address, time);
 }
 
-static bool kallsyms_symbol(struct us_object *object, uint64_t address, struct us_symbol *symbol)
+static bool kallsyms_symbol(struct kernel_code *self, uint64_t address, struct us_symbol *symbol)
 {
     struct us_kallsyms_entry entry;
-    uint64_t shift = object->placement.kallsyms;
-    if (!us_kallsyms_find(&object->store->kernel.kallsyms, address - shift, &entry))
+    uint64_t shift = self->kallsyms_shift;
+    if (!us_kallsyms_find(&self->kernel->kallsyms, address - shift, &entry))
         return false;
     /* Modules do not move with the kernel. */
-    const char *module = object->placement.module;
-    if (module ? !us_text_is(entry.module, module) : shift && !us_text_is(entry.module, ""))
+    if ((self->module[0] || shift) && !us_text_is(entry.module, self->module))
         return false;
-    symbol->name =
-        us_store_intern(object->store, entry.name.at, (size_t)(entry.name.end - entry.name.at));
-    symbol->start = entry.address + shift;
-    return symbol->name;
+    const char *name = us_finder_intern(self->kernel->finder, entry.name.at,
+                                        (size_t)(entry.name.end - entry.name.at));
+    *symbol = (struct us_symbol){name, entry.address + shift};
+    return name;
 }
 
-bool us_kernel_symbol(struct us_object *object, struct us_code_address at, struct us_symbol *symbol)
+static bool symbol_at(struct us_object *object, struct us_code_address at, struct us_symbol *symbol)
 {
-    if (announced_symbol(object->store, at, symbol))
+    struct kernel_code *self = (struct kernel_code *)object;
+    if (announced_symbol(self->kernel, at, symbol))
         return true;
-    if (is_in_kallsyms(object))
-        return kallsyms_symbol(object, at.address, symbol);
+    if (is_in_kallsyms(self))
+        return kallsyms_symbol(self, at.address, symbol);
     struct us_function function;
-    if (!is_in_binary(object) ||
-        !us_symtab_find(us_object_symtab(object), at.address - object->placement.binary, &function,
-                        &object->store->diagnostics))
+    if (!is_in_binary(self) ||
+        !us_elf_code_function(&self->code, at.address - self->binary_shift, &function))
         return false;
-    *symbol = (struct us_symbol){function.name, function.start + object->placement.binary};
+    *symbol = (struct us_symbol){function.name, function.start + self->binary_shift};
     return true;
+}
+
+static size_t source_at(struct us_object *object, struct us_code_address at, bool want_lines,
+                        struct us_source_line *lines)
+{
+    struct kernel_code *self = (struct kernel_code *)object;
+    /* The debug sections of a module are not relocated. */
+    if (at.version || object->key.kind != US_OBJECT_KERNEL || !is_in_binary(self))
+        return 0;
+    at.address -= self->binary_shift;
+    return us_elf_code_source(object, at, want_lines, lines);
+}
+
+static struct us_build_id build_id_of(struct us_object *object)
+{
+    const char *module = ((struct kernel_code *)object)->module;
+    return object->finder->options.live ? us_running_build_id(module[0] ? module : NULL)
+                                        : us_elf_code_build_id(object);
+}
+
+static bool save(struct us_object *object, struct us_error *error)
+{
+    if (object->key.kind == US_OBJECT_KERNEL_MODULE)
+        return us_elf_code_save(object, error);
+    return !object->finder->options.live ||
+           us_cache_save_kallsyms(object->finder, us_running_build_id(NULL), error);
+}
+
+struct us_object *us_kernel_code_create(struct us_kernel *kernel, const struct us_object_key *key)
+{
+    static const struct us_object_operations operations = {state_of,
+                                                           symbol_at,
+                                                           source_at,
+                                                           save,
+                                                           us_elf_code_finish,
+                                                           .build_id = build_id_of,
+                                                           .version = version_at};
+    struct kernel_code *self = us_elf_code_create(sizeof *self, &operations, kernel->finder, key);
+    if (!self)
+        return NULL;
+    struct us_object *object = &self->code.object;
+    self->kernel = kernel;
+    self->kallsyms_placed = self->binary_placed = (struct us_once)US_ONCE_INIT;
+    if (key->kind == US_OBJECT_KERNEL_MODULE) {
+        name_module(self->module, key->path);
+    } else if (!is_guest(key) && !atomic_load(&kernel->object)) {
+        object->references = 1; /* for good */
+        atomic_store(&kernel->object, object);
+    }
+    return object;
 }
 
 void us_kernel_free(struct us_kernel *kernel)

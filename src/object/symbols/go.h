@@ -2,8 +2,8 @@
 #ifndef US_OBJECT_SYMBOLS_GO_H
 #define US_OBJECT_SYMBOLS_GO_H
 
-#include "elf/elf.h"
-#include "object/object.h"
+#include "elfio/file.h"
+#include "object/types.h"
 
 /* Null unless the binary was made by Go 1.18 or later. Release it with free(). */
 struct us_go_table *us_go_open(const struct us_elf *binary, struct us_diagnostics *diagnostics);

@@ -135,7 +135,7 @@ static struct relocation relocation_at(const struct us_elf *elf,
 
 static bool index_relocations(const struct us_elf *elf, size_t group, us_ranges *index)
 {
-    size_t budget = elf->file.bytes.size; /* sections that overlap are not read again and again */
+    size_t budget = elf->bytes.size; /* sections that overlap are not read again and again */
     for (uint32_t number = 0; number < elf->sections.count; number++) {
         const struct us_elf_section *section = &elf->sections.items[number];
         if ((section->type != SHT_REL && section->type != SHT_RELA) ||

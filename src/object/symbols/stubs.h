@@ -2,8 +2,8 @@
 #ifndef US_OBJECT_SYMBOLS_STUBS_H
 #define US_OBJECT_SYMBOLS_STUBS_H
 
-#include "object/object.h"
 #include "object/symbols/symtab.h"
+#include "object/types.h"
 
 /* Borrows its arguments, and reads no code yet. Null when memory runs out. */
 struct us_stubs *us_stubs_load(const struct us_elf *binary, const struct us_arch *arch,

@@ -1,6 +1,6 @@
 #include "object/symbols/symtab.h"
 
-#include "elf/inflate.h"
+#include "elfio/inflate.h"
 #include "object/symbols/demangle.h"
 
 /* A range's item is a table's number and an index in it. */

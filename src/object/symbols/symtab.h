@@ -4,7 +4,7 @@
 
 #include "base/arena.h"
 #include "base/ranges.h"
-#include "elf/elf.h"
+#include "elfio/file.h"
 #include "unwind/module.h"
 
 enum { US_SYMTAB_TABLES = 3 };

@@ -1,8 +1,8 @@
 /* The compressed parts of an ELF file. */
-#ifndef US_ELF_INFLATE_H
-#define US_ELF_INFLATE_H
+#ifndef US_ELFIO_INFLATE_H
+#define US_ELFIO_INFLATE_H
 
-#include "elf/elf.h"
+#include "elfio/file.h"
 
 /* Section ".debug_NAME" or its older spelling ".zdebug_NAME"; null when there is neither. */
 const struct us_elf_section *us_debug_section(const struct us_elf *elf, const char *name);

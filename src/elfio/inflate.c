@@ -1,4 +1,4 @@
-#include "elf/inflate.h"
+#include "elfio/inflate.h"
 
 #include <libdeflate.h>
 #include <lzma.h>

@@ -1,0 +1,42 @@
+/* What every kind of code has: ELF files and the vDSO, the kernel and its modules, and JITs. Each
+ * kind's own structure starts with a struct us_object. */
+#ifndef US_OBJECT_KIND_H
+#define US_OBJECT_KIND_H
+
+#include "object/find/finder.h"
+
+struct us_object;
+
+/* Each is as the function of its name in object/object.h. */
+struct us_object_operations {
+    enum us_object_state (*state)(struct us_object *object);
+    bool (*symbol)(struct us_object *object, struct us_code_address at, struct us_symbol *symbol);
+    size_t (*source)(struct us_object *object, struct us_code_address at, bool want_lines,
+                     struct us_source_line *lines);
+    bool (*save)(struct us_object *object, struct us_error *error);
+    /* Frees what the kind's own fields hold. */
+    void (*finish)(struct us_object *object);
+
+    /* These may be null, for none or zero. */
+    struct us_build_id (*build_id)(struct us_object *object);
+    struct us_module *(*module)(struct us_object *object);
+    bool (*bias)(struct us_object *object, uint64_t start, uint64_t length, uint64_t file_offset,
+                 uint64_t *bias);
+    uint32_t (*version)(struct us_object *object, uint64_t address, uint64_t time);
+    /* In a live store: the running process in `key` maps the object. */
+    void (*capture)(struct us_object *object, const struct us_object_key *key);
+};
+
+struct us_object {
+    const struct us_object_operations *operations;
+    struct us_finder *finder;
+    struct us_object_key key; /* its strings are the object's own */
+    atomic_size_t references;
+};
+
+/* `size` bytes that start with an object and are otherwise zero; null when memory runs out. */
+void *us_object_create(size_t size, const struct us_object_operations *operations,
+                       struct us_finder *finder, const struct us_object_key *key);
+void us_object_destroy(struct us_object *object);
+
+#endif

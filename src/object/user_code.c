@@ -1,0 +1,154 @@
+#include "object/user_code.h"
+
+#include "elfio/inflate.h"
+#include "object/elf_code.h"
+#include "object/find/live.h"
+#include "unwind/image.h"
+
+enum { SMALLEST_PAGE = 4096 };
+
+struct user_code {
+    struct us_elf_code code;
+    struct us_once image_made, frames_loaded;
+    struct us_image image;
+    struct us_file debug_frame;
+};
+
+static struct us_bytes debug_frame(void *owner)
+{
+    struct user_code *user = owner;
+    if (us_once_begin(&user->frames_loaded)) {
+        const struct us_elf *elf = user->code.binary.elf;
+        if (!us_debug_section(elf, "frame"))
+            elf = us_elf_code_debug(&user->code);
+        user->debug_frame = us_section_contents(elf, us_debug_section(elf, "frame"),
+                                                &user->code.object.finder->diagnostics);
+        us_once_end(&user->frames_loaded);
+    }
+    return user->debug_frame.bytes;
+}
+
+static bool function_at(void *owner, uint64_t address, struct us_function *function)
+{
+    return us_elf_code_function(owner, address, function);
+}
+
+static struct us_module *module_of(struct us_object *object)
+{
+    struct user_code *user = (struct user_code *)object;
+    struct us_module *module = &user->image.module;
+    if (us_once_begin(&user->image_made)) {
+        const struct us_elf *elf = us_elf_code_binary(&user->code);
+        if (user->code.arch && !us_image_from_elf(&user->image, user->code.arch, elf))
+            us_no_memory(&object->finder->diagnostics);
+        module->owner = user;
+        module->debug_frame = debug_frame;
+        module->function_at = function_at;
+        us_once_end(&user->image_made);
+    }
+    return module->arch ? module : NULL;
+}
+
+static bool is_code(const struct us_elf_segment *segment)
+{
+    return segment->type == PT_LOAD && segment->flags & PF_X;
+}
+
+/* A debug file has lost its offsets, but a mapping of just the size of its one code segment can
+ * only be that segment. */
+static bool bias_from_debug_file(const struct us_elf *debug, uint64_t start, uint64_t length,
+                                 uint64_t *bias)
+{
+    const struct us_elf_segment *code = NULL;
+    for (size_t i = 0; debug && i < debug->segments.count; i++) {
+        if (!is_code(&debug->segments.items[i]))
+            continue;
+        if (code)
+            return false;
+        code = &debug->segments.items[i];
+    }
+    for (uint64_t page = SMALLEST_PAGE; code && page <= 16 * SMALLEST_PAGE; page *= 4) {
+        uint64_t first = code->address & -page;
+        if (((code->address + code->memory_size + page - 1) & -page) - first == length) {
+            *bias = start - first;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool file_bias(struct us_object *object, uint64_t start, uint64_t length,
+                      uint64_t file_offset, uint64_t *bias)
+{
+    struct us_elf_code *code = (struct us_elf_code *)object;
+    const struct us_elf *elf = us_elf_code_binary(code);
+    if (!elf)
+        return bias_from_debug_file(us_elf_code_debug(code), start, length, bias);
+
+    /* Segments may share a page, so the offset alone does not tell which one is meant. */
+    uint64_t end = length < UINT64_MAX - file_offset ? file_offset + length : UINT64_MAX, best = 0;
+    for (size_t i = 0; i < elf->segments.count; i++) {
+        const struct us_elf_segment *segment = &elf->segments.items[i];
+        uint64_t low = segment->offset > file_offset ? segment->offset : file_offset;
+        uint64_t high = segment->offset + segment->bytes.size;
+        high = high < end ? high : end;
+        if (is_code(segment) && high > low && high - low > best) {
+            best = high - low;
+            *bias = start - file_offset + segment->offset - segment->address;
+        }
+    }
+    return best > 0;
+}
+
+/* Some kernels report its address as its offset. */
+static bool vdso_bias(struct us_object *object, uint64_t start, uint64_t length,
+                      uint64_t file_offset, uint64_t *bias)
+{
+    (void)file_offset;
+    return file_bias(object, start, length, 0, bias);
+}
+
+static enum us_object_state state_of(struct us_object *object)
+{
+    struct us_elf_code *code = (struct us_elf_code *)object;
+    return us_elf_code_binary(code) ? US_OBJECT_FOUND
+           : code->binary.mismatch  ? US_OBJECT_MISMATCH
+                                    : US_OBJECT_MISSING;
+}
+
+static void capture(struct us_object *object, const struct us_object_key *key)
+{
+    struct us_elf_code *code = (struct us_elf_code *)object;
+    if (!us_once_begin(&code->binary_found))
+        return;
+    struct us_elf *elf = key->kind == US_OBJECT_FILE ? us_capture_file(object->finder, key)
+                                                     : us_capture_vdso(object->finder, key);
+    if (elf)
+        us_elf_code_settle(code, (struct us_found_file){.elf = elf});
+    else
+        us_once_give_up(&code->binary_found); /* the next process to map it may last longer */
+}
+
+static void finish(struct us_object *object)
+{
+    struct user_code *user = (struct user_code *)object;
+    us_image_release(&user->image);
+    us_file_close(&user->debug_frame);
+    us_elf_code_finish(object);
+}
+
+#define USER_OPERATIONS                                                                            \
+    .state = state_of, .symbol = us_elf_code_symbol, .source = us_elf_code_source,                 \
+    .save = us_elf_code_save, .finish = finish, .build_id = us_elf_code_build_id,                  \
+    .module = module_of, .capture = capture
+
+struct us_object *us_user_code_create(struct us_finder *finder, const struct us_object_key *key)
+{
+    static const struct us_object_operations file = {USER_OPERATIONS, .bias = file_bias};
+    static const struct us_object_operations vdso = {USER_OPERATIONS, .bias = vdso_bias};
+    struct user_code *user =
+        us_elf_code_create(sizeof *user, key->kind == US_OBJECT_VDSO ? &vdso : &file, finder, key);
+    if (user)
+        user->image_made = user->frames_loaded = (struct us_once)US_ONCE_INIT;
+    return (struct us_object *)user;
+}
