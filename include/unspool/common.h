@@ -55,7 +55,8 @@ enum unspool_end {
     UNSPOOL_END_STACK_TRUNCATED,  /* the next frame lies past the stack memory */
     UNSPOOL_END_UNKNOWN_REGISTER, /* the rule needs a register that is not known */
     UNSPOOL_END_NO_UNWIND_INFO,   /* nothing describes the address */
-    UNSPOOL_END_BAD_UNWIND_INFO   /* what describes it leads nowhere */
+    UNSPOOL_END_BAD_UNWIND_INFO,  /* what describes it leads nowhere */
+    UNSPOOL_END_OVERLOAD          /* the recorder had no time or room for the rest */
 };
 
 /* The spellings of the JSON formats, such as "cfi" and "stack-truncated". Static strings. */

@@ -5,9 +5,8 @@
 
 #include <string.h>
 
-static bool ask_caller(void *context, const struct us_record_status *status)
+static bool ask_caller(void *context)
 {
-    (void)status;
     const struct unspool_record_options *options = context;
     return !options->keep_going || options->keep_going(options->context);
 }
@@ -16,11 +15,11 @@ static void publish_result(const struct us_record_status *status, struct unspool
 {
     struct unspool_record_result result = {
         .size = to->size,
-        .samples = status->samples,
-        .whole = status->ends[US_END_ROOT],
-        .lost = status->lost,
+        .samples = status->session.samples,
+        .whole = status->session.ends[US_END_ROOT],
+        .lost = status->session.lost,
         .bytes = status->bytes,
-        .wait_status = status->wait_status,
+        .wait_status = status->session.wait_status,
     };
     memcpy(to, &result, result.size < sizeof result ? result.size : sizeof result);
 }
@@ -34,17 +33,17 @@ enum unspool_status unspool_record(const struct unspool_record_options *options,
     struct unspool_record_options given;
     bool ok = us_read_options(&given, sizeof given, options, &failure);
     if (ok) {
-        struct us_record_options session = {
-            .live = {.pids = given.pids,
-                     .events = given.events,
-                     .frequency = given.frequency,
-                     .warnings = {given.warn, given.context}},
-            .command = given.command,
+        struct us_record_options record = {
+            .session = {.live = {.pids = given.pids,
+                                 .events = given.events,
+                                 .frequency = given.frequency,
+                                 .warnings = {given.warn, given.context}},
+                        .command = given.command,
+                        .keep_going = ask_caller,
+                        .context = &given},
             .output = given.output,
-            .keep_going = ask_caller,
-            .context = &given,
         };
-        ok = us_record(&session, &status, &failure);
+        ok = us_record(&record, &status, &failure);
     }
     if (result)
         publish_result(&status, result);

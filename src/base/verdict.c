@@ -12,9 +12,9 @@ const char *us_via_name(enum us_via via)
 const char *us_end_name(enum us_end end)
 {
     static const char *const names[US_END_COUNT] = {
-        "kernel-thread",   "no-stack",         "root",           "depth-limit",
-        "chain-end",       "unmapped",         "no-binary",      "wrong-binary",
-        "stack-truncated", "unknown-register", "no-unwind-info", "bad-unwind-info",
+        "kernel-thread",  "no-stack",        "root",         "depth-limit",     "chain-end",
+        "unmapped",       "no-binary",       "wrong-binary", "stack-truncated", "unknown-register",
+        "no-unwind-info", "bad-unwind-info", "overload",
     };
     return (unsigned)end < US_END_COUNT ? names[end] : "unknown";
 }

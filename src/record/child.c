@@ -85,12 +85,19 @@ bool us_child_await(struct us_child *child, unsigned milliseconds)
     return child->ended;
 }
 
+void us_child_terminate(struct us_child *child)
+{
+    if (!child->pid || child->terminated || us_child_has_ended(child))
+        return;
+    kill(child->pid, child->held ? SIGKILL : SIGTERM);
+    child->terminated = true;
+}
+
 bool us_child_end(struct us_child *child)
 {
     if (!child->pid)
         return true;
-    if (!us_child_has_ended(child))
-        kill(child->pid, child->held ? SIGKILL : SIGTERM);
+    us_child_terminate(child);
     if (child->held)
         close(child->channel);
     child->held = false;

@@ -10,7 +10,7 @@
 struct us_child {
     const char *program;
     pid_t pid;
-    bool held, ended;
+    bool held, ended, terminated;
     int channel;
     int wait_status;
 };
@@ -24,7 +24,9 @@ bool us_child_release(struct us_child *child, struct us_error *error);
 bool us_child_has_ended(struct us_child *child);
 /* Gives it that long to end by itself. */
 bool us_child_await(struct us_child *child, unsigned milliseconds);
-/* A held command never runs, and a running one gets SIGTERM. False if it outlives that. */
+/* A held command never runs, and a running one gets SIGTERM, once. Never blocks. */
+void us_child_terminate(struct us_child *child);
+/* Terminates it and waits. False if it outlives that. */
 bool us_child_end(struct us_child *child);
 
 #endif

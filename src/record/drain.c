@@ -27,25 +27,29 @@ struct work {
     struct watch *watches;
     struct pollfd *polled; /* one for each channel, then the stop signal */
     uint8_t *scratch;
-    bool hurried;
+    bool hurried, overloaded;
 };
 
-/* A dump fills its whole room in the ring, however shallow the stack. Copy only what is valid. */
-static bool copy_sample(struct us_backlog *backlog, struct us_bytes bytes,
+/* A dump fills its whole room in the ring, however shallow the stack. Copy only what is valid, and
+ * under overload only the top of that. */
+static bool copy_sample(const struct work *work, struct us_bytes bytes,
                         const struct us_sample_fields *sample)
 {
     struct us_words regs = sample->user_regs.values;
     size_t dump_at = (size_t)(regs.data - bytes.data) + 8 * (size_t)regs.count + 8;
-    size_t rest_at = dump_at + sample->stack_room;
+    size_t rest_at = dump_at + sample->stack_room + 8;
+    bool cut = work->overloaded && sample->stack.size > US_CUT_DUMP_SIZE;
+    uint64_t valid = cut ? US_CUT_DUMP_SIZE : sample->stack.size;
     /* An empty dump keeps some room, or the field that says so would have to go too. */
-    uint64_t room = sample->stack.size / 8 * 8 + 8;
-    uint16_t size = (uint16_t)(dump_at + room + bytes.size - rest_at);
-    uint8_t *copy = us_backlog_append(backlog, size);
+    uint64_t room = cut ? valid : valid / 8 * 8 + 8;
+    uint16_t size = (uint16_t)(dump_at + room + 8 + bytes.size - rest_at);
+    uint8_t *copy = us_backlog_append(work->drain->backlog, size);
     if (!copy)
         return false;
     memset(copy + dump_at + room - 8, 0, 8);
-    memcpy(copy, bytes.data, dump_at + sample->stack.size);
-    memcpy(copy + dump_at + room, bytes.data + rest_at, bytes.size - rest_at);
+    memcpy(copy, bytes.data, dump_at + (size_t)valid);
+    memcpy(copy + dump_at + room, &valid, sizeof valid);
+    memcpy(copy + dump_at + room + 8, bytes.data + rest_at, bytes.size - rest_at);
     memcpy(copy + offsetof(struct perf_event_header, size), &size, sizeof size);
     memcpy(copy + dump_at - 8, &room, sizeof room);
     return true;
@@ -60,8 +64,10 @@ static bool copy_record(struct work *work, struct watch *watch, struct us_bytes 
     if (record.type == PERF_RECORD_LOST)
         watch->lost += us_record_lost(&record);
     if (record.type == PERF_RECORD_SAMPLE && us_parse_sample(&record, &sample) &&
-        sample.user_regs.values.count && sample.stack.size < sample.stack_room)
-        return copy_sample(work->drain->backlog, bytes, &sample);
+        sample.user_regs.values.count &&
+        (sample.stack.size < sample.stack_room ||
+         (work->overloaded && sample.stack.size > US_CUT_DUMP_SIZE)))
+        return copy_sample(work, bytes, &sample);
     uint8_t *copy = us_backlog_append(work->drain->backlog, bytes.size);
     if (copy)
         memcpy(copy, bytes.data, bytes.size);
@@ -70,6 +76,9 @@ static bool copy_record(struct work *work, struct watch *watch, struct us_bytes 
 
 static bool drain_round(struct work *work, bool with_samples)
 {
+    size_t threshold = work->overloaded ? US_RELIEF_BYTES : US_OVERLOAD_BYTES;
+    work->overloaded =
+        work->drain->may_cut_dumps && us_backlog_size(work->drain->backlog) > threshold;
     work->hurried = false;
     for (size_t i = 0; i < work->count; i++) {
         struct us_channel *channel = &work->channels[i];
@@ -83,7 +92,8 @@ static bool drain_round(struct work *work, bool with_samples)
             work->hurried |= !channel->has_samples;
         }
     }
-    return us_backlog_end_round(work->drain->backlog);
+    /* The samples that stay in the kernel may be older than what was just copied. */
+    return !with_samples || us_backlog_end_round(work->drain->backlog);
 }
 
 static int milliseconds_to_wait(const struct work *work)

@@ -11,12 +11,17 @@
 /* Past this, samples stay in the kernel, which counts those that it then loses. */
 #define US_MAX_BACKLOG ((size_t)256 << 20)
 
+/* What is left of a dump under overload: the innermost frames, and where there are frame pointers
+ * enough to join the kernel's chain. Only such a dump fills a room of this size. */
+enum { US_CUT_DUMP_SIZE = 1024 };
+
 struct us_drain {
     /* Set by the caller. */
     struct us_counters *counters;
     const struct us_recording *recording;
     struct us_backlog *backlog;
     uint64_t deadline; /* zero for none */
+    bool may_cut_dumps;
 
     /* Meaningful once the backlog is closed. */
     int failure; /* errno */

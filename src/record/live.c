@@ -254,8 +254,11 @@ static bool prepare_queues(struct live *live, struct us_error *error)
     if (live->plan.off_cpu)
         live->off_cpu.event = live->recording.events.items[live->recording.events.count - 1];
     live->order = us_order_create(&live->recording);
-    live->drain = (struct us_drain){
-        .counters = &live->counters, .recording = &live->recording, .backlog = us_backlog_create()};
+    live->drain =
+        (struct us_drain){.counters = &live->counters,
+                          .recording = &live->recording,
+                          .backlog = us_backlog_create(),
+                          .may_cut_dumps = !live->options.dumps_only && !live->options.keep_dumps};
     return (live->order && live->drain.backlog) || us_fail_memory(error);
 }
 
@@ -296,6 +299,25 @@ bool us_live_start(struct us_source *source, struct us_error *error)
 void us_live_stop(struct us_source *source)
 {
     us_drain_stop(&((struct live *)source)->drain);
+}
+
+bool us_live_remark(struct us_source *source, const char *remark, struct us_error *error)
+{
+    struct us_recording *recording = &((struct live *)source)->recording;
+    const char *line = recording->command_line ? recording->command_line : "";
+    size_t size = strlen(line) + strlen(remark) + 1;
+    char *longer = us_arena_alloc(&recording->arena, size);
+    if (!longer)
+        return us_fail_memory(error);
+    snprintf(longer, size, "%s%s", line, remark);
+    recording->command_line = longer;
+    return true;
+}
+
+bool us_live_dump_was_cut(const struct us_event *event, const struct us_sample_fields *sample)
+{
+    return sample->stack.size == US_CUT_DUMP_SIZE && sample->stack_room == US_CUT_DUMP_SIZE &&
+           event->attr.stack_size > US_CUT_DUMP_SIZE;
 }
 
 size_t us_live_backlog(struct us_source *source)

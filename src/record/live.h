@@ -3,7 +3,7 @@
 #define US_RECORD_LIVE_H
 
 #include "record/options.h"
-#include "source/recording.h"
+#include "source/records.h"
 
 /* Opens the events; nothing is sampled yet. The functions below take only such a source, on the
  * thread that reads it. It yields US_RECORD_IDLE at least ten times a second while it keeps up. */
@@ -13,6 +13,11 @@ bool us_live_start(struct us_source *source, struct us_error *error);
 /* The source ends once it has handed out what was sampled until now. */
 void us_live_stop(struct us_source *source);
 
+/* Appends to the command line that the recording shows. */
+bool us_live_remark(struct us_source *source, const char *remark, struct us_error *error);
+
+/* True if the source was overloaded, and kept only the top of this sample's dump. */
+bool us_live_dump_was_cut(const struct us_event *event, const struct us_sample_fields *sample);
 /* Bytes of records that wait to be read. */
 size_t us_live_backlog(struct us_source *source);
 /* Samples a second if every CPU is busy. */

@@ -9,6 +9,9 @@
 
 enum { US_DEFAULT_FREQUENCY = 999, US_MAX_DUMP_SIZE = 65528 };
 
+/* From a backlog of the first size until it is down to the second, the recorder is overloaded. */
+enum { US_OVERLOAD_BYTES = 96 << 20, US_RELIEF_BYTES = 16 << 20 };
+
 #define US_HIGHEST_FREQUENCY UINT64_MAX /* whatever the kernel allows */
 
 /* Lists are comma-separated, as on the command line, and borrowed for the life of the source. */
@@ -25,6 +28,7 @@ struct us_live_options {
 
     bool frame_pointers; /* the kernel's chain, and only enough besides to repair it */
     bool dumps_only;     /* nobody will unwind now, so leave out the kernel's user chain */
+    bool keep_dumps;     /* those that cannot be unwound may be stored, so never cut them */
     uint32_t dump_size;
     const char *user_regs, *intr_regs; /* names; "" is all of them */
 

@@ -1,36 +1,25 @@
-/* A recording from start to finish: the kernel, the pipeline and the writer, joined. */
+/* A live session, stored as perf.data. */
 #ifndef US_SESSION_RECORD_H
 #define US_SESSION_RECORD_H
 
-#include "base/verdict.h"
-#include "record/options.h"
+#include "session/live.h"
 
 struct us_record_status {
-    uint64_t nanoseconds, bytes;
-    uint64_t samples, lost, throttles;
-    uint64_t ends[US_END_COUNT]; /* of the samples that were unwound */
-    uint64_t raw;                /* samples that were not */
-    uint64_t kept_dumps;         /* unwound in part, and left for a machine with more files */
-    size_t ring_size;
-    /* Once the recording is over. A command that we had to end counts as a success. */
-    int wait_status;
+    struct us_live_status session;
+    uint64_t bytes;
+    uint64_t dumps; /* samples that were written with stack memory */
 };
 
 /* Zero is the default for every field. */
 struct us_record_options {
-    struct us_live_options live; /* all but `child`; `dumps_only` turns unwinding off */
-    const char *const *command;  /* null-terminated; may be null if `live` names a target */
-    const char *output;          /* null is perf.data */
-    const char *buildid_dir;
+    struct us_live_session_options session;
+    const char *output; /* null is perf.data */
     int zstd_level;
-    bool no_copies;    /* leave the build-id cache alone */
-    bool owns_process; /* so we may raise its file limit and priority */
-    /* Called about ten times a second on the calling thread; false ends the recording. */
-    bool (*keep_going)(void *context, const struct us_record_status *status);
-    void *context;
+    bool no_copies; /* leave the build-id cache alone */
 };
 
-/* `status` is filled in even on failure, when the file holds what was written until then. */
+/* `status` is kept up to date for `keep_going` to see. It is filled in even on failure, when the
+ * file holds what was written until then. */
 bool us_record(const struct us_record_options *options, struct us_record_status *status,
                struct us_error *error);
 

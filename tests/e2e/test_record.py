@@ -127,17 +127,16 @@ class Stacks(RecordTest):
             self.assert_true_paths([s for s in samples if ("hold_secret" in path_of(s)) == wanted])
         self.assertEqual({path.stat().st_nlink for path in self.dir.glob(".debug/**/elf")}, {1})
 
-    def test_some_dumps_are_kept_when_the_binary_is_missed(self):
-        shutil.copy(self.plain, self.dir / "app")
-        summary = self.record(*USER_CLOCK, "sh", "-c",
-                              "kill -STOP $PPID; ./app deep 50 200; mv app away; kill -CONT $PPID")
-        self.assertIn("hold raw stack memory", summary)
-        self.assertLess(self.size(), 400000)
-        self.assertFalse(spinning(self.samples()))
-        (self.dir / "away").rename(self.dir / "app")
-        hot = spinning(self.samples())
-        self.assertEqual({sample["end"] for sample in hot}, {"root", "no-binary"})
-        self.assert_true_paths([sample for sample in hot if sample["end"] == "root"], least=2)
+    def test_dumps_of_a_missed_binary_are_kept_only_on_request(self):
+        script = "kill -STOP $PPID; ./app secret 50; mv app away; kill -CONT $PPID"
+        for flags, ends in (((), {"no-binary"}), (("--keep-dumps",), {"root"})):
+            shutil.copy(self.plain, self.dir / "app")
+            summary = self.record(*USER_CLOCK, *flags, "sh", "-c", script)
+            self.assertEqual("hold raw stack memory" in summary, bool(flags))
+            self.assertEqual(workload.SECRET in (self.dir / "perf.data").read_bytes(), bool(flags))
+            (self.dir / "away").rename(self.dir / "app")
+            self.assertEqual({sample["end"] for sample in spinning(self.samples())}, ends)
+        self.assert_true_paths(self.samples())
 
     def test_registers(self):
         self.record(*USER_CLOCK, "--user-regs", "--intr-regs", self.plain, "spin", 50)
@@ -186,19 +185,33 @@ class Events(RecordTest):
         self.assertIn(f"{self.info()['lost']} lost", summary)
         self.assertIn("stack dumps of only 16384 bytes", summary)
 
-    def test_under_overload_samples_are_written_raw(self):
+    def record_overloaded(self, program, *flags):
+        """Nobody reads the pipe until some 170 MB of dumps have piled up behind it."""
         self.need_sampling()
-        # Nobody reads the pipe until some 170 MB of dumps have piled up behind it.
-        recorder = self.start(UNSPOOL, "record", *USER_CLOCK, "-F", 5000, "-o", "-", "sh", "-c",
-                              f"{self.plain} deep 800 200; echo done", stdout=subprocess.PIPE,
+        recorder = self.start(UNSPOOL, "record", *USER_CLOCK, *flags, "-F", 5000, "-o", "-", "sh",
+                              "-c", f"{program} deep 800 200; echo done", stdout=subprocess.PIPE,
                               stderr=subprocess.PIPE)
         early = b"".join(itertools.takewhile(b"done\n".__ne__, recorder.stderr))
         if b"perf_event_max_sample_rate" in early:
             self.skipTest("this kernel does not sample at 5 kHz")
         with open(self.dir / "perf.data", "wb") as copy:
             shutil.copyfileobj(recorder.stdout, copy)
-        self.assertIn(b"came too fast to unwind", recorder.stderr.read())
-        ends = json.loads(self.text("check", "--json"))["ends"]
+        return recorder.stderr.read().decode(), json.loads(self.text("check", "--json"))["ends"]
+
+    def test_under_overload_stacks_are_cut_and_no_memory_is_written(self):
+        summary, ends = self.record_overloaded(self.plain)
+        self.assertIn("came too fast to unwind", summary)
+        self.assertGreater(ends["overload"], 100)
+        self.assertGreater(ends["root"] + ends["overload"], 0.99 * sum(ends.values()))
+        self.assertNotIn(b"HOME=", (self.dir / "perf.data").read_bytes())
+        samples = self.samples()
+        self.assertEqual({tuple(path_of(s)[:4]) for s in spinning(samples)
+                          if s["end"] == "overload" and "middle" in path_of(s)},
+                         {("leaf", "middle", "outer", "recurse")})
+
+    def test_under_overload_dumps_are_kept_on_request(self):
+        summary, ends = self.record_overloaded(self.plain, "--keep-dumps")
+        self.assertIn("hold raw stack memory", summary)
         self.assertGreater(ends["root"], 0.99 * sum(ends.values()))
 
 
@@ -298,8 +311,10 @@ class Endings(RecordTest):
     def test_a_file_that_cannot_grow(self):
         def limit_files():
             resource.setrlimit(resource.RLIMIT_FSIZE, (300000, 300000))
-        message = self.record(*USER_CLOCK, "-N", self.plain, "deep", 60000, 200, status=1,
+        message = self.record(*USER_CLOCK, "-N", "sh", "-c",
+                              f"{self.plain} deep 600 200; touch finished", status=1,
                               preexec_fn=limit_files)
+        self.assertTrue((self.dir / "finished").exists())
         self.assertIn("perf.data: File too large", message)
         self.assert_true_paths(self.samples())
 
@@ -319,6 +334,50 @@ class Files(RecordTest):
                       self.record("-o", "no/folder", "touch", "ran", status=1))
         self.assertEqual({path.name: path.read_text() for path in self.dir.iterdir()},
                          {"perf.data": "earlier", "perf.data.old": "earliest"})
+
+    def test_commands_that_fail_at_once_do_not_push_out_a_good_recording(self):
+        self.record(*USER_CLOCK, self.plain, "spin", 30)
+        good = (self.dir / "perf.data").read_bytes()
+        for command in ("env ./missing", "env ./missing", "false"):
+            self.record(*USER_CLOCK, *command.split(), status=None)
+            self.assertEqual((self.dir / "perf.data.old").read_bytes(), good)
+            self.assertIn(f"{command} # failed at once", self.text("info"))
+        self.assertEqual(len(list(self.dir.glob("perf.data*"))), 2)
+
+    def test_a_second_recorder_leaves_the_file_of_the_first_alone(self):
+        self.need_sampling()
+        first = self.start(UNSPOOL, "record", "-q", *USER_CLOCK, "sh", "-c",
+                           f"{self.plain} spin 50; echo; read line", stdin=subprocess.PIPE,
+                           stdout=subprocess.PIPE)
+        first.stdout.readline()
+        self.assertIn("another recording is being written to perf.data",
+                      self.record("touch", "ran", status=1))
+        self.assertFalse((self.dir / "ran").exists())
+        first.stdin.write(b"\n")
+        first.stdin.flush()
+        self.assertEqual(first.wait(60), 0)
+        self.assert_true_paths(self.samples())
+
+    def test_a_file_that_is_deleted_meanwhile_is_saved(self):
+        message = self.record(*USER_CLOCK, "sh", "-c", f"rm perf.data; {self.plain} spin 50",
+                              status=1)
+        [saved] = self.dir.glob("perf.data*")
+        self.assertIn(f"the recording is in {saved.name}", message)
+        self.assert_true_paths(self.samples("-i", saved))
+
+    def test_a_closed_pipe_is_a_failure_that_spares_the_command(self):
+        self.need_sampling()
+        recorder = self.start(UNSPOOL, "record", *USER_CLOCK, "-o", "-", "sh", "-c",
+                              f"echo; read line; {self.plain} spin 30; sleep 1; touch finished",
+                              stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        recorder.stderr.readline()
+        recorder.stdout.close()
+        recorder.stdout = None
+        recorder.stdin.write(b"\n")
+        recorder.stdin.flush()
+        self.assertEqual(recorder.wait(60), 1)
+        self.assertIn(b"standard output: Broken pipe", recorder.stderr.read())
+        self.assertTrue((self.dir / "finished").exists())
 
     def test_compression(self):
         self.record(*USER_CLOCK, "-z", self.plain, "deep", 100, 200)

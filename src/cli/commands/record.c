@@ -1,88 +1,61 @@
 #include "cli/record/flags.h"
+#include "cli/record/stop.h"
 #include "cli/record/summary.h"
 #include "record/system.h"
 
-#include <signal.h>
-#include <sys/wait.h>
+#include <errno.h>
 #include <unistd.h>
 
-enum { FIRST_STATUS_MILLISECONDS = 500, NEXT_STATUS_MILLISECONDS = 250, SIGNAL_STATUS = 128 };
-
-static volatile sig_atomic_t interrupted;
-
-static void on_interrupt(int number)
-{
-    (void)number;
-    interrupted = 1;
-}
-
-static void on_write_failure(int number)
-{
-    (void)number;
-}
-
-/* Handlers rather than SIG_IGN, which the command would inherit. */
-static void handle(int number, void (*handler)(int), bool even_if_ignored)
-{
-    struct sigaction before;
-    if (!sigaction(number, NULL, &before) && (even_if_ignored || before.sa_handler != SIG_IGN))
-        sigaction(number, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_RESTART}, NULL);
-}
-
-static void handle_signals(void)
-{
-    handle(SIGINT, on_interrupt, true); /* a script's background jobs start with it ignored */
-    handle(SIGTERM, on_interrupt, true);
-    handle(SIGHUP, on_interrupt, false);
-    handle(SIGPIPE, on_write_failure, false);
-    handle(SIGXFSZ, on_write_failure, false);
-    handle(SIGCHLD, SIG_DFL, true); /* or the command's status is lost */
-}
+enum { FIRST_STATUS_MILLISECONDS = 500, NEXT_STATUS_MILLISECONDS = 250 };
 
 struct display {
     const struct us_record_options *options;
+    const struct us_record_status *status;
     bool live;
     uint64_t due;
     bool announced;
 };
 
-static bool keep_going(void *context, const struct us_record_status *status)
+static bool keep_going(void *context)
 {
     struct display *display = context;
-    const struct us_record_options *options = display->options;
-    if (display->live && status->nanoseconds >= display->due) {
-        if (!display->announced && !options->command[0] && !options->live.duration)
+    const struct us_live_session_options *session = &display->options->session;
+    uint64_t elapsed = display->status->session.nanoseconds;
+    if (display->live && elapsed >= display->due) {
+        if (!display->announced && !session->command[0] && !session->live.duration)
             cli_note("recording; press Ctrl-C to stop");
         display->announced = true;
-        cli_show_record_status(options, status);
-        display->due = status->nanoseconds + NEXT_STATUS_MILLISECONDS * US_MILLISECOND;
+        cli_show_record_status(display->options, display->status);
+        display->due = elapsed + NEXT_STATUS_MILLISECONDS * US_MILLISECOND;
     }
-    return !interrupted;
+    return !cli_told_to_stop();
 }
 
 static int record(struct us_record_options *options, bool quiet)
 {
+    struct us_record_status status;
     struct display display = {.options = options,
+                              .status = &status,
                               .live = !quiet && isatty(STDERR_FILENO),
                               .due = FIRST_STATUS_MILLISECONDS * US_MILLISECOND};
-    options->live.warnings = cli_warnings(quiet);
-    options->keep_going = keep_going;
-    options->context = &display;
-    handle_signals();
-    struct us_record_status status;
+    options->session.keep_going = keep_going;
+    options->session.context = &display;
+    cli_catch_stop_signals();
     struct us_error error;
     bool ok = us_record(options, &status, &error);
     cli_clear_record_status();
     if (!ok) {
+        /* A view can be made again, so its reader may leave early. These samples are gone. */
+        if (error.system_error == EPIPE)
+            error.system_error = 0;
         int failure = cli_fail(&error);
-        if (failure && status.bytes && status.samples)
+        if (error.system_error && status.bytes && status.session.samples)
             cli_note("what was written until then can be read");
         return failure;
     }
     if (!quiet)
         cli_summarize_record(options, &status);
-    return WIFSIGNALED(status.wait_status) ? SIGNAL_STATUS + WTERMSIG(status.wait_status)
-                                           : WEXITSTATUS(status.wait_status);
+    return cli_status_of_command(status.session.wait_status);
 }
 
 static int run(const struct cli_call *call)

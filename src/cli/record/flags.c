@@ -10,22 +10,13 @@ enum { MAX_ZSTD_LEVEL = 22, MAX_SECONDS = 1000000000 };
 
 const struct cli_option cli_record_options[] = {
     {"output", 'o', "FILE", "where to write (default perf.data; - is standard output)"},
-    {"event", 'e', "LIST", "what to sample (default cycles, or cpu-clock without a PMU)"},
     {"freq", 'F', "HZ", "samples a second (default 999), or max"},
-    {"count", 'c', "N", "take a sample every N events instead"},
-    {"pid", 'p', "LIST", "sample these running processes"},
-    {"tid", 't', "LIST", "sample these running threads"},
-    {"all-cpus", 'a', NULL, "sample the whole machine"},
-    {"cpu", 'C', "LIST", "sample all that runs on these CPUs, such as 0,2-3"},
-    {"cgroup", 'G', "LIST", "sample this cgroup, or one cgroup for each event"},
-    {"duration", 0, "SECONDS", "stop after this long"},
+    CLI_SAMPLING_OPTIONS,
     {"off-cpu", 0, NULL, "also record the time that threads spend blocked"},
-    {"frame-pointers", 'g', NULL, "cheaper: follow frame pointers instead of unwinding"},
-    {"call-graph", 0, "MODE", "fp (as -g), dwarf (the default) or dwarf,BYTES"},
     {"no-unwind", 0, NULL, "keep the raw stack dumps, to unwind when the file is read"},
+    {"keep-dumps", 0, NULL, "keep the stack memory of samples that could not be unwound"},
     {"user-regs", 0, "[=LIST]", "keep user registers in the samples"},
     {"intr-regs", 'I', "[=LIST]", "keep the registers at the interrupt"},
-    {"mmap-pages", 'm', "SIZE", "the ring buffer of each CPU, in pages or with K, M or G"},
     {"compression-level", 'z', "[=LEVEL]", "compress with zstd (default level 1)"},
     {"buildid-dir", 0, "DIR", "where sampled binaries are copied to (default ~/.debug)"},
     {"no-buildid-cache", 'N', NULL, "copy no binaries"},
@@ -98,36 +89,29 @@ static int read_duration(const struct cli_call *call, struct us_live_options *li
     return CLI_DONE;
 }
 
-static bool read_numbers(const struct cli_call *call, struct us_record_options *options)
+static bool read_rate(const struct cli_call *call, struct us_live_options *live)
 {
     const char *frequency = cli_flag(call, "freq");
-    const char *compression = cli_flag(call, "compression-level");
-    uint64_t level = compression != NULL;
     if (frequency && !strcmp(frequency, "max"))
-        options->live.frequency = US_HIGHEST_FREQUENCY;
-    else if (!cli_flag_number(call, "freq", 1, INT32_MAX, &options->live.frequency))
+        live->frequency = US_HIGHEST_FREQUENCY;
+    else if (!cli_flag_number(call, "freq", 1, INT32_MAX, &live->frequency))
         return false;
-    if (compression && *compression &&
-        !cli_flag_number(call, "compression-level", 0, MAX_ZSTD_LEVEL, &level))
-        return false;
-    options->zstd_level = (int)level;
-    return cli_flag_number(call, "count", 1, INT64_MAX, &options->live.period);
+    return cli_flag_number(call, "count", 1, INT64_MAX, &live->period);
 }
 
-int cli_read_record_flags(const struct cli_call *call, struct us_arena *lists,
-                          struct us_record_options *options)
+int cli_read_sampling_flags(const struct cli_call *call, struct us_arena *lists,
+                            struct us_live_session_options *options)
 {
-    const char *output = cli_flag(call, "output");
-    *options = (struct us_record_options){
+    *options = (struct us_live_session_options){
         .live = {.all_cpus = cli_flag(call, "all-cpus"),
                  .off_cpu = cli_flag(call, "off-cpu"),
                  .dumps_only = cli_flag(call, "no-unwind"),
+                 .keep_dumps = cli_flag(call, "keep-dumps"),
                  .user_regs = cli_flag(call, "user-regs"),
-                 .intr_regs = cli_flag(call, "intr-regs")},
+                 .intr_regs = cli_flag(call, "intr-regs"),
+                 .warnings = cli_warnings(cli_flag(call, "quiet"))},
         .command = (const char *const *)call->operands,
-        .output = output ? output : "perf.data",
         .buildid_dir = cli_flag(call, "buildid-dir"),
-        .no_copies = cli_flag(call, "no-buildid-cache"),
         .owns_process = true,
     };
     struct us_live_options *live = &options->live;
@@ -139,9 +123,33 @@ int cli_read_record_flags(const struct cli_call *call, struct us_arena *lists,
         cli_note("out of memory");
         return CLI_FAILED;
     }
-    if (!strcmp(options->output, "-") && isatty(STDOUT_FILENO))
-        return cli_usage_error(call, "a recording is binary: give -o FILE, or pipe it on");
-    if (!read_numbers(call, options) || read_call_graph(call, live) || read_ring_size(call, live))
+    if (!read_rate(call, live) || read_call_graph(call, live) || read_ring_size(call, live))
         return CLI_USAGE;
     return read_duration(call, live);
+}
+
+static bool read_compression(const struct cli_call *call, struct us_record_options *options)
+{
+    const char *compression = cli_flag(call, "compression-level");
+    uint64_t level = compression != NULL;
+    if (compression && *compression &&
+        !cli_flag_number(call, "compression-level", 0, MAX_ZSTD_LEVEL, &level))
+        return false;
+    options->zstd_level = (int)level;
+    return true;
+}
+
+int cli_read_record_flags(const struct cli_call *call, struct us_arena *lists,
+                          struct us_record_options *options)
+{
+    const char *output = cli_flag(call, "output");
+    *options = (struct us_record_options){
+        .output = output ? output : "perf.data",
+        .no_copies = cli_flag(call, "no-buildid-cache"),
+    };
+    if (!strcmp(options->output, "-") && isatty(STDOUT_FILENO))
+        return cli_usage_error(call, "a recording is binary: give -o FILE, or pipe it on");
+    if (!read_compression(call, options))
+        return CLI_USAGE;
+    return cli_read_sampling_flags(call, lists, &options->session);
 }

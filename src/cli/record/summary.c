@@ -22,8 +22,8 @@ static struct stacks count_stacks(const struct us_record_status *status)
 {
     struct stacks stacks = {0};
     for (enum us_end end = US_END_ROOT; end < US_END_COUNT; end++) {
-        stacks.with_user_side += status->ends[end];
-        stacks.broken += us_end_is_broken(end) ? status->ends[end] : 0;
+        stacks.with_user_side += status->session.ends[end];
+        stacks.broken += us_end_is_broken(end) ? status->session.ends[end] : 0;
     }
     return stacks;
 }
@@ -42,22 +42,25 @@ static char *describe(char line[LINE_SIZE], const struct us_record_options *opti
 {
     char time[32] = "";
     if (!brief)
-        snprintf(time, sizeof time, " in %.1f s", (double)status->nanoseconds / (double)US_SECOND);
+        snprintf(time, sizeof time, " in %.1f s",
+                 (double)status->session.nanoseconds / (double)US_SECOND);
     char whole[40] = "";
     uint64_t unwound = count_stacks(status).with_user_side;
     /* Rounded down, so that 100% means all. A frame-pointer chain cannot prove that it is whole. */
-    if (unwound && !options->live.frame_pointers) {
-        unsigned permille = (unsigned)(status->ends[US_END_ROOT] * 1000 / unwound);
+    if (unwound && !options->session.live.frame_pointers) {
+        unsigned permille = (unsigned)(status->session.ends[US_END_ROOT] * 1000 / unwound);
         snprintf(whole, sizeof whole, ", %u.%u%% %swhole", permille / 10, permille % 10,
                  brief ? "" : "of stacks ");
     }
     char count[US_NUMBER_SIZE];
     char lost[US_NUMBER_SIZE + 8] = "";
-    if (status->lost)
-        snprintf(lost, sizeof lost, ", %s lost", us_format_count(count, status->lost));
+    if (status->session.lost)
+        snprintf(lost, sizeof lost, ", %s lost", us_format_count(count, status->session.lost));
     char size[US_NUMBER_SIZE];
-    snprintf(line, LINE_SIZE, "%s sample%s%s%s, %s%s", us_format_count(count, status->samples),
-             status->samples == 1 ? "" : "s", time, whole, format_size(size, status->bytes), lost);
+    snprintf(line, LINE_SIZE, "%s sample%s%s%s, %s%s",
+             us_format_count(count, status->session.samples),
+             status->session.samples == 1 ? "" : "s", time, whole, format_size(size, status->bytes),
+             lost);
     return line;
 }
 
@@ -99,27 +102,27 @@ void cli_clear_record_status(void)
         draw_from(status_column, "");
 }
 
-static void note_gaps(const struct us_record_options *options,
-                      const struct us_record_status *status)
+static void note_gaps(const struct us_record_status *status)
 {
     char count[US_NUMBER_SIZE];
     /* The summary has counted them. A few are not worth a cure. */
-    if (status->lost * 1000 > status->samples)
+    if (status->session.lost * 1000 > status->session.samples)
         cli_note("the kernel lost %.1f%% of the samples; lower the rate or, for larger ring "
                  "buffers, raise -m (now %zuK) and `ulimit -l`",
-                 us_percent((double)status->lost, (double)(status->lost + status->samples)),
-                 status->ring_size / 1024);
-    if (status->throttles)
+                 us_percent((double)status->session.lost,
+                            (double)(status->session.lost + status->session.samples)),
+                 status->session.ring_size / 1024);
+    if (status->session.throttles)
         cli_note("the kernel throttled sampling %s times, which leaves gaps; lower the rate",
-                 us_format_count(count, status->throttles));
-    if (options->live.dumps_only)
-        return;
-    if (status->raw)
-        cli_note("%s samples came too fast to unwind, and hold raw stack memory instead",
-                 us_format_count(count, status->raw));
-    if (status->kept_dumps)
-        cli_note("%s samples hold raw stack memory, so that debug files can finish them later",
-                 us_format_count(count, status->kept_dumps));
+                 us_format_count(count, status->session.throttles));
+    if (status->session.ends[US_END_OVERLOAD])
+        cli_note("%s samples came too fast to unwind, and have only their innermost frames; lower "
+                 "the rate",
+                 us_format_count(count, status->session.ends[US_END_OVERLOAD]));
+    if (status->dumps)
+        cli_note("%s samples hold raw stack memory, and with it any secrets; `unspool export "
+                 "--format perf` makes a copy without",
+                 us_format_count(count, status->dumps));
 }
 
 /* " -i FILE" as a shell would need it, or nothing for the default. */
@@ -142,13 +145,13 @@ void cli_summarize_record(const struct us_record_options *options,
     bool piped = !strcmp(options->output, "-");
     cli_note("wrote %s: %s", piped ? "standard output" : options->output,
              describe(line, options, status, false));
-    note_gaps(options, status);
+    note_gaps(status);
     if (piped)
         return;
     char input[PATH_MAX + 8];
     format_input_flag(input, sizeof input, options->output);
     struct stacks stacks = count_stacks(status);
-    if (!status->samples) {
+    if (!status->session.samples) {
         cli_note(
             "nothing ran for long enough to be sampled; raise -F, or add --off-cpu to see waits");
         return;
@@ -156,6 +159,6 @@ void cli_summarize_record(const struct us_record_options *options,
     if (stacks.broken * 100 > stacks.with_user_side)
         cli_note("to learn why some stacks are broken: unspool check%s", input);
     cli_note("next: unspool flame%s", input);
-    if (options->live.off_cpu)
+    if (options->session.live.off_cpu)
         cli_note("for the time spent blocked, add --event offcpu-time");
 }

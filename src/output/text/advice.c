@@ -98,6 +98,10 @@ const char *us_advice(const struct us_audit *audit, const struct us_problem *pro
         return "Unwinding needs a register that the sample lacks, or that was saved below the "
                "stack "
                "pointer. Record all user registers (leave out --user-regs).";
+    case US_END_OVERLOAD:
+        return "Samples came faster than they could be unwound or written, so the recorder kept "
+               "only their innermost frames. Lower the rate (-F), write to a faster place, or "
+               "build with -fno-omit-frame-pointer.";
     default:
         return advise_tables(problem);
     }

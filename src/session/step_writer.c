@@ -1,0 +1,98 @@
+#include "session/step_writer.h"
+
+#include "source/format.h"
+
+/* Whether debug files or binaries that are not here could take the stack further. */
+static bool could_be_finished_elsewhere(const struct us_sample *sample)
+{
+    if (sample->end == US_END_NO_BINARY || sample->end == US_END_WRONG_BINARY)
+        return true;
+    if (sample->end != US_END_NO_UNWIND_INFO || !sample->frame_count)
+        return false;
+    const struct us_region *last = sample->frames[sample->frame_count - 1].region;
+    return last && last->kind == US_REGION_MODULE;
+}
+
+static bool stores_dumps(const struct us_live_options *live)
+{
+    return live->dumps_only || (live->keep_dumps && !live->frame_pointers);
+}
+
+static bool write_deferred(struct us_step_writer *out, const struct us_step *step,
+                           struct us_error *error)
+{
+    const struct us_sample_fields *fields = &step->sample->fields;
+    struct us_sample_edit edit;
+    out->dumps += fields->stack.size != 0;
+    if (!us_build_id_saver_keep_all(out->saver, error))
+        return false;
+    if (out->live->dumps_only || !fields->stack.size)
+        return us_writer_record(out->writer, step->record, error);
+    return (us_perf_chain_defer(&out->chain, fields, &edit) || us_fail_memory(error)) &&
+           us_writer_sample(out->writer, step->record, &edit, error);
+}
+
+static bool write_sample(struct us_step_writer *out, const struct us_step *step,
+                         struct us_error *error)
+{
+    const struct us_sample *sample = step->sample;
+    if (stores_dumps(out->live) &&
+        (sample->raw || (sample->fields.stack.size && could_be_finished_elsewhere(sample))))
+        return write_deferred(out, step, error);
+    struct us_sample_edit edit;
+    if (!us_perf_chain_finish(&out->chain, step, us_pipeline_kernel_arch(out->pipeline), &edit))
+        return us_fail_memory(error);
+    edit.keep_user_regs = out->live->user_regs != NULL;
+    return us_build_id_saver_keep_frames(out->saver, sample, error) &&
+           us_writer_sample(out->writer, step->record, &edit, error);
+}
+
+bool us_step_writer_write(struct us_step_writer *out, const struct us_step *step,
+                          struct us_error *error)
+{
+    if (step->sample)
+        return write_sample(out, step, error);
+    if (step->record->type == PERF_RECORD_MMAP2 || step->record->type == PERF_RECORD_MMAP)
+        return us_build_id_saver_write_mapping(out->saver, step->record, error);
+    return us_writer_record(out->writer, step->record, error);
+}
+
+/* Unless the user asked for them, the file's samples have no field for stack memory or registers.
+ * The size of the dumps that were unwound stays, for `check` to advise by. */
+static void edit_attr(void *context, const struct us_event *event, struct us_attr *attr)
+{
+    (void)event;
+    const struct us_live_options *live = ((const struct us_step_writer *)context)->live;
+    if (stores_dumps(live))
+        return;
+    attr->sample_type &=
+        ~(uint64_t)(PERF_SAMPLE_STACK_USER | (live->user_regs ? 0 : PERF_SAMPLE_REGS_USER));
+    if (live->frame_pointers)
+        attr->stack_size = 0;
+}
+
+bool us_step_writer_open(struct us_step_writer *out, struct us_writer_options options,
+                         struct us_error *error)
+{
+    options.edit_attr = edit_attr;
+    options.context = out;
+    out->writer = us_writer_create(us_pipeline_recording(out->pipeline), &options, error);
+    if (!out->writer || !us_writer_checkpoint(out->writer, error))
+        return false;
+    out->saver = us_build_id_saver_create(out->pipeline, out->writer, out->copies, error);
+    return out->saver != NULL;
+}
+
+bool us_step_writer_finish(struct us_step_writer *out, struct us_error *error)
+{
+    return us_writer_finish(out->writer, error);
+}
+
+void us_step_writer_close(struct us_step_writer *out)
+{
+    us_build_id_saver_destroy(out->saver);
+    us_writer_destroy(out->writer);
+    us_perf_chain_free(&out->chain);
+    out->saver = NULL;
+    out->writer = NULL;
+}
