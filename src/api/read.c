@@ -69,8 +69,7 @@ static bool open_profile(struct unspool_profile *handle, const char *path,
         .filter = {.pids = given.pid,
                    .tids = given.tid,
                    .comms = given.comms,
-                   .events = given.event,
-                   .time = given.time},
+                   .events = given.event},
         .jobs = given.jobs,
         .no_inline = given.flags & UNSPOOL_NO_INLINE,
         .no_demangle = given.flags & UNSPOOL_NO_DEMANGLE,
@@ -78,7 +77,9 @@ static bool open_profile(struct unspool_profile *handle, const char *path,
         .cleanup = close_bundle,
         .cleanup_context = bundle,
     };
-    handle->profile = us_pipeline_open(path, bundle, false, &settings, error);
+    handle->profile = us_pipeline_open(
+        (struct us_reader_options){.path = path, .selection = {.time = given.time}}, bundle,
+        &settings, error);
     if (!handle->profile)
         return false;
     handle->lines = given.flags & UNSPOOL_LINES;

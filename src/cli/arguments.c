@@ -24,8 +24,10 @@ const struct cli_option cli_input_options[] = {
     {"pid", 0, "LIST", "only these processes"},
     {"tid", 0, "LIST", "only these threads"},
     {"comms", 0, "LIST", "only threads with these names"},
-    {"time", 0, "START,STOP", "only this range, in the seconds that `script` shows"},
+    {"time", 0, "START,STOP", "only this range: +1s,+1.5s or 10%-30% or 14:03:05,14:03:20"},
     {"event", 0, "NAME", "only this event"},
+    {"filter", 0, "TEST", "only samples whose fields pass, as in 'fd == 1 && count > 99'"},
+    {"weight", 0, "FIELD", "weigh samples by this field of their tracepoint"},
     {0},
 };
 
@@ -84,6 +86,10 @@ static bool read_input_flags(struct cli_call *call)
     call->input = (struct cli_input){
         .path = path ? path : "perf.data",
         .quiet = quiet,
+        .selection = {.time = cli_flag(call, "time"),
+                      .condition = cli_flag(call, "filter"),
+                      .weight = cli_flag(call, "weight"),
+                      .split_groups = call->command->adds_up},
         .pipeline = {.store = {.symfs = cli_flag(call, "symfs"),
                                .buildid_dir = cli_flag(call, "buildid-dir"),
                                .kallsyms = cli_flag(call, "kallsyms"),
@@ -92,8 +98,7 @@ static bool read_input_flags(struct cli_call *call)
                      .filter = {.pids = cli_flag(call, "pid"),
                                 .tids = cli_flag(call, "tid"),
                                 .comms = cli_flag(call, "comms"),
-                                .events = cli_flag(call, "event"),
-                                .time = cli_flag(call, "time")},
+                                .events = cli_flag(call, "event")},
                      .jobs = (unsigned)jobs,
                      .no_inline = cli_flag(call, "no-inline"),
                      .no_demangle = cli_flag(call, "no-demangle"),

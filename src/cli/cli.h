@@ -3,6 +3,7 @@
 #ifndef US_CLI_CLI_H
 #define US_CLI_CLI_H
 
+#include "perfdata/read/options.h"
 #include "profile/tally.h"
 
 enum { CLI_DONE = 0, CLI_FAILED = 1, CLI_USAGE = 2 };
@@ -17,6 +18,7 @@ struct cli_option {
 /* The flags of every command that reads a recording. */
 struct cli_input {
     const char *path;
+    struct us_selection selection;
     struct us_pipeline_options pipeline;
     bool quiet, no_progress;
 };
@@ -39,6 +41,7 @@ struct cli_command {
     const char *example;  /* whole lines, each indented by two spaces */
     const struct cli_option *options;
     bool reads;        /* takes the flags of struct cli_input */
+    bool adds_up;      /* shows sums, in which every counter of a group has its own */
     bool runs_program; /* flags end at the first operand */
     int (*run)(const struct cli_call *call);
 };

@@ -36,7 +36,9 @@ struct us_pipeline *cli_open(const struct cli_call *call, const char *path, stru
     }
     if (!call->input.quiet && !call->input.no_progress && isatty(STDERR_FILENO))
         options.progress = cli_show_progress;
-    return us_pipeline_open(path, bundle, true, &options, error);
+    struct us_reader_options reading = {
+        .path = path, .map_file = true, .selection = call->input.selection};
+    return us_pipeline_open(reading, bundle, &options, error);
 }
 
 void cli_finish(const struct cli_call *call, const struct us_pipeline *pipeline)
@@ -50,7 +52,7 @@ void cli_finish(const struct cli_call *call, const struct us_pipeline *pipeline)
         totals->samples - totals->ends[US_END_KERNEL_THREAD] - totals->ends[US_END_NO_STACK];
     if (!totals->samples && recording->complete)
         cli_note("warning: %s has no samples%s", recording->name,
-                 totals->filtered ? " that pass the filters" : "");
+                 totals->filtered || recording->unselected ? " that pass the filters" : "");
     else if (totals->broken * 100 > stacks)
         cli_note("%.1f%% of the stacks in %s are broken; `unspool check` says why",
                  100 * (double)totals->broken / (double)stacks, recording->name);

@@ -1,18 +1,8 @@
 #include "output/units.h"
 
 #include <inttypes.h>
-#include <linux/perf_event.h>
 #include <math.h>
 #include <stdio.h>
-
-bool us_event_counts_time(const struct us_event *event)
-{
-    if (strncmp(event->name, "offcpu-time", strlen("offcpu-time")) == 0)
-        return true;
-    return event->attr.type == PERF_TYPE_SOFTWARE &&
-           (event->attr.config == PERF_COUNT_SW_CPU_CLOCK ||
-            event->attr.config == PERF_COUNT_SW_TASK_CLOCK);
-}
 
 char *us_format_cost(char text[US_NUMBER_SIZE], double cost, bool nanoseconds)
 {

@@ -2,12 +2,9 @@
 #ifndef US_OUTPUT_UNITS_H
 #define US_OUTPUT_UNITS_H
 
-#include "source/recording.h"
+#include "source/event_kind.h"
 
 enum { US_NUMBER_SIZE = 32 };
-
-/* True when the event's periods are nanoseconds. */
-bool us_event_counts_time(const struct us_event *event);
 
 /* Three significant digits and a unit: "12.3 ms" for nanoseconds, otherwise "12.3 M". */
 char *us_format_cost(char text[US_NUMBER_SIZE], double cost, bool nanoseconds);

@@ -102,10 +102,15 @@ static bool apply_comm(struct us_machine *machine, const struct us_comm_fields *
 
 static const struct us_arch *recorded_arch(const struct us_recording *recording)
 {
-    if (recording->arch)
-        return us_arch_by_name(recording->arch, recording->big_endian);
-    const struct us_arch *arch = NULL;
-    if (recording->events.count) {
+    const struct us_arch *arch = us_arch_by_name(recording->arch, recording->big_endian);
+    /* Some of perf's commands write a family, such as "x86" or "riscv", which the ELF machine of
+     * the programs narrows down. Those may be 32-bit ones under a 64-bit kernel. */
+    const struct us_arch *wide =
+        us_arch_by_elf(recording->elf_machine, true, recording->big_endian);
+    if (wide && (!arch || (arch->word_size == 4 && arch->elf_machine != wide->elf_machine)))
+        return wide;
+    arch = arch ? arch : us_arch_by_elf(recording->elf_machine, false, recording->big_endian);
+    if (!arch && !recording->arch && recording->events.count) {
         const struct us_attr *attr = &recording->events.items[0]->attr;
         arch = us_arch_by_register_mask(attr->user_regs_mask | attr->intr_regs_mask,
                                         recording->big_endian);

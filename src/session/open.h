@@ -2,13 +2,19 @@
 #define US_SESSION_OPEN_H
 
 #include "archive/unpack.h"
+#include "perfdata/read/options.h"
 #include "pipeline/pipeline.h"
 
-/* A profile of the file at `path`, or of `bundle` if us_bundle_open() made one of it. Closing the
- * bundle is a job for options->cleanup, which runs after a failure too. For `map_file` see
- * us_reader_options. */
-struct us_pipeline *us_pipeline_open(const char *path, const struct us_bundle *bundle,
-                                     bool map_file, const struct us_pipeline_options *options,
+/* A pipeline over the file that `reading` names, or over `bundle` if us_bundle_open() made one of
+ * it. Closing the bundle is a job for options->cleanup, which runs after a failure too. */
+struct us_pipeline *us_pipeline_open(struct us_reader_options reading,
+                                     const struct us_bundle *bundle,
+                                     const struct us_pipeline_options *options,
                                      struct us_error *error);
+
+/* Skims a recording for the times of its samples. A pipe cannot be read twice, and is left alone:
+ * its extent is open-ended and has no start. */
+bool us_survey(struct us_reader_options reading, const struct us_bundle *bundle,
+               struct us_extent *extent, struct us_error *error);
 
 #endif

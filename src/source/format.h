@@ -47,6 +47,8 @@ enum us_record_type {
     US_RECORD_FINISHED_INIT,
     US_RECORD_COMPRESSED2,
     US_RECORD_BPF_METADATA,
+    US_RECORD_SCHEDSTAT_CPU,
+    US_RECORD_SCHEDSTAT_DOMAIN,
     US_RECORD_PERF_END,
 
     US_RECORD_SIMPLEPERF = 32768, /* Android's recorder numbers its own from here */
@@ -84,6 +86,10 @@ enum us_feature_id {
     US_FEATURE_CLOCK_DATA,
     US_FEATURE_HYBRID_TOPOLOGY,
     US_FEATURE_PMU_CAPS,
+    US_FEATURE_CPU_DOMAINS,
+    US_FEATURE_ELF_MACHINE,
+    US_FEATURE_CACHE_LINE,
+    US_FEATURE_MEMORY_RANGES,
     US_FEATURE_PERF_END,
 
     US_FEATURE_SIMPLEPERF = 128,
@@ -91,6 +97,9 @@ enum us_feature_id {
     US_FEATURE_HIPERF = 192,
     US_FEATURE_BITS = 256,
 };
+
+/* What perf needs in the header of a file that unspool has not finished. */
+#define US_CHECKPOINT_FEATURES (US_BIT(US_FEATURE_HOSTNAME) | US_BIT(US_FEATURE_CPU_COUNT))
 
 /* Bits of us_attr.flags. */
 #define US_ATTR_DISABLED US_BIT(0)
@@ -122,6 +131,11 @@ enum us_feature_id {
 #define US_BRANCH_COUNTERS US_BIT(19) /* branch_sample_type */
 #define US_MISC_BUILD_ID_SIZE 0x8000U /* a build-id entry gives its length */
 #define US_CONTEXT_USER_DEFERRED ((uint64_t)-640)
+#define US_REGS_ABI_SIMD US_BIT(2) /* vector registers follow the others */
+/* From here on perf makes times up, to put its sums of waits last. */
+#define US_MADE_UP_TIME (UINT64_MAX << 32)
+/* Ends the recorder's version in a file that was made from one cut short. */
+#define US_CUT_SHORT_MARK " (cut short)"
 
 /* True for PERF_CONTEXT_USER and the other chain entries that are not addresses. */
 static inline bool us_is_chain_marker(uint64_t entry)

@@ -26,6 +26,26 @@ static inline size_t us_align8(size_t size)
     return (size + 7) & ~(size_t)7;
 }
 
+/* Of a sample's period, or of a field before it; where it would be if `type` lacks it. */
+static inline size_t us_sample_offset(uint64_t type, uint64_t field)
+{
+    static const uint32_t order[] = {PERF_SAMPLE_IDENTIFIER, PERF_SAMPLE_IP,   PERF_SAMPLE_TID,
+                                     PERF_SAMPLE_TIME,       PERF_SAMPLE_ADDR, PERF_SAMPLE_ID,
+                                     PERF_SAMPLE_STREAM_ID,  PERF_SAMPLE_CPU};
+    size_t offset = US_RECORD_HEADER_SIZE;
+    for (size_t i = 0; i < US_COUNT_OF(order) && order[i] != field; i++)
+        offset += type & order[i] ? 8 : 0;
+    return offset;
+}
+
+/* What a sample that has no period weighs. */
+static inline uint64_t us_attr_fixed_period(const struct us_attr *attr)
+{
+    return !(attr->flags & US_ATTR_FREQUENCY) && attr->period_or_frequency
+               ? attr->period_or_frequency
+               : 1;
+}
+
 /* Of the ids at the end of a record other than a sample. */
 static inline size_t us_sample_id_size(const struct us_attr *attr)
 {

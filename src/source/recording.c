@@ -92,6 +92,7 @@ void us_recording_free(struct us_recording *recording)
         us_vec_free(&recording->events.items[i]->ids);
     us_vec_free(&recording->events);
     us_vec_free(&recording->binaries);
+    us_vec_free(&recording->losses);
     us_vec_free(&recording->features);
     us_map_free(&recording->event_by_id);
     us_arena_free(&recording->arena);

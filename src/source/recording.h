@@ -12,7 +12,7 @@
 
 #include <stdatomic.h>
 
-/* Lives as long as its source, at one address. Only `name` changes once records refer to it. */
+/* Lives as long as its source, at one address. Only `name` changes once samples refer to it. */
 struct us_event {
     uint32_t index;
     const char *name; /* never null */
@@ -20,6 +20,20 @@ struct us_event {
     struct us_bytes raw_attr; /* as recorded */
     bool big_endian;
     US_VEC(uint64_t) ids;
+    /* Of a tracepoint: its description in tracefs, and the fields that it lists. */
+    struct us_bytes format;
+    const struct us_event_field *fields;
+    size_t field_count;
+    const char *weighed_by; /* the field that stands in for the period, or null */
+};
+
+/* Samples that the kernel dropped, or did not take because it was throttling the event. */
+struct us_loss {
+    uint32_t event;
+    uint32_t pid, tid; /* US_NO_TASK when they could be any task's */
+    uint64_t start, end;
+    uint64_t samples, weight;
+    uint64_t beside; /* the weight of the event's samples in the times that were asked for */
 };
 
 struct us_recorded_binary {
@@ -42,9 +56,16 @@ struct us_recording {
     bool complete; /* false once the file turned out to be cut short */
     const char *arch, *kernel, *hostname, *recorder_version, *cpu, *command_line; /* or null */
     uint32_t cpu_count;
+    uint16_t elf_machine; /* of the recorded programs; zero when unknown */
+    /* Added to a sample's time, gives the nanoseconds since 1970. Zero when unknown. */
+    uint64_t wall_offset;
+    uint64_t written; /* when the file last changed, in nanoseconds since 1970; or zero */
     US_VEC(struct us_event *) events;
     US_VEC(struct us_recorded_binary) binaries;
-    uint64_t lost, throttles;         /* so far */
+    /* A file has these once it has been read to its end. */
+    uint64_t lost, throttles, throttled_time;
+    US_VEC(struct us_loss) losses;
+    uint64_t unselected;              /* samples that the reader's us_selection has left out */
     uint64_t bytes_read, bytes_total; /* for progress; the total is zero when unknown */
     uint64_t unknown_records;         /* skipped so far */
     bool pipe_format, compressed;

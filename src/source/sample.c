@@ -18,7 +18,8 @@ INLINE void read_identity(struct us_cursor *cursor, const struct us_attr *attr,
     sample->ip = read_if(cursor, type & PERF_SAMPLE_IP);
     sample->pid = type & PERF_SAMPLE_TID ? us_read_u32(cursor) : 0;
     sample->tid = type & PERF_SAMPLE_TID ? us_read_u32(cursor) : 0;
-    sample->time = read_if(cursor, type & PERF_SAMPLE_TIME);
+    uint64_t time = read_if(cursor, type & PERF_SAMPLE_TIME);
+    sample->time = time < US_MADE_UP_TIME ? time : 0;
     sample->address = read_if(cursor, type & PERF_SAMPLE_ADDR);
     if (type & PERF_SAMPLE_ID)
         sample->id = us_read_u64(cursor);
@@ -28,12 +29,7 @@ INLINE void read_identity(struct us_cursor *cursor, const struct us_attr *attr,
         sample->cpu = us_read_u32(cursor);
         us_cursor_skip(cursor, 4);
     }
-    if (type & PERF_SAMPLE_PERIOD)
-        sample->period = us_read_u64(cursor);
-    else if (!(attr->flags & US_ATTR_FREQUENCY) && attr->period_or_frequency)
-        sample->period = attr->period_or_frequency;
-    else
-        sample->period = 1;
+    sample->period = type & PERF_SAMPLE_PERIOD ? us_read_u64(cursor) : us_attr_fixed_period(attr);
 }
 
 static size_t time_words(uint64_t format)
@@ -83,6 +79,19 @@ INLINE struct us_words read_branches(struct us_cursor *cursor, uint64_t branch_t
     return branches;
 }
 
+/* How many vector registers follow and their size in words, then the same of predicate registers.
+ * Takes and returns the cursor by value, which keeps the caller's in registers. */
+static struct us_cursor skip_vectors(struct us_cursor cursor)
+{
+    struct us_words shape = us_read_words(&cursor, 4);
+    for (size_t i = 0; i < 4; i += 2) {
+        if ((us_word(shape, i) | us_word(shape, i + 1)) > US_RECORD_MAX)
+            us_cursor_fail(&cursor);
+        us_read_words(&cursor, us_word(shape, i) * us_word(shape, i + 1));
+    }
+    return cursor;
+}
+
 /* `slack` is how many values may be missing at the end of the record. */
 INLINE struct us_recorded_regs read_regs(struct us_cursor *cursor, uint64_t mask, unsigned slack)
 {
@@ -90,10 +99,14 @@ INLINE struct us_recorded_regs read_regs(struct us_cursor *cursor, uint64_t mask
     size_t count = us_bit_count(mask);
     if (count == us_cursor_left(cursor) / 8 + slack)
         count -= slack;
+    regs.with_vectors = regs.abi & US_REGS_ABI_SIMD;
+    regs.abi &= ~US_REGS_ABI_SIMD;
     if (regs.abi > PERF_SAMPLE_REGS_ABI_64)
         us_cursor_fail(cursor); /* a flag that announces a payload of unknown size */
     else if (regs.abi != PERF_SAMPLE_REGS_ABI_NONE)
         regs.values = us_read_words(cursor, count);
+    if (regs.with_vectors)
+        *cursor = skip_vectors(*cursor);
     return regs;
 }
 

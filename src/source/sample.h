@@ -8,6 +8,7 @@
 
 struct us_recorded_regs {
     bool present;
+    bool with_vectors; /* which gives the mask's upper bits other meanings */
     uint64_t abi;
     struct us_words values; /* empty with ABI none */
 };
@@ -27,7 +28,7 @@ struct us_trailer {
 enum { US_TRAILER_VIA = 0x3f, US_TRAILER_TRAMPOLINE = 0x40, US_TRAILER_EXACT = 0x80 };
 
 /* A field is meaningful when the event's sample_type has it, and zero otherwise; `period` falls
- * back on the event's fixed period, then on 1. */
+ * back on the event's fixed period, then on 1. A time that perf made up is zero too. */
 struct us_sample_fields {
     uint64_t ip, time, address, id, stream_id, period, weight, data_source, physical_address;
     uint32_t pid, tid, cpu;

@@ -15,6 +15,7 @@ void tape_init(struct tape *tape, uint64_t seed, bool big_endian)
     *tape = (struct tape){.seed = seed << 32, .time = 1000, .records.big_endian = big_endian};
     tape->recording = (struct us_recording){.name = "tape",
                                             .big_endian = big_endian,
+                                            .complete = true,
                                             .arch = big_endian ? "ppc64" : "x86_64",
                                             .kernel = "6.1.0",
                                             .command_line = "record it",
@@ -57,7 +58,10 @@ static struct us_recorded_regs random_regs(struct tape *tape, uint64_t wanted, u
 {
     uint64_t abi = random_if(tape, wanted) % 3;
     return (struct us_recorded_regs){
-        wanted, abi, {(const uint8_t *)pool, abi ? us_bit_count(mask) : 0, US_HOST_BIG_ENDIAN}};
+        wanted,
+        false,
+        abi,
+        {(const uint8_t *)pool, abi ? us_bit_count(mask) : 0, US_HOST_BIG_ENDIAN}};
 }
 
 static uint32_t read_words(uint64_t format, uint64_t members)
@@ -165,7 +169,8 @@ void playback_open(struct playback *playback, int fd, bool map_file)
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
     *playback = (struct playback){0};
-    struct us_reader_options options = {path, "tape", map_file, {note_warning, playback}};
+    struct us_reader_options options = {
+        .path = path, .name = "tape", .map_file = map_file, .warnings = {note_warning, playback}};
     playback->source = us_reader_open(&options, &playback->error);
 }
 

@@ -39,8 +39,10 @@ static int run(const struct cli_call *call)
     if (!strcmp(call->input.path, "-") ||
         (stat(call->input.path, &input) == 0 && !S_ISREG(input.st_mode) && !S_ISDIR(input.st_mode)))
         return cli_usage_error(call, "the recording is read twice, so -i must name a file");
+    const struct us_selection *selection = &call->input.selection;
     const struct us_filter_options *filter = &call->input.pipeline.filter;
-    if (filter->pids || filter->tids || filter->comms || filter->events || filter->time)
+    if (filter->pids || filter->tids || filter->comms || filter->events || selection->time ||
+        selection->condition || selection->weight)
         return cli_usage_error(call,
                                "an archive holds the whole recording; filter when reading it");
     if (!strcmp(path, "-") && isatty(STDOUT_FILENO))

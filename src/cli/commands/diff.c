@@ -121,5 +121,6 @@ const struct cli_command cli_diff_command = {
                "  unspool diff old.data new.data --fail-above 5\n",
     .options = options,
     .reads = true,
+    .adds_up = true,
     .run = run,
 };

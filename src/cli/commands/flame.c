@@ -34,5 +34,6 @@ const struct cli_command cli_flame_command = {
                "  unspool flame -i board.data --symfs rootfs -o board.svg\n",
     .options = options,
     .reads = true,
+    .adds_up = true,
     .run = run,
 };

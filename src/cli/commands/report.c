@@ -124,5 +124,6 @@ const struct cli_command cli_report_command = {
                "  unspool report --source parse_row\n",
     .options = options,
     .reads = true,
+    .adds_up = true,
     .run = run,
 };

@@ -73,7 +73,8 @@ void us_stream_put_regs(struct us_stream *stream, const struct us_recorded_regs 
     const struct us_arch *kernel = us_pipeline_kernel_arch(stream->pipeline);
     for (size_t index = 0; mask && index < regs->values.count; mask &= mask - 1, index++) {
         unsigned bit = (unsigned)__builtin_ctzll(mask);
-        const char *name = kernel ? us_arch_register_name(kernel, bit) : NULL;
+        bool known = kernel && !(regs->with_vectors && kernel->sampling.extended_mask >> bit & 1);
+        const char *name = known ? us_arch_register_name(kernel, bit) : NULL;
         char numbered[16];
         if (!name)
             snprintf(numbered, sizeof numbered, "reg%u", bit);

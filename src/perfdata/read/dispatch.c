@@ -10,7 +10,6 @@ enum {
     SIMPLEPERF_EVENT_ID = US_RECORD_SIMPLEPERF + 6,
     SIMPLEPERF_TRACING_DATA = US_RECORD_SIMPLEPERF + 9,
     SIMPLEPERF_END = US_RECORD_SIMPLEPERF + 16,
-    MISC_LOST_TO_FILTER = 1 << 15,
     TOLERATED_PADDING = 16,
     SMALLEST_PAGE = 4096,
 };
@@ -34,23 +33,6 @@ static bool skip_unknown(struct us_dispatch *dispatch, const struct us_record *r
     note(&dispatch->unknown, record);
     dispatch->metadata.recording->unknown_records++;
     return true;
-}
-
-/* When it finishes, perf adds what each counter lost, without a time. LOST records have told of
- * most of that already. */
-static void count_lost(struct us_dispatch *dispatch, const struct us_record *record)
-{
-    if (record->type == PERF_RECORD_LOST)
-        dispatch->lost_in_rings += us_record_lost(record);
-    else if (record->misc & MISC_LOST_TO_FILTER)
-        return;
-    else if (!record->time && (record->event->attr.read_format & US_FORMAT_LOST))
-        dispatch->lost_by_counters += us_record_lost(record);
-    else
-        dispatch->lost_by_hardware += us_record_lost(record);
-    uint64_t rings = dispatch->lost_in_rings, counters = dispatch->lost_by_counters;
-    dispatch->metadata.recording->lost =
-        (rings > counters ? rings : counters) + dispatch->lost_by_hardware;
 }
 
 /* Few types say where the CPU was, as every sample does. Old versions of perf left the field of
@@ -125,9 +107,15 @@ static bool take_kernel_record(struct us_dispatch *dispatch, const struct us_rec
         return skip_unknown(dispatch, record);
     if (!check_plausible(dispatch, record, us_record_natural_size(record)))
         return false;
-    if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES)
-        count_lost(dispatch, record);
-    dispatch->metadata.recording->throttles += record->type == PERF_RECORD_THROTTLE;
+    uint32_t type = record->type;
+    if (!us_ledger_note(&dispatch->ledger, record) ||
+        ((type == PERF_RECORD_FORK || type == PERF_RECORD_COMM) &&
+         !us_selector_note_thread(&dispatch->selector, record)))
+        return us_fail_memory(error);
+    bool tells_of_loss = type == PERF_RECORD_LOST || type == PERF_RECORD_LOST_SAMPLES ||
+                         type == PERF_RECORD_THROTTLE || type == PERF_RECORD_UNTHROTTLE;
+    if (tells_of_loss && !us_selector_keeps_loss(&dispatch->selector, record))
+        return true;
     return us_order_push_bounded(dispatch->order, record, file, error);
 }
 
@@ -253,6 +241,13 @@ static bool take_recorder_record(struct us_dispatch *dispatch, const struct us_r
     }
 }
 
+bool us_dispatch_cover_events(struct us_dispatch *dispatch, struct us_error *error)
+{
+    return (dispatch->selector.events.count ||
+            us_metadata_name_events(&dispatch->metadata, error)) &&
+           us_selector_cover_events(&dispatch->selector, error);
+}
+
 bool us_dispatch_record(struct us_dispatch *dispatch, struct us_record *record,
                         const struct us_seekable *file, struct us_error *error)
 {
@@ -265,6 +260,12 @@ bool us_dispatch_record(struct us_dispatch *dispatch, struct us_record *record,
             return true;
         }
         dispatch->samples++;
+        if (record->event->index >= dispatch->selector.events.count &&
+            !us_dispatch_cover_events(dispatch, error))
+            return false;
+        if (dispatch->selector.active)
+            return us_selector_take(&dispatch->selector, record, file, error);
+        us_ledger_count(&dispatch->ledger, record, us_ledger_period(&dispatch->ledger, record));
         return us_order_push_bounded(dispatch->order, record, file, error);
     }
     if (!record->type)

@@ -4,7 +4,7 @@
 #define US_PERFDATA_READ_DISPATCH_H
 
 #include "perfdata/read/metadata.h"
-#include "perfdata/read/order.h"
+#include "perfdata/read/selector.h"
 
 /* Something that may happen many times, and is told once. */
 struct us_oddity {
@@ -18,7 +18,8 @@ struct us_dispatch {
     bool ignores_rounds;
     bool past_preamble; /* a sample or a round has come, so the events have been described */
     uint64_t samples;
-    uint64_t lost_in_rings, lost_by_counters, lost_by_hardware;
+    struct us_ledger ledger;
+    struct us_selector selector;
     struct us_oddity unknown, orphans, misfits;
     const char *damage; /* the cause, when a record was refused as malformed */
 };
@@ -27,6 +28,8 @@ struct us_dispatch {
  * False with `damage` set, or else with the error. */
 bool us_dispatch_record(struct us_dispatch *dispatch, struct us_record *record,
                         const struct us_seekable *file, struct us_error *error);
+/* Names the events and readies them for their samples. Harmless to repeat. */
+bool us_dispatch_cover_events(struct us_dispatch *dispatch, struct us_error *error);
 void us_dispatch_warn(const struct us_dispatch *dispatch, const struct us_warnings *warnings);
 
 #endif

@@ -1,5 +1,6 @@
 /* The places where recorders leave the names of events, from the vaguest to the most exact. */
 #include "perfdata/read/metadata.h"
+#include "source/fields.h"
 #include "source/format.h"
 #include "source/records.h"
 
@@ -13,13 +14,14 @@ static const char *keep(struct us_metadata *metadata, struct us_bytes name)
 }
 
 static bool name_config(struct us_metadata *metadata, uint32_t type, uint64_t config,
-                        struct us_bytes name)
+                        struct us_bytes name, struct us_bytes format)
 {
     if (!name.size)
         return true;
     const char *text = keep(metadata, name);
     uint32_t *index = us_map_at(&metadata->names_by_config, type, config);
-    if (!text || !index || !us_vec_push(&metadata->names, text))
+    if (!text || !index ||
+        !us_vec_push(&metadata->names, (struct us_event_description){text, format}))
         return false;
     *index = (uint32_t)metadata->names.count - 1;
     return true;
@@ -50,7 +52,8 @@ bool us_metadata_event_types(struct us_metadata *metadata, struct us_bytes entri
         uint64_t config = us_read_u64(&cursor);
         size_t left = us_cursor_left(&cursor); /* a pipe leaves out the padding */
         struct us_bytes name = us_read_bytes(&cursor, left < OLD_NAME_SIZE ? left : OLD_NAME_SIZE);
-        if (!name_config(metadata, PERF_TYPE_TRACEPOINT, config, us_until_nul(name)))
+        if (!name_config(metadata, PERF_TYPE_TRACEPOINT, config, us_until_nul(name),
+                         (struct us_bytes){0}))
             return us_fail_memory(error);
     }
     return true;
@@ -77,8 +80,8 @@ static bool name_tracepoint(struct us_metadata *metadata, const char *system,
     if (strncmp(name, "name: ", 6) != 0 || strncmp(id, "ID: ", 4) != 0)
         return true;
     snprintf(full, sizeof full, "%.64s:%s", system, name + 6);
-    return name_config(metadata, PERF_TYPE_TRACEPOINT, strtoull(id + 4, NULL, 10),
-                       text_bytes(full));
+    return name_config(metadata, PERF_TYPE_TRACEPOINT, strtoull(id + 4, NULL, 10), text_bytes(full),
+                       format);
 }
 
 static bool read_tracing_data(struct us_metadata *metadata, struct us_bytes bytes)
@@ -120,7 +123,7 @@ static bool read_simpleperf_meta(struct us_metadata *metadata, struct us_bytes b
         read_until(&lines, ',', type);
         read_until(&lines, '\n', config);
         if (!name_config(metadata, (uint32_t)strtoul(type, NULL, 10), strtoull(config, NULL, 10),
-                         text_bytes(name)))
+                         text_bytes(name), (struct us_bytes){0}))
             return false;
     }
     return true;
@@ -160,8 +163,13 @@ bool us_metadata_name_events(struct us_metadata *metadata, struct us_error *erro
         struct us_event *event = recording->events.items[i];
         uint32_t index =
             us_map_get(&metadata->names_by_config, event->attr.type, event->attr.config);
-        if (index != US_NONE)
-            event->name = metadata->names.items[index];
+        if (index == US_NONE)
+            continue;
+        const struct us_event_description *description = &metadata->names.items[index];
+        event->name = description->name;
+        if (description->format.size &&
+            !us_event_take_format(event, description->format, &metadata->recording->arena))
+            return us_fail_memory(error);
     }
     return !described || read_descriptions(metadata, described->bytes, error);
 }

@@ -171,25 +171,47 @@ static bool read_features(const struct parser *parser, const struct fields *fiel
     return true;
 }
 
+/* The eight bytes at `offset`; zeros past the end of the file. */
+static bool peek(const struct parser *parser, uint64_t offset, uint8_t bytes[US_RECORD_HEADER_SIZE])
+{
+    memset(bytes, 0, US_RECORD_HEADER_SIZE);
+    return !is_inside(parser, (struct section){offset, US_RECORD_HEADER_SIZE}) ||
+           us_seekable_read(parser->file, offset, bytes, US_RECORD_HEADER_SIZE, parser->error);
+}
+
 /* perf leaves the size of the data zero until it finishes; then an empty recording has the table
- * of features where a killed one has records. Our own checkpoints give a size but no features,
- * which open the data as records instead. */
+ * of features where a killed one has records. Our own checkpoints give a size but hardly a feature;
+ * those open the data as records instead. */
 static bool find_state(const struct parser *parser, const struct fields *fields,
                        enum us_header_state *state)
 {
-    uint8_t first[US_RECORD_HEADER_SIZE] = {0};
-    if (is_inside(parser, (struct section){fields->data.offset, sizeof first}) &&
-        !us_seekable_read(parser->file, fields->data.offset, first, sizeof first, parser->error))
+    uint8_t first[US_RECORD_HEADER_SIZE];
+    if (!peek(parser, fields->data.offset, first))
         return false;
     uint64_t as_offset = us_load64(first, parser->big_endian);
     bool starts_with_table = as_offset > fields->data.offset && as_offset <= parser->file->size;
     bool is_empty =
         fields->feature_count ? starts_with_table : fields->data.offset == parser->file->size;
     if ((!fields->data.size && !is_empty) ||
-        (!fields->feature_count && us_load32(first, parser->big_endian) == US_RECORD_FEATURE))
+        (!(fields->features[0] & ~US_CHECKPOINT_FEATURES) &&
+         us_load32(first, parser->big_endian) == US_RECORD_FEATURE))
         *state = US_FILE_UNFINISHED;
     else
         *state = is_inside(parser, fields->data) ? US_FILE_WHOLE : US_FILE_CUT;
+    return true;
+}
+
+/* A file of ours that has lost its features still has the vital ones before its data. */
+static bool include_opening(const struct parser *parser, const struct fields *fields,
+                            struct us_header *header)
+{
+    uint8_t first[US_RECORD_HEADER_SIZE];
+    uint64_t after_attrs = fields->attrs.offset + fields->attrs.size;
+    if (!peek(parser, after_attrs, first))
+        return false;
+    if (after_attrs < header->data_start &&
+        us_load32(first, parser->big_endian) == US_RECORD_FEATURE)
+        header->data_start = after_attrs;
     return true;
 }
 
@@ -215,8 +237,12 @@ bool us_read_header(const struct us_seekable *file, uint64_t header_size,
     header->of_directory = fields.features[0] & US_BIT(US_FEATURE_DIRECTORY);
     if (!read_events(&parser, &fields) || !find_state(&parser, &fields, &header->state))
         return false;
-    if (header->state != US_FILE_WHOLE)
-        return true;
-    header->data_end = fields.data.offset + fields.data.size;
-    return read_features(&parser, &fields, header);
+    /* What follows a checkpoint's data is its features, or records that are not yet whole. */
+    bool checkpoint = header->state == US_FILE_UNFINISHED && fields.feature_count &&
+                      fields.data.size && is_inside(&parser, fields.data);
+    if (header->state == US_FILE_WHOLE || checkpoint)
+        header->data_end = fields.data.offset + fields.data.size;
+    if (header->state == US_FILE_WHOLE && !read_features(&parser, &fields, header))
+        return false;
+    return header->state == US_FILE_WHOLE || include_opening(&parser, &fields, header);
 }

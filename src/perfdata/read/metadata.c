@@ -147,6 +147,16 @@ bool us_metadata_feature(struct us_metadata *metadata, uint32_t feature, struct 
         us_cursor_skip(&cursor, 4); /* those available, before those online */
         recording->cpu_count = us_read_u32(&cursor);
     }
+    if (feature == US_FEATURE_ELF_MACHINE)
+        recording->elf_machine = (uint16_t)us_read_u32(&cursor);
+    if (feature == US_FEATURE_CLOCK_DATA) {
+        us_cursor_skip(&cursor, 8); /* a version and the clock's id */
+        uint64_t wall_time = us_read_u64(&cursor), clock_time = us_read_u64(&cursor);
+        /* With CLOCK_REALTIME they can be equal, and zero would mean unknown. */
+        recording->wall_offset = cursor.failed ? 0 : (wall_time - clock_time) | 1;
+    }
+    if (feature == US_FEATURE_VERSION && *field && strstr(*field, US_CUT_SHORT_MARK))
+        recording->complete = false;
     if (!cursor.failed)
         return us_recording_add_feature(recording, feature, bytes, error);
     note_damage(metadata, feature);

@@ -4,13 +4,18 @@
 
 #include "source/recording.h"
 
+struct us_event_description {
+    const char *name;
+    struct us_bytes format; /* of a tracepoint; borrows from the recording */
+};
+
 struct us_metadata {
     struct us_recording *recording;
     uint64_t bytes; /* taken so far, against the limit */
     uint64_t unknown_features, first_unknown_feature;
     uint32_t damaged_feature;      /* the first, or zero */
     struct us_map names_by_config; /* by an event's type and config, an index into `names` */
-    US_VEC(const char *) names;
+    US_VEC(struct us_event_description) names;
 };
 
 /* All of these fail only for want of memory or past a limit. */

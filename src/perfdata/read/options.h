@@ -1,7 +1,19 @@
 #ifndef US_PERFDATA_READ_OPTIONS_H
 #define US_PERFDATA_READ_OPTIONS_H
 
-#include "base/error.h"
+#include "source/time_range.h"
+
+/* Which samples a reader hands out, and what they weigh. The strings are borrowed, and spelled as
+ * on the command line. A zeroed one takes the file as it is. */
+struct us_selection {
+    const char *time;
+    /* What `time` counts from. If `first` is zero, from the first sample that is met. */
+    struct us_extent extent;
+    const char *condition;    /* on fields */
+    const char *weight;       /* a field */
+    bool split_groups;        /* the counters that a sample read become samples of their events */
+    struct us_extent *survey; /* if set, no sample comes out, and this is filled at the end */
+};
 
 struct us_reader_options {
     const char *path; /* "-" is standard input */
@@ -10,6 +22,7 @@ struct us_reader_options {
      * this is for programs that handle it by mapping zeros over the page. */
     bool map_file;
     struct us_warnings warnings;
+    struct us_selection selection;
 };
 
 #endif

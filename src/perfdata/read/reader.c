@@ -1,5 +1,5 @@
-/* input -> window -> scan -> dispatch -> order -> deferred, and what to say when the bytes run out.
- */
+/* input -> window -> scan -> dispatch -> selector -> order -> deferred, and what to say when the
+ * bytes run out. */
 #include "perfdata/read/reader.h"
 
 #include "perfdata/read/deferred.h"
@@ -9,6 +9,7 @@
 #include "source/format.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 
 enum {
     /* Rounds are a promise that recorders do not always keep. Staying this far ahead of the
@@ -111,7 +112,9 @@ static void warn_of_cut(const struct reader *reader)
 {
     uint64_t samples = reader->dispatch.samples;
     const char *name = reader->recording.name;
-    if (reader->unread)
+    if (!reader->cut_name)
+        us_warn(&reader->warnings, "%s was made from a recording that was cut short", name);
+    else if (reader->unread)
         us_warn(&reader->warnings,
                 "%s was cut short: its recorder did not finish it, and %" PRIu64
                 " bytes from offset %" PRIu64 " are not records. Read %" PRIu64 " samples",
@@ -145,6 +148,8 @@ static enum us_next finish(struct reader *reader, struct us_error *error)
 {
     if (reader->phase != REPORTED && check_sizes(reader, &reader->failure)) {
         us_dispatch_warn(&reader->dispatch, &reader->warnings);
+        if (!us_selector_finish(&reader->dispatch.selector, &reader->warnings))
+            us_fail_memory(&reader->failure);
         if (!reader->recording.complete && !reader->failure.status)
             warn_of_cut(reader);
     }
@@ -210,6 +215,8 @@ static void close_reader(struct us_source *source)
     us_deferred_free(&reader->deferred);
     us_order_destroy(reader->dispatch.order);
     us_scan_free(&reader->scan);
+    us_selector_free(&reader->dispatch.selector);
+    us_ledger_free(&reader->dispatch.ledger);
     us_metadata_free(&reader->dispatch.metadata);
     us_input_close(&reader->input);
     us_recording_free(&reader->recording);
@@ -257,7 +264,8 @@ static bool read_preamble(struct reader *reader, struct us_error *error)
     struct us_recording *recording = &reader->recording;
     while (reader->phase == SCANNING && !reader->dispatch.past_preamble)
         scan_more(reader);
-    if (reader->failure.status && !recording->events.count) {
+    if (reader->failure.status &&
+        (!recording->events.count || reader->failure.status == US_ERROR_USAGE)) {
         *error = reader->failure;
         return false;
     }
@@ -266,7 +274,7 @@ static bool read_preamble(struct reader *reader, struct us_error *error)
     for (size_t i = 0; i < recording->events.count; i++)
         if (recording->events.items[i]->attr.flags & US_ATTR_DEFER_CALLCHAIN)
             reader->defers = true;
-    return us_metadata_name_events(&reader->dispatch.metadata, error);
+    return us_dispatch_cover_events(&reader->dispatch, error);
 }
 
 static bool start(struct reader *reader, const struct us_reader_options *options,
@@ -280,8 +288,17 @@ static bool start(struct reader *reader, const struct us_reader_options *options
     reader->dispatch.order = us_order_create(recording);
     if (!recording->name || !reader->dispatch.order)
         return us_fail_memory(error);
-    if (!us_input_open(&reader->input, options, recording->name, error))
+    reader->dispatch.ledger.recording = recording;
+    reader->dispatch.selector = (struct us_selector){.wanted = options->selection,
+                                                     .ledger = &reader->dispatch.ledger,
+                                                     .order = reader->dispatch.order};
+    if (!us_selector_init(&reader->dispatch.selector, error) ||
+        !us_input_open(&reader->input, options, recording->name, error))
         return false;
+    struct stat status;
+    if (stat(options->path, &status) == 0 && (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
+        recording->written =
+            (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec;
     recording->big_endian = reader->input.magic.big_endian;
     recording->pipe_format = reader->input.magic.header_size == US_PIPE_HEADER_SIZE;
     if (reader->input.stream.stream)

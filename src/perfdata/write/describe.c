@@ -4,6 +4,7 @@
 #include "source/layout.h"
 
 #include <limits.h>
+#include <stdio.h>
 
 enum {
     USUAL_ATTR_SIZE = 128, /* perf 6.1 refuses more, and misplaces a pipe's ids after less */
@@ -129,8 +130,6 @@ static bool encode_from_fields(struct us_encoder *encoder, const struct us_recor
         return encode_string(encoder, recording->hostname ? recording->hostname : "");
     case US_FEATURE_OS_RELEASE:
         return encode_string(encoder, recording->kernel);
-    case US_FEATURE_VERSION:
-        return encode_string(encoder, recording->recorder_version);
     case US_FEATURE_ARCH:
         return encode_string(encoder, recording->arch);
     case US_FEATURE_CPU_NAME:
@@ -148,6 +147,17 @@ static bool encode_from_fields(struct us_encoder *encoder, const struct us_recor
     }
 }
 
+/* A copy of a recording that was cut short must not pass for a whole one. */
+static bool encode_version(struct us_encoder *encoder, const struct us_recording *recording)
+{
+    const char *version = recording->recorder_version;
+    if (recording->complete || (version && strstr(version, US_CUT_SHORT_MARK)))
+        return encode_string(encoder, version);
+    char marked[128];
+    snprintf(marked, sizeof marked, "%.100s" US_CUT_SHORT_MARK, version ? version : "unknown");
+    return encode_string(encoder, marked);
+}
+
 /* False, with nothing appended, when there is no such feature. */
 static bool encode_feature(struct us_encoder *encoder, const struct us_description *description,
                            uint32_t id)
@@ -158,6 +168,8 @@ static bool encode_feature(struct us_encoder *encoder, const struct us_descripti
         for (size_t i = 0; i < description->binaries.count; i++)
             encode_binary(encoder, 0, &description->binaries.items[i]);
         return description->binaries.count;
+    case US_FEATURE_VERSION:
+        return encode_version(encoder, description->recording);
     case US_FEATURE_EVENT_DESC:
         encode_event_names(encoder, description);
         return true;
@@ -176,14 +188,14 @@ static bool encode_feature(struct us_encoder *encoder, const struct us_descripti
 }
 
 void us_describe_features(struct us_encoder *encoder, const struct us_description *description,
-                          uint64_t offset, struct us_header_layout *layout)
+                          uint64_t wanted, uint64_t offset, struct us_header_layout *layout)
 {
     struct us_encoder bodies = {.big_endian = encoder->big_endian};
     size_t starts[US_FEATURE_PERF_END + 1] = {0}, count = 0;
     layout->features = 0;
     for (uint32_t id = 1; id < US_FEATURE_PERF_END; id++)
-        if (encode_feature(&bodies, description, id)) {
-            layout->features |= 1U << id;
+        if ((wanted & US_BIT(id)) && encode_feature(&bodies, description, id)) {
+            layout->features |= US_BIT(id);
             starts[++count] = bodies.bytes.count;
         }
     for (size_t i = 0; i < count; i++) {
@@ -206,7 +218,8 @@ void us_describe_file_header(struct us_encoder *encoder, const struct us_header_
     us_encode_zeros(encoder, US_SECTION_SIZE);
     /* perf takes a bitmap in its own byte order to be of its own longs. */
     bool narrow = sizeof(long) == 4 && encoder->big_endian && US_HOST_BIG_ENDIAN;
-    us_encode_u64(encoder, (uint64_t)layout->features << (narrow ? 32 : 0));
+    us_encode_u64(encoder,
+                  narrow ? layout->features << 32 | layout->features >> 32 : layout->features);
     us_encode_zeros(encoder, US_FEATURE_BITS / 8 - 8);
 }
 
@@ -242,23 +255,30 @@ static void encode_tracing_data(struct us_encoder *encoder, struct us_bytes byte
     us_encode_zeros(encoder, us_align8(bytes.size) - bytes.size);
 }
 
+void us_describe_feature_as_record(struct us_encoder *encoder,
+                                   const struct us_description *description, uint32_t id)
+{
+    size_t start = us_encode_begin(encoder, US_RECORD_FEATURE, 0);
+    us_encode_u64(encoder, id);
+    if (encode_feature(encoder, description, id) && encoder->bytes.count - start <= LARGEST_RECORD)
+        us_encode_end(encoder, start);
+    else
+        encoder->bytes.count = start;
+}
+
 void us_describe_features_as_records(struct us_encoder *encoder,
                                      const struct us_description *description, bool all)
 {
-    for (uint32_t id = US_FEATURE_HOSTNAME; id < US_FEATURE_PERF_END; id++) {
+    /* perf 6.1 gives up on a record with a later feature. */
+    for (uint32_t id = US_FEATURE_HOSTNAME; id <= US_FEATURE_PMU_CAPS; id++) {
         /* perf takes BPF programs only from a file's header, and tells the versions of the
          * topology apart by a size that a record does not keep. */
         bool possible = id != US_FEATURE_BPF_PROGRAMS && id != US_FEATURE_BPF_TYPES &&
                         id != US_FEATURE_CPU_TOPOLOGY;
         bool vital = id <= US_FEATURE_EVENT_DESC || id == US_FEATURE_COMPRESSED ||
                      id == US_FEATURE_CLOCK_DATA;
-        size_t start = us_encode_begin(encoder, US_RECORD_FEATURE, 0);
-        us_encode_u64(encoder, id);
-        if ((vital || (all && possible)) && encode_feature(encoder, description, id) &&
-            encoder->bytes.count - start <= LARGEST_RECORD)
-            us_encode_end(encoder, start);
-        else
-            encoder->bytes.count = start;
+        if (vital || (all && possible))
+            us_describe_feature_as_record(encoder, description, id);
     }
     const struct us_feature *tracing =
         us_recording_feature(description->recording, US_FEATURE_TRACING_DATA);

@@ -1,6 +1,6 @@
-/* A file's features must follow its data, so a checkpoint cannot have them. Instead the data opens
- * with the vital ones as records, as in a pipe, and build ids join it as records too. Finishing
- * moves the start of the data past that opening. */
+/* A file's features must follow its data, so a checkpoint has only the two that perf asks for, and
+ * the next records overwrite them. The data opens with the vital ones as records, as in a pipe, and
+ * build ids join it as records too. Finishing moves the start of the data past that opening. */
 #include "perfdata/write/writer.h"
 
 #include "base/strings.h"
@@ -8,7 +8,6 @@
 #include "perfdata/write/describe.h"
 #include "source/layout.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
 #include <zstd.h>
@@ -41,29 +40,43 @@ static bool fail_write(const struct us_writer *writer, struct us_error *error)
     return us_fail_errno(error, "cannot write %s", writer->options.name);
 }
 
+/* One small write, which a signal cannot tear. It leaves the file's position alone. */
+static bool write_at(const struct us_writer *writer, struct us_encoder *bytes, uint64_t offset,
+                     struct us_error *error)
+{
+    size_t size = bytes->bytes.count;
+    bool written = !bytes->failed || us_fail_memory(error);
+    for (size_t done = 0; written && done < size;) {
+        ssize_t more = pwrite(writer->options.fd, bytes->bytes.items + done, size - done,
+                              (off_t)(offset + done));
+        written = more > 0 || fail_write(writer, error);
+        done += (size_t)more;
+    }
+    us_encoder_free(bytes);
+    return written;
+}
+
+static bool update_header(const struct us_writer *writer, struct us_error *error)
+{
+    struct us_encoder header = {.big_endian = writer->records.big_endian};
+    us_describe_file_header(&header, &writer->layout);
+    return write_at(writer, &header, 0, error);
+}
+
 static bool emit(struct us_writer *writer, struct us_encoder *encoder, struct us_error *error)
 {
     if (encoder->failed)
         return us_fail_memory(error);
+    if (writer->layout.features && encoder->bytes.count) {
+        writer->layout.features = 0;
+        if (!update_header(writer, error))
+            return false;
+    }
     if (!us_write_bytes(writer->options.fd, us_encoded(encoder)))
         return fail_write(writer, error);
     writer->size += encoder->bytes.count;
     encoder->bytes.count = 0;
     return true;
-}
-
-/* One small write, which a signal cannot tear. */
-static bool update_header(struct us_writer *writer, struct us_error *error)
-{
-    struct us_encoder *header = &writer->scratch;
-    us_describe_file_header(header, &writer->layout);
-    if (header->failed)
-        return us_fail_memory(error);
-    header->bytes.count = 0;
-    errno = ENOSPC; /* what a short write means */
-    return pwrite(writer->options.fd, header->bytes.items, US_FILE_HEADER_SIZE, 0) ==
-               US_FILE_HEADER_SIZE ||
-           fail_write(writer, error);
 }
 
 static bool take_new_events(struct us_writer *writer, struct us_error *error)
@@ -175,8 +188,10 @@ static bool flush(struct us_writer *writer, bool with_binaries, struct us_error 
 
 static bool flush_if_full(struct us_writer *writer, struct us_error *error)
 {
-    return (writer->records.bytes.count < BUFFER_SIZE && !writer->records.failed) ||
-           flush(writer, false, error);
+    if (writer->records.bytes.count < BUFFER_SIZE && !writer->records.failed)
+        return true;
+    return writer->layout.features ? us_writer_checkpoint(writer, error)
+                                   : flush(writer, false, error);
 }
 
 static bool open_pipe(struct us_writer *writer, struct us_error *error)
@@ -304,29 +319,41 @@ bool us_writer_checkpoint(struct us_writer *writer, struct us_error *error)
 {
     if (!flush(writer, true, error))
         return false;
+    if (writer->options.pipe_format)
+        return true;
+    struct us_encoder features = {.big_endian = writer->records.big_endian};
     writer->layout.data_size = writer->size - writer->layout.data_offset;
-    return writer->options.pipe_format || update_header(writer, error);
+    us_describe_features(&features, &writer->description, US_CHECKPOINT_FEATURES, writer->size,
+                         &writer->layout);
+    return write_at(writer, &features, writer->size, error) && update_header(writer, error);
 }
 
 bool us_writer_finish(struct us_writer *writer, struct us_error *error)
 {
     if (!flush(writer, false, error))
         return false;
-    if (writer->options.pipe_format)
-        return true;
+    if (writer->options.pipe_format) {
+        if (!writer->description.recording->complete)
+            us_describe_feature_as_record(&writer->scratch, &writer->description,
+                                          US_FEATURE_VERSION);
+        return emit(writer, &writer->scratch, error);
+    }
     /* perf takes a file without data for one whose recorder was killed. */
     struct us_encoder *rest = &writer->records;
     if (writer->size == writer->end_of_opening)
         us_encode_end(rest, us_encode_begin(rest, US_RECORD_FINISHED_ROUND, 0));
     const struct us_description *description = &writer->description;
-    struct us_header_layout *layout = &writer->layout;
+    struct us_header_layout finished = writer->layout, *layout = &finished;
     layout->data_offset = writer->end_of_opening;
     layout->data_size = writer->size + rest->bytes.count - layout->data_offset;
-    us_describe_features(rest, description, writer->size + rest->bytes.count, layout);
+    us_describe_features(rest, description, UINT64_MAX, writer->size + rest->bytes.count, layout);
     if (writer->events_described != description->attrs.count ||
         writer->ids_described != description->recording->id_count)
         us_describe_attrs(rest, description, writer->size + rest->bytes.count, layout);
-    return emit(writer, rest, error) && update_header(writer, error);
+    if (!emit(writer, rest, error))
+        return false;
+    writer->layout = finished;
+    return update_header(writer, error);
 }
 
 uint64_t us_writer_size(const struct us_writer *writer)

@@ -1,0 +1,65 @@
+/* Works out what the samples that are missing from a file would have weighed. The kernel tells of
+ * them in three ways that overlap: a LOST record after a ring buffer was full, a count for each
+ * event, and the times between THROTTLE and UNTHROTTLE. */
+#ifndef US_PERFDATA_READ_LEDGER_H
+#define US_PERFDATA_READ_LEDGER_H
+
+#include "source/time_range.h"
+
+struct us_account {
+    uint64_t samples, weight; /* of all that are in the file */
+    uint64_t fixed_period;
+    size_t period_offset; /* in a sample; zero when it has none */
+    uint64_t last_time;
+    uint64_t counted; /* the event's own count of losses */
+    uint64_t usual_pause;
+};
+
+struct us_ring_loss {
+    uint64_t time, samples;
+};
+
+/* Zeroed, but for the recording. */
+struct us_ledger {
+    struct us_recording *recording;
+    US_VEC(struct us_account) accounts; /* by event */
+    US_VEC(struct us_ring_loss) ring_losses;
+    struct us_ring_loss closing; /* our recorder's last word: what no LOST record had told */
+    bool closing_has_overruns;
+    struct us_map streams_by_task;
+    US_VEC(struct us_throttled_stream) streams;
+};
+
+/* Opens an account for each event that has none. These three fail only for want of memory. */
+bool us_ledger_cover_events(struct us_ledger *ledger);
+/* Takes any record of the kernel's but a sample. */
+bool us_ledger_note(struct us_ledger *ledger, const struct us_record *record);
+/* Sets the recording's `lost` and `losses`, the latter cut to `ranges`. Call it once. */
+bool us_ledger_settle(struct us_ledger *ledger, const struct us_time_ranges *ranges);
+void us_ledger_free(struct us_ledger *ledger);
+
+void us_ledger_follow_stream(struct us_ledger *ledger, const struct us_record *sample,
+                             uint64_t period);
+
+static inline void us_ledger_count(struct us_ledger *ledger, const struct us_record *sample,
+                                   uint64_t period)
+{
+    struct us_account *account = &ledger->accounts.items[sample->event->index];
+    account->samples++;
+    account->weight += period;
+    account->last_time = sample->time;
+    if (ledger->streams.count)
+        us_ledger_follow_stream(ledger, sample, period);
+}
+
+/* The period of a sample that has been decoded but not parsed. */
+static inline uint64_t us_ledger_period(const struct us_ledger *ledger,
+                                        const struct us_record *sample)
+{
+    const struct us_account *account = &ledger->accounts.items[sample->event->index];
+    return account->period_offset && account->period_offset + 8 <= sample->bytes.size
+               ? us_load64(sample->bytes.data + account->period_offset, sample->event->big_endian)
+               : account->fixed_period;
+}
+
+#endif

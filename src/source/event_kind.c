@@ -1,0 +1,35 @@
+#include "source/event_kind.h"
+
+#include "source/format.h"
+
+static bool is_named(const struct us_event *event, const char *name)
+{
+    return strncmp(event->name, name, strlen(name)) == 0;
+}
+
+bool us_event_measures_spans(const struct us_event *event)
+{
+    return is_named(event, "offcpu-time") || is_named(event, "wall-time");
+}
+
+bool us_event_is_timer(const struct us_event *event)
+{
+    return event->attr.type == PERF_TYPE_SOFTWARE &&
+           (event->attr.config == PERF_COUNT_SW_CPU_CLOCK ||
+            event->attr.config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+uint64_t us_event_interval(const struct us_event *event)
+{
+    uint64_t number = event->attr.period_or_frequency;
+    if (!number || is_named(event, "offcpu-time"))
+        return 0;
+    if (event->attr.flags & US_ATTR_FREQUENCY)
+        return UINT64_C(1000000000) / number;
+    return us_event_is_timer(event) ? number : 0;
+}
+
+bool us_event_counts_time(const struct us_event *event)
+{
+    return !event->weighed_by && (us_event_is_timer(event) || us_event_measures_spans(event));
+}
