@@ -1,8 +1,7 @@
 #include "pipeline/recover.h"
 
-#include "pipeline/overlap.h"
 #include "source/format.h"
-#include "unwind/chain/chain.h"
+#include "unwind/chain/join.h"
 #include "unwind/code/peek.h"
 
 enum {
@@ -211,33 +210,17 @@ static bool chain_is_full(const struct recovery *recovery)
     return depth == limit;
 }
 
-static void repair_chain(const struct recovery *recovery, struct us_stack *stack)
+static struct us_chain user_chain(const struct recovery *recovery)
 {
-    struct us_chain chain = {.entries = recovery->user_chain,
+    return (struct us_chain){.entries = recovery->user_chain,
                              .user_ip = recovery->user_ip,
                              .has_pc = recovery->has_pc,
                              .at_depth_limit = chain_is_full(recovery)};
-    us_repair_chain(recovery->unwinder, &recovery->snapshot, &chain, stack);
 }
 
 static struct us_stack stack_beside(const struct us_stack *stack)
 {
     return (struct us_stack){.frames = stack->frames + stack->count, .capacity = US_MAX_FRAMES};
-}
-
-static void continue_from_chain(const struct recovery *recovery, struct us_stack *stack)
-{
-    struct us_stack chain = stack_beside(stack);
-    repair_chain(recovery, &chain);
-    size_t start = us_find_overlap(stack, &chain);
-    size_t more = chain.count - start;
-    if (!start || !more || more > stack->capacity - stack->count)
-        return;
-    memmove(chain.frames, chain.frames + start, more * sizeof *chain.frames);
-    stack->count += more;
-    /* A chain that merely ends does not make up for a dump that is known to be short. */
-    if (chain.end == US_END_ROOT || chain.end == US_END_DEPTH_LIMIT)
-        stack->end = chain.end;
 }
 
 static void unwind_dump(const struct recovery *recovery, struct us_stack *stack)
@@ -258,8 +241,8 @@ static void unwind_dump(const struct recovery *recovery, struct us_stack *stack)
         }
     } else if (recovery->user_chain.count > (recovery->mode == PERF_RECORD_MISC_KERNEL)) {
         /* Inside an exec or an exit, the kernel still gives the PC, but as a chain of one. */
-        if (stack->end == US_END_STACK_TRUNCATED)
-            continue_from_chain(recovery, stack);
+        struct us_chain chain = user_chain(recovery);
+        us_join_chain(recovery->unwinder, &recovery->snapshot, &chain, stack);
     } else if (!fields->stack.size) {
         stack->end = US_END_NO_STACK;
     }
@@ -343,7 +326,8 @@ static void recover_user_stack(struct recovery *recovery, struct us_stack *stack
     } else if (has_branch_stack) {
         take_branch_stack(recovery, stack);
     } else if (recovery->has_user_chain && sample->arch) {
-        repair_chain(recovery, stack);
+        struct us_chain chain = user_chain(recovery);
+        us_repair_chain(recovery->unwinder, &recovery->snapshot, &chain, stack);
     } else {
         take_user_pc(recovery, stack);
         stack->end = is_kernel_thread(recovery) ? US_END_KERNEL_THREAD : US_END_NO_STACK;

@@ -124,8 +124,8 @@ static enum us_outcome judge_address(struct us_walk *walk, const struct us_activ
         return US_OUTCOME_CHECKED;
     }
     unsigned flags = us_ask(walk->cache, frame, caller->isa, US_ASK_RULE)->flags;
-    frame->trampoline = flags & US_CACHED_TRAMPOLINE;
-    if (flags & (US_CACHED_FOLLOWS_CALL | US_CACHED_TRAMPOLINE))
+    frame->trampoline = flags & (US_CACHED_TRAMPOLINE | US_CACHED_PLANTED);
+    if (frame->trampoline || flags & US_CACHED_FOLLOWS_CALL)
         return US_OUTCOME_CHECKED;
     /* Go plants its outermost return address without a call. */
     return us_ask(walk->cache, frame, caller->isa, US_ASK_ROOT)->answer == US_ROOT_PLANTED

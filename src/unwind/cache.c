@@ -1,6 +1,7 @@
 #include "unwind/cache.h"
 
 #include "base/table.h"
+#include "unwind/start_code.h"
 
 /* A rule is stored as a heading, the CFA, the PC, and the registers that are neither the same nor
  * lost. */
@@ -160,6 +161,8 @@ static enum us_root ask_root(struct us_cache *cache, struct us_module *module, s
 {
     struct us_rule rule;
     const struct us_cached *entry = us_cache_get(cache, module, site, US_ASK_RULE);
+    if (entry->flags & US_CACHED_PLANTED)
+        return US_ROOT_PLANTED;
     if (entry->answer != US_FOUND)
         return us_root_evidence(module, site, NULL);
     us_cache_rule(cache, entry, &rule);
@@ -185,9 +188,15 @@ const struct us_cached *us_cache_fill(struct us_cache *cache, struct us_module *
         flags |= rule.signal_frame ? US_CACHED_TRAMPOLINE : 0;
         flags |= rule.outermost && !rule.switched_stack ? US_CACHED_OUTERMOST : 0;
     }
-    if (question == US_ASK_RULE && !site.exact && !(flags & US_CACHED_TRAMPOLINE) &&
-        us_follows_call(module, site))
-        flags |= US_CACHED_FOLLOWS_CALL;
+    if (question == US_ASK_RULE && !site.exact && !(flags & US_CACHED_TRAMPOLINE)) {
+        if (us_follows_call(module, site)) {
+            flags |= US_CACHED_FOLLOWS_CALL;
+        } else if (us_is_planted_in_fiber(module, site)) {
+            /* Any rule that was found is that of the code before it. */
+            flags = US_CACHED_PLANTED;
+            entry.answer = US_NOT_COVERED;
+        }
+    }
     entry.flags = flags & 0xfff;
     cache->count++;
     return insert(cache->entries, cache->mask, &entry);

@@ -26,6 +26,7 @@ enum {
     US_CACHED_SAVES_FP = 1 << 7,
     US_CACHED_LOSES_FP = 1 << 8,
     US_CACHED_SIGNED = 1 << 9,
+    US_CACHED_PLANTED = 1 << 10, /* the first return address of a fiber; there is no rule */
 };
 
 struct us_cached {

@@ -34,10 +34,11 @@ bool us_frame_rule(struct us_unwinder *unwinder, const struct us_frame *frame, e
     return true;
 }
 
-bool us_frame_is_root(struct us_unwinder *unwinder, const struct us_frame *frame, enum us_isa isa)
+enum us_root us_frame_root(struct us_unwinder *unwinder, const struct us_frame *frame,
+                           enum us_isa isa)
 {
-    return is_in_binary(frame) &&
-           us_ask(&unwinder->cache, frame, isa, US_ASK_ROOT)->answer >= US_ROOT_YES;
+    return is_in_binary(frame) ? us_ask(&unwinder->cache, frame, isa, US_ASK_ROOT)->answer
+                               : US_ROOT_NO;
 }
 
 bool us_frame_follows_call(struct us_unwinder *unwinder, const struct us_frame *frame,

@@ -2,6 +2,7 @@
 #ifndef US_UNWIND_FRAME_H
 #define US_UNWIND_FRAME_H
 
+#include "unwind/root.h"
 #include "unwind/stack.h"
 
 struct us_unwinder;
@@ -14,8 +15,9 @@ uint64_t us_strip_signature(const struct us_snapshot *snapshot, uint64_t address
 bool us_frame_rule(struct us_unwinder *unwinder, const struct us_frame *frame, enum us_isa isa,
                    struct us_rule *rule);
 
-/* Whether the code at `frame` proves that it is the entry of a process or thread. */
-bool us_frame_is_root(struct us_unwinder *unwinder, const struct us_frame *frame, enum us_isa isa);
+/* What the code at `frame` shows of its being the entry of a process, a thread or a fiber. */
+enum us_root us_frame_root(struct us_unwinder *unwinder, const struct us_frame *frame,
+                           enum us_isa isa);
 
 /* Whether a call precedes `frame`, which is a return address. False when it is in no binary. */
 bool us_frame_follows_call(struct us_unwinder *unwinder, const struct us_frame *frame,

@@ -2,6 +2,7 @@
 
 #include "unwind/code/peek.h"
 #include "unwind/runtime.h"
+#include "unwind/start_code.h"
 #include "unwind/tables/fde.h"
 
 enum {
@@ -88,7 +89,11 @@ enum us_root us_root_evidence(struct us_module *module, struct us_site site,
     enum us_root evidence = US_ROOT_IF_STUCK;
     if (!is_entry_code(module, address) && !(may_be_child && follows_clone(module, site.address)))
         evidence = evidence_of_role(us_role_at(module, address));
-    return evidence == US_ROOT_IF_STUCK && has_no_caller ? US_ROOT_YES : evidence;
+    if (evidence >= US_ROOT_IF_STUCK || site.exact)
+        return evidence == US_ROOT_IF_STUCK && has_no_caller ? US_ROOT_YES : evidence;
+    if (us_may_start_fiber(module, site))
+        return rule && rule->outermost ? US_ROOT_YES : US_ROOT_IF_UNCALLED;
+    return us_ends_routine(module, site) ? US_ROOT_OF_CHAIN : evidence;
 }
 
 /* A count, that many ascending pointers to strings further up, and a null. */

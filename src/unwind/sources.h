@@ -20,6 +20,9 @@ enum us_found us_sframe_rule(struct us_module *module, struct us_site site, stru
 enum us_found us_exidx_rule(struct us_module *module, struct us_site site, struct us_rule *rule);
 enum us_found us_code_rule(struct us_module *module, struct us_site site, struct us_rule *rule);
 
+/* Whether the instructions from `site` are seen to lead to a return or a tail call. */
+bool us_code_can_return(struct us_module *module, struct us_site site);
+
 /* Whether the instruction that ends at a return address is a call. */
 bool us_follows_call(struct us_module *module, struct us_site site);
 

@@ -37,7 +37,7 @@ struct us_frame {
     const struct us_region *region; /* null when unmapped */
     uint8_t via;                    /* enum us_via */
     bool exact;                     /* an exact PC, not a return address */
-    bool trampoline;                /* a signal trampoline: returned to, but after no call */
+    bool trampoline;                /* returned to after no call: a signal's, or a fiber's end */
     bool kernel : 1;
     /* The function that this frame called is missing, and lies between it and the frame before. */
     bool callee_skipped : 1;

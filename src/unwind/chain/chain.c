@@ -1,8 +1,9 @@
-/* The order is fixed: put back a missing PC, strip signatures, settle who called the function at
- * the PC, then copy the rest. */
+/* A chain is repaired in this order: put back a missing PC, settle who called the function at the
+ * PC, then copy the other callers, marking each that the kernel reached by passing over a frame. */
 #include "unwind/chain/chain.h"
 
 #include "base/error.h"
+#include "unwind/call_site.h"
 #include "unwind/chain/site.h"
 
 #define FIRST_MARKER ((uint64_t)-4095)
@@ -17,6 +18,8 @@ struct repair {
     const struct us_region *near; /* of the last address: most callers are in the same binary */
     struct us_chain_site last;    /* of the last frame */
     bool full;                    /* a frame did not fit */
+    bool skipped;                 /* the caller of the last frame is missing */
+    bool strict;                  /* stop at the first entry that cannot be a return address */
 };
 
 struct candidate {
@@ -48,7 +51,7 @@ static struct candidate consider(struct repair *repair, uint64_t raw, bool exact
         .frame = {.ip = ip, .region = region, .via = (uint8_t)via, .exact = exact}};
     candidate.site = us_chain_site(repair->unwinder, &candidate.frame,
                                    exact ? US_ISA_UNKNOWN : us_return_isa(arch, raw));
-    candidate.frame.trampoline = candidate.site.trampoline && !exact;
+    candidate.frame.trampoline = (candidate.site.trampoline || candidate.site.planted) && !exact;
     return candidate;
 }
 
@@ -57,9 +60,34 @@ static void push(struct repair *repair, const struct candidate *candidate)
     struct us_stack *stack = repair->stack;
     repair->full = stack->count == stack->capacity;
     if (!repair->full) {
-        stack->frames[stack->count++] = candidate->frame;
+        stack->frames[stack->count] = candidate->frame;
+        stack->frames[stack->count++].callee_skipped = repair->skipped;
         repair->last = candidate->site;
+        repair->skipped = false;
     }
+}
+
+static void note_skip(struct repair *repair, bool skipped)
+{
+    repair->skipped |= skipped;
+    repair->stack->caller_missing |= skipped;
+}
+
+static const struct us_frame *last_frame(const struct repair *repair)
+{
+    return &repair->stack->frames[repair->stack->count - 1];
+}
+
+/* Asked only where a chain ends or turns to junk, since it needs symbols. */
+static bool last_is_at_least(const struct repair *repair, enum us_root evidence)
+{
+    return us_frame_root(repair->unwinder, last_frame(repair), US_ISA_UNKNOWN) >= evidence;
+}
+
+static bool is_at_root(const struct repair *repair)
+{
+    return repair->last.root ||
+           (!last_frame(repair)->exact && last_is_at_least(repair, US_ROOT_OF_CHAIN));
 }
 
 /* Whether an address comes next, before any marker. */
@@ -87,7 +115,7 @@ static void drop_entry(struct repair *repair)
 static void drop_the_rest(struct repair *repair)
 {
     repair->next = repair->entries.count;
-    repair->stack->caller_missing |= !repair->last.root;
+    repair->stack->caller_missing |= !is_at_root(repair);
 }
 
 static bool in_binary(const struct us_frame *frame)
@@ -98,7 +126,8 @@ static bool in_binary(const struct us_frame *frame)
 /* Without its binary, an executable address has the benefit of the doubt. */
 static bool could_be_return(const struct candidate *candidate)
 {
-    return in_binary(&candidate->frame) ? candidate->site.after_call || candidate->site.trampoline
+    const struct us_chain_site *site = &candidate->site;
+    return in_binary(&candidate->frame) ? site->after_call || site->trampoline || site->root
                                         : candidate->frame.region != NULL;
 }
 
@@ -180,7 +209,7 @@ static bool lead_with_pc(struct repair *repair, const struct us_chain *chain)
  * rule cannot tell, it is live if it points outside the function, which a stale one never does. */
 static bool push_link_register(struct repair *repair, uint64_t lr, enum us_via via)
 {
-    const struct us_frame *pc = &repair->stack->frames[repair->stack->count - 1];
+    const struct us_frame *pc = last_frame(repair);
     struct candidate caller = consider(repair, lr, false, via);
     bool live = repair->last.lr_is_live ||
                 (repair->arch->returns_through_lr && kinship(pc, &caller.frame) == OTHER_FUNCTION);
@@ -250,6 +279,16 @@ static void settle_undescribed(struct repair *repair, uint64_t lr, enum us_via v
         drop_entry(repair);
 }
 
+/* Whether the next entry follows a call that can have led to the last frame's function. */
+static bool next_is_caller(struct repair *repair)
+{
+    if (!has_entry(repair) || repair->skipped)
+        return false;
+    struct candidate next = consider(repair, peek(repair), false, US_VIA_CHAIN);
+    return next.site.after_call &&
+           !us_calls_another_function(&next.frame, US_ISA_UNKNOWN, last_frame(repair));
+}
+
 /* The last frame is an exact PC. Decides what comes between it and the rest of the chain. */
 static void settle_caller(struct repair *repair)
 {
@@ -261,7 +300,7 @@ static void settle_caller(struct repair *repair)
     if (site.root)
         return;
     if (site.trampoline) {
-        repair->stack->caller_missing |= has_entry(repair) || format->fp != US_REG_NONE;
+        note_skip(repair, has_entry(repair) || format->fp != US_REG_NONE);
         return;
     }
     if (site.linkage == US_LINKAGE_UNKNOWN) {
@@ -277,12 +316,19 @@ static void settle_caller(struct repair *repair)
         drop_entry(repair);
     if (!(has_lr && push_link_register(repair, lr, via)) &&
         !(format->fp == US_REG_NONE && push_unwound_caller(repair)))
-        repair->stack->caller_missing |= !in_chain;
-    if (site.linkage == US_LINKAGE_UNFILLED && format->fp != US_REG_NONE)
+        note_skip(repair, !in_chain);
+    if (site.linkage == US_LINKAGE_UNFILLED && format->fp != US_REG_NONE && !next_is_caller(repair))
         drop_the_rest(repair);
     /* The address that the link register displaced was then the caller's own. */
-    if (site.linkage == US_LINKAGE_SKIPPED && format->lr == US_LR_REPLACES)
-        repair->stack->caller_missing = true;
+    note_skip(repair, site.linkage == US_LINKAGE_SKIPPED && format->lr == US_LR_REPLACES &&
+                          !repair->last.root);
+}
+
+/* For a frame that came from a walk, where the chain takes over. */
+static void resume_at_last_frame(struct repair *repair)
+{
+    repair->last = us_chain_site(repair->unwinder, last_frame(repair), US_ISA_UNKNOWN);
+    note_skip(repair, last_frame(repair)->exact && repair->last.linkage > US_LINKAGE_LINKED);
 }
 
 /* Makes the first `count` frames of a walk the start of the chain. */
@@ -320,6 +366,14 @@ static bool continues_walk(const struct repair *repair, const struct us_stack *w
     return next_is(repair, walk->frames[owner + 1].ip);
 }
 
+static bool next_could_be_return(struct repair *repair)
+{
+    if (!has_entry(repair))
+        return false;
+    struct candidate next = consider(repair, peek(repair), false, US_VIA_CHAIN);
+    return could_be_return(&next);
+}
+
 /* With a few words of stack, unwinds up to the frame that holds the record where the kernel began.
  * That frame is found by address, so recursion and tables that omit the frame pointer do no harm.
  * Returns false when the dump adds nothing. */
@@ -339,11 +393,11 @@ static bool splice_dump(struct repair *repair)
         return false;
 
     uint64_t record = snapshot->regs->value[format->fp] + (uint64_t)format->next_offset;
-    size_t owner = frame_holding(repair, &walk, record);
+    /* Go keeps its record on arm64 one word below SP. Any lower, it is junk or on another stack. */
+    bool is_below = record + repair->arch->word_size < snapshot->stack.address;
+    size_t owner = is_below ? walk.count - 1 : frame_holding(repair, &walk, record);
     bool passed = owner + 1 < walk.count;
-    /* Go keeps its record on arm64 one word below SP. */
-    if (record + repair->arch->word_size < snapshot->stack.address ||
-        !continues_walk(repair, &walk, owner)) {
+    if ((is_below && !next_could_be_return(repair)) || !continues_walk(repair, &walk, owner)) {
         /* The register was no frame pointer, so the dump is all that there is. */
         adopt_walk(repair, &walk, walk.count);
         drop_the_rest(repair);
@@ -353,16 +407,16 @@ static bool splice_dump(struct repair *repair)
     adopt_walk(repair, &walk, owner + 1 + (replaced && passed));
     if (replaced)
         drop_entry(repair);
-    stack->caller_missing = replaced && !passed;
+    note_skip(repair, replaced && !passed);
     if (!passed)
-        repair->last = us_chain_site(repair->unwinder, &stack->frames[owner], US_ISA_UNKNOWN);
+        resume_at_last_frame(repair);
     return true;
 }
 
 /* Whether the kernel's walk loses a frame just above the last. settle_caller answers for a PC. */
 static bool hides_its_caller(const struct repair *repair)
 {
-    const struct us_frame *frame = &repair->stack->frames[repair->stack->count - 1];
+    const struct us_frame *frame = last_frame(repair);
     return frame->trampoline || (!frame->exact && repair->arch->chain.fp != US_REG_NONE &&
                                  repair->last.linkage > US_LINKAGE_LINKED);
 }
@@ -384,19 +438,22 @@ static void copy_callers(struct repair *repair)
         uint64_t raw = peek(repair);
         if (!raw && (format->ends_in_zero || repair->last.root)) {
             repair->last.trampoline = false;
-            repair->last.root |= repair->last.may_be_root;
+            repair->last.root = repair->last.root || last_is_at_least(repair, US_ROOT_IF_UNCALLED);
             continue;
         }
-        repair->stack->caller_missing |= hides_its_caller(repair);
         if (repair->last.trampoline && is_signal_leftover(repair)) {
+            note_skip(repair, true);
             repair->last.trampoline = false;
             continue;
         }
         struct candidate caller = consider(repair, raw, false, US_VIA_CHAIN);
-        if (format->rarely_kept && !could_be_return(&caller)) {
+        bool is_junk = !could_be_return(&caller) &&
+                       (format->rarely_kept || repair->strict || is_at_root(repair));
+        if (is_junk || repair->last.planted) {
             drop_the_rest(repair);
             return;
         }
+        note_skip(repair, hides_its_caller(repair));
         push(repair, &caller);
     }
 }
@@ -410,8 +467,24 @@ static bool resume_after_signal(struct repair *repair)
         return false;
     struct candidate interrupted = consider(repair, peek(repair), true, US_VIA_CHAIN);
     repair->next++;
+    repair->skipped = false;
     push(repair, &interrupted);
     return !repair->full;
+}
+
+static void finish(struct repair *repair, const struct us_chain *chain)
+{
+    copy_callers(repair);
+    while (resume_after_signal(repair)) {
+        settle_caller(repair);
+        copy_callers(repair);
+    }
+    if (!repair->full && is_at_root(repair))
+        repair->stack->end = US_END_ROOT;
+    else if (repair->full || chain->at_depth_limit)
+        repair->stack->end = US_END_DEPTH_LIMIT;
+    else
+        repair->stack->end = US_END_CHAIN_END;
 }
 
 void us_repair_chain(struct us_unwinder *unwinder, const struct us_snapshot *snapshot,
@@ -427,16 +500,35 @@ void us_repair_chain(struct us_unwinder *unwinder, const struct us_snapshot *sna
 
     if (!splice_dump(&repair))
         settle_caller(&repair);
-    copy_callers(&repair);
-    while (resume_after_signal(&repair)) {
-        settle_caller(&repair);
-        copy_callers(&repair);
-    }
+    finish(&repair, chain);
+}
 
-    if (repair.last.root && !repair.full)
-        stack->end = US_END_ROOT;
-    else if (repair.full || chain->at_depth_limit)
-        stack->end = US_END_DEPTH_LIMIT;
-    else
-        stack->end = US_END_CHAIN_END;
+void us_append_chain(struct us_unwinder *unwinder, const struct us_snapshot *snapshot,
+                     const struct us_chain *chain, uint32_t first, struct us_stack *stack)
+{
+    struct repair repair = {unwinder,       snapshot,      snapshot->arch, stack,
+                            chain->entries, .next = first, .strict = true};
+    resume_at_last_frame(&repair);
+    finish(&repair, chain);
+}
+
+void us_mark_skipped_callers(struct us_unwinder *unwinder, const struct us_arch *arch,
+                             struct us_stack *stack)
+{
+    for (size_t i = 1; i < stack->count; i++) {
+        struct us_frame *outer = &stack->frames[i];
+        const struct us_frame *inner = outer - 1;
+        if (outer->via != US_VIA_CHAIN || outer->exact)
+            continue;
+        bool is_unlinked =
+            us_chain_site(unwinder, inner, US_ISA_UNKNOWN).linkage > US_LINKAGE_LINKED;
+        /* Where the kernel records the link register, a PC's caller may have come from there. */
+        if (inner->exact && arch->chain.lr != US_LR_ABSENT)
+            outer->callee_skipped =
+                in_binary(outer) && us_calls_another_function(outer, US_ISA_UNKNOWN, inner);
+        else
+            outer->callee_skipped =
+                inner->trampoline ||
+                (is_unlinked && (inner->exact || arch->chain.fp != US_REG_NONE));
+    }
 }

@@ -17,4 +17,13 @@ struct us_chain {
 void us_repair_chain(struct us_unwinder *unwinder, const struct us_snapshot *snapshot,
                      const struct us_chain *chain, struct us_stack *stack);
 
+/* Adds the chain's entries from `first` on to a stack that a walk has begun, and sets its end. That
+ * entry must be from the first frame record at or above the stack's last frame. */
+void us_append_chain(struct us_unwinder *unwinder, const struct us_snapshot *snapshot,
+                     const struct us_chain *chain, uint32_t first, struct us_stack *stack);
+
+/* Sets `callee_skipped` in a repaired chain that was stored without it. */
+void us_mark_skipped_callers(struct us_unwinder *unwinder, const struct us_arch *arch,
+                             struct us_stack *stack);
+
 #endif

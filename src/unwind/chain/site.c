@@ -192,6 +192,15 @@ static void judge_slots(struct us_module *module, struct us_site site, const str
                          (ahead.keeps_lr && (ahead.leaves || (frameless && ahead.builds_frame)));
 }
 
+/* No rule leads from one stack to another, but a frame record does, if the prologue links one. */
+static enum us_linkage linkage_of_stack_switch(struct us_module *module, struct us_site site)
+{
+    struct us_function function;
+    if (!module->function_at || !module->function_at(module->owner, us_site_row(site), &function))
+        return US_LINKAGE_UNKNOWN;
+    return look_ahead(module, function.start).builds_frame ? US_LINKAGE_LINKED : US_LINKAGE_SKIPPED;
+}
+
 static struct us_chain_site examine(struct us_unwinder *unwinder, const struct us_frame *frame,
                                     struct us_site site)
 {
@@ -202,10 +211,13 @@ static struct us_chain_site examine(struct us_unwinder *unwinder, const struct u
     result.trampoline = covered && rule.signal_frame;
     if (result.trampoline)
         return result;
-    result.root = (!covered || rule.outermost) && us_frame_is_root(unwinder, frame, site.isa);
-    result.may_be_root = module->arch->chain.ends_in_zero &&
-                         us_root_evidence(module, site, covered ? &rule : NULL) != US_ROOT_NO;
+    result.root =
+        (!covered || rule.outermost) && us_frame_root(unwinder, frame, site.isa) >= US_ROOT_YES;
+    result.planted =
+        us_ask(&unwinder->cache, frame, site.isa, US_ASK_RULE)->flags & US_CACHED_PLANTED;
     result.after_call = !site.exact && us_frame_follows_call(unwinder, frame, site.isa);
+    if (covered && rule.switched_stack)
+        result.linkage = linkage_of_stack_switch(module, site);
     if (!covered || rule.outermost || result.root)
         return result;
     if (module->arch->chain.fp == US_REG_NONE)

@@ -18,7 +18,7 @@ struct us_chain_site {
     bool trampoline; /* a signal trampoline */
     bool after_call; /* return addresses only */
     bool root;
-    bool may_be_root; /* it is one if its return address is zero */
+    bool planted; /* a root to which a fiber returns, after no call */
 };
 
 /* Cached in the unwinder. All false and unknown outside any binary. */

@@ -127,22 +127,42 @@ static enum us_found read_rule(const struct us_reading *reading, struct us_rule 
     return US_FOUND;
 }
 
-/* US_MALFORMED means that the return address is known to be lost, whatever a table may say. */
-enum us_found us_code_rule(struct us_module *module, struct us_site site, struct us_rule *rule)
+/* False outside code, or without memory. Free the reading's search afterwards. */
+static bool start_reading(struct us_reading *reading, struct us_module *module, struct us_site site)
 {
     const struct us_segment *segment = us_module_segment(module, site.address - !site.exact);
     if (!segment || !segment->executable)
-        return US_NOT_COVERED;
-    struct us_reading reading = {.module = module, .exact = site.exact};
-    reading.has_function =
+        return false;
+    *reading = (struct us_reading){.module = module, .exact = site.exact};
+    reading->has_function =
         module->function_at &&
-        module->function_at(module->owner, site.address - !site.exact, &reading.function);
-    reading.site = (struct us_position){site.address, is_compact(&reading, site)};
-    reading.exact |= us_code_follows_thunk(module, reading.site);
-    reading.search = malloc(sizeof *reading.search);
-    enum us_found found = reading.search ? read_rule(&reading, rule) : US_NOT_COVERED;
+        module->function_at(module->owner, site.address - !site.exact, &reading->function);
+    reading->site = (struct us_position){site.address, is_compact(reading, site)};
+    reading->exact |= us_code_follows_thunk(module, reading->site);
+    reading->search = malloc(sizeof *reading->search);
+    return reading->search != NULL;
+}
+
+/* US_MALFORMED means that the return address is known to be lost, whatever a table may say. */
+enum us_found us_code_rule(struct us_module *module, struct us_site site, struct us_rule *rule)
+{
+    struct us_reading reading;
+    if (!start_reading(&reading, module, site))
+        return US_NOT_COVERED;
+    enum us_found found = read_rule(&reading, rule);
     free(reading.search);
     return found;
+}
+
+bool us_code_can_return(struct us_module *module, struct us_site site)
+{
+    struct us_reading reading;
+    struct us_rule rule;
+    if (!start_reading(&reading, module, site))
+        return false;
+    bool can = us_read_to_exit(&reading, &rule) != US_EXIT_NONE;
+    free(reading.search);
+    return can;
 }
 
 bool us_follows_call(struct us_module *module, struct us_site site)
