@@ -9,6 +9,7 @@ class ReplayTest(ProgramTest):
         for name in NAMES:
             with self.subTest(name):
                 inputs = write_seeds(name, self.dir / name)
+                self.assertTrue(inputs, "the target has no seeds")
                 inputs += sorted((HERE / "findings" / name).glob("*"))
                 survived = self.command(BUILD / f"replay_{name}", *inputs).stdout
                 self.assertEqual(survived.decode().splitlines(), [str(path) for path in inputs])

@@ -1,7 +1,7 @@
-/* Repairs any chain, with any registers and stack words, through any code. Addresses are read as
- * single bytes so that they land in the code. */
+/* Repairs any chain and joins it to a walk, with any registers and stack words, through any code.
+ * Addresses are read as single bytes so that they land in the code. */
 #include "base/error.h"
-#include "unwind/chain/chain.h"
+#include "unwind/chain/join.h"
 
 #include <stdlib.h>
 
@@ -32,16 +32,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     uint8_t flags = us_read_u8(&input);
     struct us_regs regs = {.pc = read_address(&input)};
     const uint8_t wanted[] = {arch->sp, arch->lr, arch->chain.fp};
-    for (size_t i = 0; i < US_COUNT_OF(wanted); i++)
+    for (size_t i = 0; i < US_COUNT_OF(wanted); i++) {
+        uint64_t value = flags >> i & 1 ? read_address(&input) : 0;
         if (wanted[i] != US_REG_NONE && flags >> i & 1)
-            us_regs_set(&regs, wanted[i], read_address(&input));
+            us_regs_set(&regs, wanted[i], value);
+    }
 
     uint64_t entries[MOST_ENTRIES];
     uint32_t count = us_read_u8(&input) % (MOST_ENTRIES + 1);
     for (uint32_t i = 0; i < count; i++)
         entries[i] = read_address(&input);
     uint8_t words[STACK_WORDS * 8] = {0};
-    for (size_t at = 0; at < sizeof words; at += arch->word_size) {
+    for (size_t at = 0; at < (size_t)STACK_WORDS * arch->word_size; at += arch->word_size) {
         uint64_t word = read_address(&input);
         for (size_t i = 0; i < arch->word_size; i++)
             words[at + (arch->big_endian ? arch->word_size - 1 - i : i)] = (uint8_t)(word >> 8 * i);
@@ -62,12 +64,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                              .user_ip = flags & 0x20 ? regs.pc : 0};
 
     struct us_stack stack = {.capacity = flags & 0x80 ? 2 : 2 * MOST_ENTRIES};
-    stack.frames = malloc(stack.capacity * sizeof *stack.frames);
+    stack.frames = malloc(2 * stack.capacity * sizeof *stack.frames);
     struct us_unwinder *unwinder = us_unwinder_create();
     if (unwinder && stack.frames) {
         us_repair_chain(unwinder, &snapshot, &chain, &stack);
         if (stack.count > stack.capacity || (stack.count && !stack.frames[0].exact) ||
             (chain.has_pc && (!stack.count || stack.frames[0].ip != (regs.pc & arch->code_mask))))
+            abort();
+        us_unwind(unwinder, &snapshot, &stack);
+        size_t walked = stack.count;
+        if (stack.end != US_END_ROOT && count)
+            us_join_chain(unwinder, &snapshot, &chain, &stack);
+        if (stack.count < walked || stack.count > stack.capacity)
             abort();
     }
     us_unwinder_destroy(unwinder);

@@ -12,11 +12,10 @@ NAMES = sorted(path.stem.removeprefix("fuzz_") for path in HERE.glob("fuzz_*.c")
 
 
 def write_seeds(name, folder):
-    """seeds/NAME.py, where there is one, has a function seeds() that yields bytes."""
+    """seeds/NAME.py has a function seeds() that yields bytes."""
     folder.mkdir(parents=True, exist_ok=True)
-    if (HERE / "seeds" / f"{name}.py").exists():
-        for number, seed in enumerate(importlib.import_module(f"fuzz.seeds.{name}").seeds()):
-            (folder / f"seed-{number}").write_bytes(seed)
+    for number, seed in enumerate(importlib.import_module(f"fuzz.seeds.{name}").seeds()):
+        (folder / f"seed-{number}").write_bytes(seed)
     return sorted(folder.glob("seed-*"))
 
 
