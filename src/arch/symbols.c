@@ -100,3 +100,15 @@ bool us_next_stub(struct us_stub_scan *scan, struct us_stub *stub)
             return true;
     return false;
 }
+
+size_t us_stub_length(const struct us_arch *arch, struct us_bytes code)
+{
+    struct us_code at = {.arch = arch, .bytes = code};
+    struct us_insn insn;
+    for (unsigned i = 0; i < LONGEST_STUB && us_decode(&at, &insn); i++) {
+        at.offset += insn.length;
+        if (insn.flow != US_FLOW_NEXT)
+            return insn.flow == US_FLOW_JUMP && insn.target_reg != US_REG_NONE ? at.offset : 0;
+    }
+    return 0;
+}

@@ -22,4 +22,7 @@ struct us_stub {
  * is one too, and no relocation names its slot. */
 bool us_next_stub(struct us_stub_scan *scan, struct us_stub *stub);
 
+/* The length of the stub that starts `code`, up to the end of its jump; zero if there is none. */
+size_t us_stub_length(const struct us_arch *arch, struct us_bytes code);
+
 #endif

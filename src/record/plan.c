@@ -65,6 +65,10 @@ static bool plan_state(struct us_plan *plan, const struct us_live_options *optio
         plan->optional_intr_regs = sampling->optional_mask;
         plan->extended_intr_regs = sampling->extended_mask;
     }
+    if (options->frame_pointers && !sampling->leaf_mask)
+        return us_fail(error, US_ERROR_USAGE,
+                       "Linux on %s follows no frame pointers; leave out -g to get call stacks",
+                       kernel->name);
     if (options->frame_pointers) {
         user |= sampling->leaf_mask;
         /* Left in the file, these words would make perf unwind them too. */

@@ -72,6 +72,8 @@ class InterruptedState(ProgramTest):
         "ppc": {0: "r0", 32: "nip", 40: "trap", 42: "dsisr"},
         "riscv64": {0: "pc", 1: "ra", 2: "sp", 8: "s0", 10: "a0", 18: "s2", 31: "t6"},
         "s390x": {14: "r14", 16: "fp0", 31: "fp15", 32: "mask", 33: "pc"},
+        "loongarch64": {0: "PC", 1: "%r1", 10: "%r10", 22: "%r22", 31: "%r31"},
+        "mips64": {0: "PC", 1: "$1", 19: "$19", 25: "$25", 28: "$28", 31: "$31"},
     }
 
     def record(self, uname, mask, *samples):

@@ -15,6 +15,9 @@ BUILDS = [
     ("aarch64", []), ("aarch64", ["-Wl,-z,force-bti,-z,pac-plt"]), ("arm", ["-marm"]),
     ("ppc64le", []), ("ppc64le", ["-mcpu=power10"]), ("ppc64", []),
     ("ppc", ["-fno-pie", "-no-pie"]), ("riscv64", []), ("s390x", []),
+    ("mips", ["-fno-pie", "-no-pie", "-mplt", "-mno-shared"]),
+    ("mips64el", ["-fno-pie", "-no-pie", "-mplt", "-mno-shared", "-msym32",
+                  "-Wl,-Ttext-segment=0x400000"]),
 ]
 
 
@@ -36,3 +39,19 @@ class StubTest(CrossTest):
                 recording.write(self.dir / "perf.data")
                 self.assertEqual([symbols(sample)[0] for sample in self.samples()],
                                  [f"{callee}@plt" for callee in CALLEES])
+
+    def test_lazy_stubs_of_mips_are_named_by_the_symbols_that_point_at_them(self):
+        (self.dir / "main.c").write_text(SOURCE)
+        for arch in ("mipsel", "mips64"):
+            with self.subTest(arch):
+                self.tool(arch, "gcc", "-O2", "-s", "-o", "program", "main.c")
+                table = self.tool(arch, "readelf", "-W", "--dyn-syms", "program")
+                recording = Recording(arch)
+                self.map_code(recording, 1, arch, "program", bias=0x10000000)
+                for callee in CALLEES:
+                    start = int(re.search(rf": (\w+) .* UND {callee}@", table)[1], 16)
+                    for ip in (0x10000000 + start, 0x10000000 + start + 8):
+                        recording.sample(1, ip, [USER, ip])
+                recording.write(self.dir / "perf.data")
+                self.assertEqual([symbols(sample)[0] for sample in self.samples()],
+                                 [f"{callee}@plt" for callee in CALLEES for _ in range(2)])

@@ -12,6 +12,10 @@ TARGETS = {
     "ppc": ("powerpc-linux-gnu", "qemu-ppc"),
     "riscv64": ("riscv64-linux-gnu", "qemu-riscv64"),
     "s390x": ("s390x-linux-gnu", "qemu-s390x"),
+    "mips64el": ("mips64el-linux-gnuabi64", "qemu-mips64el"),
+    "mips64": ("mips64-linux-gnuabi64", "qemu-mips64"),
+    "mipsel": ("mipsel-linux-gnu", "qemu-mipsel"),
+    "mips": ("mips-linux-gnu", "qemu-mips"),
 }
 
 

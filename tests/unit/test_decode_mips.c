@@ -155,6 +155,24 @@ TEST(the_slot_of_a_call_runs_before_the_callee)
     test_check_rules(TEST_MIPSEL, lines, US_COUNT_OF(lines));
 }
 
+TEST(a_prologue_may_save_through_a_scratch_register)
+{
+    static const struct test_line lines[] = {
+        {"34018800", "ori at, 0, 0x8800", "sp+0 lr", NULL},
+        {"03a1e823", "subu sp, sp, at", "sp+0 lr", NULL},
+        {"3c010001", "lui at, 1", "sp+34816 lr", NULL},
+        {"03a10821", "addu at, sp, at", "sp+34816 lr", NULL},
+        {"ac3f87fc", "sw ra, -30724(at)", "sp+34816 lr", NULL},
+        {"000000000320f809", "jalr t9; nop", "sp+34816 [-4]", "sp+34816 [-4]"},
+        {"3c010001", "lui at, 1", "sp+34816 [-4]", NULL},
+        {"03a10821", "addu at, sp, at", "sp+34816 [-4]", NULL},
+        {"8c3f87fc", "lw ra, -30724(at)", "sp+34816 [r1-30724]", NULL},
+        {"34018800", "ori at, 0, 0x8800", "sp+34816 lr", NULL},
+        {"03a1e82103e00008", "jr ra; addu sp, sp, at", "sp+34816 lr", NULL},
+    };
+    test_check_rules(TEST_MIPSEL, lines, US_COUNT_OF(lines));
+}
+
 TEST(a_return_address_follows_the_slot_of_a_call)
 {
     assert_true(ends_with_call(&us_mips, "0320f809 00000000")); /* jalr t9; nop */
@@ -184,6 +202,7 @@ int main(void)
         cmocka_unit_test(a_slot_runs_whichever_way_its_branch_goes),
         cmocka_unit_test(a_likely_branch_runs_its_slot_only_when_taken),
         cmocka_unit_test(the_slot_of_a_call_runs_before_the_callee),
+        cmocka_unit_test(a_prologue_may_save_through_a_scratch_register),
         cmocka_unit_test(a_return_address_follows_the_slot_of_a_call),
         cmocka_unit_test(noise_is_safe),
     };

@@ -23,6 +23,8 @@ struct us_stubs {
     US_VEC(uint64_t) slots;
     us_ranges relocations[GROUPS]; /* by slot; `size` is the section, `item` the index in it */
     bool indexed[GROUPS];
+    us_ranges imports; /* the stubs whose addresses .dynsym gives; an item is an index in that */
+    bool imports_indexed;
 };
 
 struct relocation {
@@ -68,6 +70,7 @@ void us_stubs_free(struct us_stubs *stubs)
         return;
     us_vec_free(&stubs->stubs);
     us_vec_free(&stubs->slots);
+    us_vec_free(&stubs->imports);
     for (size_t group = 0; group < GROUPS; group++)
         us_vec_free(&stubs->relocations[group]);
     free(stubs);
@@ -120,21 +123,26 @@ static size_t relocation_size(const struct us_elf *elf, const struct us_elf_sect
     return (size_t)(elf->is_64_bit ? 8 : 4) * (section->type == SHT_RELA ? 3 : 2);
 }
 
-static struct relocation relocation_at(const struct us_elf *elf,
+static struct relocation relocation_at(const struct us_stubs *stubs,
                                        const struct us_elf_section *section, uint64_t index)
 {
+    const struct us_elf *elf = stubs->binary;
     struct us_cursor cursor = us_cursor_over(section->bytes, elf->big_endian);
     us_cursor_seek(&cursor, index * relocation_size(elf, section));
     struct relocation relocation = {.slot = us_elf_read_word(elf, &cursor)};
-    relocation.symbol = us_elf_read_word(elf, &cursor) >> (elf->is_64_bit ? 32 : 8);
+    uint64_t info = us_elf_read_word(elf, &cursor);
+    relocation.symbol = stubs->arch->symbol_leads_relocation && !elf->big_endian
+                            ? (uint32_t)info
+                            : info >> (elf->is_64_bit ? 32 : 8);
     if (section->type == SHT_REL && !relocation.symbol)
         cursor = us_cursor_over(us_elf_loaded(elf, relocation.slot), elf->big_endian);
     relocation.addend = us_elf_read_word(elf, &cursor);
     return relocation;
 }
 
-static bool index_relocations(const struct us_elf *elf, size_t group, us_ranges *index)
+static bool index_relocations(const struct us_stubs *stubs, size_t group, us_ranges *index)
 {
+    const struct us_elf *elf = stubs->binary;
     size_t budget = elf->bytes.size; /* sections that overlap are not read again and again */
     for (uint32_t number = 0; number < elf->sections.count; number++) {
         const struct us_elf_section *section = &elf->sections.items[number];
@@ -146,7 +154,7 @@ static bool index_relocations(const struct us_elf *elf, size_t group, us_ranges 
         size_t count = section->bytes.size / relocation_size(elf, section);
         for (uint32_t i = 0; i < count && i < UINT32_MAX; i++)
             if (!us_vec_push(index,
-                             (struct us_range){relocation_at(elf, section, i).slot, number, i}))
+                             (struct us_range){relocation_at(stubs, section, i).slot, number, i}))
                 return false;
     }
     return us_ranges_sort(index);
@@ -156,7 +164,7 @@ static const char *name_of_relocation(const struct us_stubs *stubs, const struct
 {
     const struct us_elf *elf = stubs->binary;
     const struct us_elf_section *section = &elf->sections.items[entry->size];
-    struct relocation relocation = relocation_at(elf, section, entry->item);
+    struct relocation relocation = relocation_at(stubs, section, entry->item);
     if (relocation.symbol) {
         struct us_elf_symbols table = us_elf_symbols(elf, us_elf_section_at(elf, section->link));
         return relocation.symbol < table.count
@@ -176,7 +184,7 @@ static const char *name_of_slot(struct us_stubs *stubs, uint64_t slot)
         us_ranges *index = &stubs->relocations[group];
         bool is_new = !stubs->indexed[group];
         stubs->indexed[group] = true;
-        if (is_new && !index_relocations(stubs->binary, group, index)) {
+        if (is_new && !index_relocations(stubs, group, index)) {
             us_vec_free(index);
             us_no_memory(stubs->diagnostics);
             return NULL;
@@ -188,12 +196,45 @@ static const char *name_of_slot(struct us_stubs *stubs, uint64_t slot)
     return NULL;
 }
 
+static bool index_imports(struct us_stubs *stubs, const struct us_elf_symbols *table)
+{
+    for (uint32_t i = 0; i < table->count && i < UINT32_MAX; i++) {
+        struct us_elf_symbol symbol = us_elf_symbol(table, i);
+        if (symbol.section != SHN_UNDEF || symbol.type != STT_FUNC || !symbol.value)
+            continue;
+        size_t length = us_stub_length(stubs->arch, us_elf_loaded(stubs->binary, symbol.value));
+        if (length && !us_vec_push(&stubs->imports, us_range_of(symbol.value, length, i)))
+            return false;
+    }
+    return us_ranges_sort(&stubs->imports);
+}
+
+/* Some stubs have no relocation. The function that they lead to is then an undefined symbol, whose
+ * value is the stub's address. */
+static const char *name_of_import(struct us_stubs *stubs, uint64_t address, struct us_stub *stub)
+{
+    const struct us_elf *elf = stubs->binary;
+    struct us_elf_symbols table = us_elf_symbols(elf, us_elf_section_of_type(elf, SHT_DYNSYM));
+    if (!stubs->imports_indexed && !index_imports(stubs, &table)) {
+        us_vec_free(&stubs->imports);
+        us_no_memory(stubs->diagnostics);
+    }
+    stubs->imports_indexed = true;
+    const struct us_range *range = us_ranges_find(&stubs->imports, address);
+    if (!range)
+        return NULL;
+    stub->start = range->start;
+    return us_string_at(table.strings, us_elf_symbol(&table, range->item).name);
+}
+
 bool us_stubs_find(struct us_stubs *stubs, uint64_t address, struct us_arena *names,
                    struct us_symbol *symbol)
 {
     struct us_stub stub;
-    const char *name =
-        stubs && find_stub(stubs, address, &stub) ? name_of_slot(stubs, stub.slot) : NULL;
+    if (!stubs)
+        return false;
+    const char *name = find_stub(stubs, address, &stub) ? name_of_slot(stubs, stub.slot)
+                                                        : name_of_import(stubs, address, &stub);
     if (!name || !name[0])
         return false;
     size_t length = strcspn(name, "@");

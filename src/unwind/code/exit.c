@@ -217,17 +217,19 @@ static enum us_exit read_to_exit(const struct us_reading *reading, bool recall_c
         if (found > best) {
             best = found;
             reading->search->notes.after_exit = stop.path->at;
+            reading->search->notes.saved_elsewhere = stop.path->machine.saved_elsewhere;
             *rule = candidate;
         }
     }
     return best;
 }
 
-/* The site may be a branch target too, so what comes before it is only a last resort. */
+/* The site may be a branch target too, so what comes before it is only a last resort. It may
+ * show that a register is about to be saved in the very slot from which the exit restores it. */
 enum us_exit us_read_to_exit(const struct us_reading *reading, struct us_rule *rule)
 {
     enum us_exit found = read_to_exit(reading, false, rule);
-    if (found != US_EXIT_NONE || !reading->exact ||
+    if ((found != US_EXIT_NONE && !reading->search->notes.saved_elsewhere) || !reading->exact ||
         us_code_run_start(reading->module, reading->site).address == reading->site.address)
         return found;
     return read_to_exit(reading, true, rule);

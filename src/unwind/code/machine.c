@@ -89,8 +89,11 @@ static unsigned find_slot(const struct us_machine *machine, struct us_value addr
 static void store(struct us_machine *machine, const struct us_arch *arch, struct us_value address,
                   struct us_value value)
 {
-    if (!is_on_stack(machine, arch, address))
+    if (!is_on_stack(machine, arch, address)) {
+        machine->saved_elsewhere |=
+            us_value_is_initial(value, arch->lr) || us_value_is_initial(value, arch->fp);
         return;
+    }
     machine->saved_stale |= value.kind == US_VALUE_STALE;
     int32_t offset = (int32_t)address.offset;
     unsigned index = find_slot(machine, address);

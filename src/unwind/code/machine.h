@@ -46,6 +46,7 @@ struct us_machine {
     uint8_t table_loads; /* the owner may reset this count */
     bool signs_return;
     bool saved_stale; /* stored a stale link register, as only another function's prologue would */
+    bool saved_elsewhere; /* stored the first link register or frame pointer, who knows where */
     uint8_t slot_count;
     int32_t forgotten_low, forgotten_high; /* stores in this range found no free slot */
     struct us_slot slots[US_MAX_SLOTS];

@@ -244,7 +244,8 @@ static void start_after_call(struct us_search *search)
         path->machine.regs[arch->lr].kind = US_VALUE_STALE;
 }
 
-/* The size of a large frame is loaded a few instructions before it is used. */
+/* The size of a large frame, or the address of its far end, is loaded a few instructions before it
+ * is used. */
 static void recall_constants(struct us_search *search)
 {
     const struct us_arch *arch = search->module->arch;
@@ -255,10 +256,17 @@ static void recall_constants(struct us_search *search)
     for (; at.address < search->plan.start.address && fetch(search, at, 0, &insn);
          at.address += insn.length)
         us_machine_run(earlier, search->module, &insn);
-    for (unsigned reg = 0; reg < US_REG_COUNT; reg++)
-        if (earlier->regs[reg].kind == US_VALUE_CONSTANT && reg != arch->lr &&
-            !(arch->callee_saved >> reg & 1))
-            search->current.machine.regs[reg] = earlier->regs[reg];
+    struct us_value sp = earlier->regs[arch->sp], *now = search->current.machine.regs;
+    for (unsigned reg = 0; reg < US_REG_COUNT; reg++) {
+        struct us_value value = earlier->regs[reg];
+        if (reg == arch->lr || reg == arch->sp || arch->callee_saved >> reg & 1)
+            continue;
+        if (value.kind == US_VALUE_CONSTANT)
+            now[reg] = value;
+        else if (us_value_is_from(sp, arch->sp) && us_value_is_from(value, arch->sp))
+            now[reg] = us_value_add(arch, now[arch->sp],
+                                    (int64_t)((uint64_t)value.offset - (uint64_t)sp.offset));
+    }
 }
 
 void us_search_start(struct us_search *search, const struct us_module *module,

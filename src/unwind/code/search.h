@@ -51,6 +51,7 @@ struct us_search_plan {
 struct us_search_notes {
     bool prologue_ahead;           /* the first link register was saved in a new frame */
     struct us_position after_exit; /* set by whoever accepts one */
+    bool saved_elsewhere;          /* on the way to that exit; see us_machine */
     bool goal_in_probe_loop;
     bool call_past_goal, misaligned_past_goal; /* of the first call once the goal was met */
     bool frame_past_goal;                      /* code above the goal runs inside a frame */
