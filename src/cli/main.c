@@ -1,4 +1,5 @@
 #include "cli/arguments.h"
+#include "cli/heap.h"
 #include "cli/help.h"
 #include "cli/signals.h"
 
@@ -51,6 +52,8 @@ static int run(int argc, char **argv)
     if (status == CLI_DONE && help) {
         cli_print_help(call.command);
     } else if (status == CLI_DONE) {
+        if (call.command->reads)
+            cli_prepare_heap();
         cli_handle_signals(call.command);
         status = call.command->run(&call);
     }

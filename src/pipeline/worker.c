@@ -12,7 +12,7 @@ enum {
     PARSE_AHEAD = 4,
     STACK_AHEAD = 2,
     IN_FLIGHT = 8, /* more than PARSE_AHEAD */
-    FIELD_BYTES = 384,
+    FIELD_BYTES = 448,
     INNER_FRAME_BYTES = 512,
     SHAPES = 16,
     LINES_IN_A_SHAPE = 96,

@@ -7,8 +7,10 @@
 
 enum { FIRST_BRANCHES = 1 << 10, TRAILS = 16 };
 
-/* The hash of the path to a node in the upper half, and its number plus one in the lower. */
-typedef _Atomic uint64_t branch;
+struct branch {
+    uint32_t hash; /* of the path to the node */
+    _Atomic uint32_t node_plus_one;
+};
 
 /* One frame of a stack that is being added. */
 struct step {
@@ -33,7 +35,7 @@ struct us_stack_tree {
     struct us_locations *locations;
     struct us_read_mostly lock;
     struct worker *workers;
-    branch *branches;
+    struct branch *branches;
     size_t mask;
     struct us_node *nodes;
     char padding[US_APART];
@@ -87,10 +89,9 @@ static uint32_t find_child(const struct us_stack_tree *tree, uint32_t parent,
         is_node(&nodes[parent + 1], parent, step))
         return parent + 1;
     for (size_t at = step->hash;; at++) {
-        uint64_t found =
-            atomic_load_explicit(&tree->branches[at & tree->mask], memory_order_acquire);
-        uint32_t node = (uint32_t)found - 1;
-        if (!found || (found >> 32 == step->hash && is_node(&nodes[node], parent, step)))
+        const struct branch *branch = &tree->branches[at & tree->mask];
+        uint32_t node = atomic_load_explicit(&branch->node_plus_one, memory_order_acquire) - 1;
+        if (node == US_NONE || (branch->hash == step->hash && is_node(&nodes[node], parent, step)))
             return node;
     }
 }
@@ -108,24 +109,25 @@ static size_t descend(const struct us_stack_tree *tree, struct step *steps, size
     return depth;
 }
 
-static void put_branch(branch *branches, size_t mask, uint64_t value)
+static void put_branch(struct branch *branches, size_t mask, uint32_t hash, uint32_t node)
 {
-    size_t at = (size_t)(value >> 32);
-    while (atomic_load_explicit(&branches[at & mask], memory_order_relaxed))
-        at++;
-    atomic_store_explicit(&branches[at & mask], value, memory_order_release);
+    size_t at = hash & mask;
+    while (atomic_load_explicit(&branches[at].node_plus_one, memory_order_relaxed))
+        at = (at + 1) & mask;
+    branches[at].hash = hash;
+    atomic_store_explicit(&branches[at].node_plus_one, node + 1, memory_order_release);
 }
 
 static bool grow_branches(struct us_stack_tree *tree)
 {
     size_t mask = tree->mask * 2 + 1;
-    branch *old = tree->branches, *branches = us_table_alloc(mask + 1, sizeof *branches);
+    struct branch *old = tree->branches, *branches = us_table_alloc(mask + 1, sizeof *branches);
     if (!branches)
         return false;
     for (size_t i = 0; i <= tree->mask; i++) {
-        uint64_t value = atomic_load_explicit(&old[i], memory_order_relaxed);
-        if (value)
-            put_branch(branches, mask, value);
+        uint32_t node = atomic_load_explicit(&old[i].node_plus_one, memory_order_relaxed) - 1;
+        if (node != US_NONE)
+            put_branch(branches, mask, old[i].hash, node);
     }
     us_exclude_readers(&tree->lock);
     tree->branches = branches;
@@ -155,8 +157,7 @@ static bool append(struct us_stack_tree *tree, struct step *steps, size_t first,
             parent, step->location, step->frame.via, step->frame.kernel, step + 1 < steps + count};
         parent = step->node = (uint32_t)tree->node_count++;
     }
-    put_branch(tree->branches, tree->mask,
-               (uint64_t)steps[first].hash << 32 | (steps[first].node + 1));
+    put_branch(tree->branches, tree->mask, steps[first].hash, steps[first].node);
     tree->branch_count++;
     return true;
 }

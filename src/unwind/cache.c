@@ -1,6 +1,7 @@
 #include "unwind/cache.h"
 
 #include "base/table.h"
+#include "unwind/shared_rules.h"
 #include "unwind/start_code.h"
 
 /* A rule is stored as a heading, the CFA, the PC, and the registers that are neither the same nor
@@ -28,9 +29,10 @@ enum {
 
 bool us_cache_init(struct us_cache *cache)
 {
-    *cache =
-        (struct us_cache){calloc(FIRST_SLOTS, sizeof *cache->entries), .mask = FIRST_SLOTS - 1};
-    if (cache->entries && us_vec_reserve(&cache->cells, MAX_RULE_CELLS))
+    *cache = (struct us_cache){.recent = calloc(US_RECENT_SLOTS, sizeof *cache->recent),
+                               .entries = calloc(FIRST_SLOTS, sizeof *cache->entries),
+                               .mask = FIRST_SLOTS - 1};
+    if (cache->recent && cache->entries && us_vec_reserve(&cache->cells, MAX_RULE_CELLS))
         return true;
     us_cache_free(cache);
     return false;
@@ -38,18 +40,17 @@ bool us_cache_init(struct us_cache *cache)
 
 void us_cache_free(struct us_cache *cache)
 {
+    free(cache->recent);
     free(cache->entries);
     us_vec_free(&cache->cells);
 }
 
-static struct us_cached *insert(struct us_cached *entries, size_t mask,
-                                const struct us_cached *entry)
+static void insert(struct us_cached *entries, size_t mask, const struct us_cached *entry)
 {
     size_t i = us_cache_hash(entry->module, entry->address);
     while (entries[i & mask].module)
         i++;
     entries[i & mask] = *entry;
-    return &entries[i & mask];
 }
 
 static bool grow(struct us_cache *cache)
@@ -73,6 +74,7 @@ static void make_room(struct us_cache *cache)
     if (cells <= MAX_CELLS && us_vec_reserve(&cache->cells, cells) &&
         (cache->count <= cache->mask / 2 || grow(cache)))
         return;
+    memset(cache->recent, 0, US_RECENT_SLOTS * sizeof *cache->recent);
     memset(cache->entries, 0, (cache->mask + 1) * sizeof *cache->entries);
     cache->count = cache->cells.count = 0;
 }
@@ -97,13 +99,15 @@ static void store_rule(struct us_cache *cache, const struct us_rule *rule, struc
                                            rule->signal_frame, rule->signed_return, rule->outermost,
                                            rule->switched_stack, rule->doubtful, lost}};
     entry->cell = cache->cells.count & (MAX_CELLS - 1);
-    entry->via = rule->via & 15U;
     cache->cells.count += count;
 }
 
-void us_cache_rule(const struct us_cache *cache, const struct us_cached *entry,
-                   struct us_rule *rule)
+void us_cache_rule(struct us_cache *cache, const struct us_cached *entry, struct us_rule *rule)
 {
+    if (entry->flags & US_CACHED_SIMPLE && entry->tag >> 3 == US_ASK_RULE) {
+        struct us_site site = {entry->address, entry->tag & 1, (enum us_isa)(entry->tag >> 1 & 3)};
+        entry = us_cache_get(cache, entry->module, site, US_ASK_WHOLE_RULE);
+    }
     const union us_cell *head = &cache->cells.items[entry->cell];
     const union us_cell *cell = head + 3;
     *rule = (struct us_rule){.via = entry->via,
@@ -169,8 +173,54 @@ static enum us_root ask_root(struct us_cache *cache, struct us_module *module, s
     return us_root_evidence(module, site, &rule);
 }
 
-const struct us_cached *us_cache_fill(struct us_cache *cache, struct us_module *module,
-                                      struct us_site site, enum us_question question)
+enum { VIA_SHIFT = 12 }; /* in the marks of a shared rule, above the flags */
+
+static bool share(const struct us_cached *entry)
+{
+    return us_shared_rules_add(
+        entry->module, entry->address, entry->tag,
+        (struct us_simple_rule){entry->sp_offset, entry->pc_offset, entry->fp_offset,
+                                (uint16_t)(entry->via << VIA_SHIFT | entry->flags)});
+}
+
+static bool find_shared(struct us_cached *entry)
+{
+    struct us_simple_rule rule;
+    if (!us_shared_rules_find(entry->module, entry->address, entry->tag, &rule))
+        return false;
+    *entry = (struct us_cached){
+        entry->module,     entry->address,     rule.sp_offset,
+        rule.pc_offset,    rule.fp_offset,     .flags = rule.marks & 0xfffU,
+        .tag = entry->tag, .answer = US_FOUND, .via = rule.marks >> VIA_SHIFT & 15U};
+    return true;
+}
+
+/* `rule` may be null. */
+static void keep(struct us_cache *cache, struct us_cached *entry, const struct us_rule *rule)
+{
+    make_room(cache);
+    if (rule)
+        store_rule(cache, rule, entry);
+    insert(cache->entries, cache->mask, entry);
+    cache->count++;
+}
+
+static bool find_kept(const struct us_cache *cache, struct us_cached *entry)
+{
+    for (size_t i = us_cache_hash(entry->module, entry->address);; i++) {
+        const struct us_cached *kept = &cache->entries[i & cache->mask];
+        if (!kept->module)
+            return false;
+        if (kept->address == entry->address && kept->module == entry->module &&
+            kept->tag == entry->tag) {
+            *entry = *kept;
+            return true;
+        }
+    }
+}
+
+static struct us_cached work_out(struct us_cache *cache, struct us_module *module,
+                                 struct us_site site, enum us_question question)
 {
     struct us_cached entry = {module, site.address, .tag = us_cache_tag(site, question) & 31};
     struct us_rule rule;
@@ -179,11 +229,10 @@ const struct us_cached *us_cache_fill(struct us_cache *cache, struct us_module *
                       : question == US_ASK_CODE ? us_code_rule(module, site, &rule)
                                                 : us_first_rule(module, site, &rule, &disputed);
     entry.answer = answer & 7;
-    make_room(cache);
 
     unsigned flags = 0;
     if (question != US_ASK_ROOT && answer == US_FOUND) {
-        store_rule(cache, &rule, &entry);
+        entry.via = rule.via & 15U;
         flags = disputed ? US_CACHED_DISPUTED : simplify(module->arch, &rule, &entry);
         flags |= rule.signal_frame ? US_CACHED_TRAMPOLINE : 0;
         flags |= rule.outermost && !rule.switched_stack ? US_CACHED_OUTERMOST : 0;
@@ -198,16 +247,34 @@ const struct us_cached *us_cache_fill(struct us_cache *cache, struct us_module *
         }
     }
     entry.flags = flags & 0xfff;
-    cache->count++;
-    return insert(cache->entries, cache->mask, &entry);
+    if (question != US_ASK_RULE || !(flags & US_CACHED_SIMPLE) || !share(&entry))
+        keep(cache, &entry, question != US_ASK_ROOT && answer == US_FOUND ? &rule : NULL);
+    return entry;
+}
+
+const struct us_cached *us_cache_fill(struct us_cache *cache, struct us_module *module,
+                                      struct us_site site, enum us_question question)
+{
+    struct us_cached entry = {module, site.address, .tag = us_cache_tag(site, question) & 31};
+    if (!(question == US_ASK_RULE && find_shared(&entry)) && !find_kept(cache, &entry))
+        entry = work_out(cache, module, site, question);
+    size_t slot = us_cache_hash(module, site.address) % US_RECENT_SLOTS;
+    /* Exact addresses seldom recur, so they only ever take the second place. */
+    if (site.exact)
+        slot ^= 1;
+    else if (cache->recent[slot].module)
+        cache->recent[slot ^ 1] = cache->recent[slot];
+    cache->recent[slot] = entry;
+    return &cache->recent[slot];
 }
 
 const struct us_cached *us_cache_find_caller(struct us_cache *cache, const struct us_cached *callee,
                                              struct us_module *module, struct us_site site)
 {
-    /* If the table grows meanwhile the guess lands in some other entry, where it does no harm. */
-    size_t slot = (size_t)(callee - cache->entries);
+    /* If the callee is displaced meanwhile the guess lands in another entry, where it does no harm.
+     */
+    size_t slot = (size_t)(callee - cache->recent);
     const struct us_cached *caller = us_cache_get(cache, module, site, US_ASK_RULE);
-    cache->entries[slot].caller = (size_t)(caller - cache->entries) & (MAX_SLOTS - 1);
+    cache->recent[slot].caller = (size_t)(caller - cache->recent) & (US_RECENT_SLOTS - 1);
     return caller;
 }

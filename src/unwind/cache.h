@@ -1,5 +1,7 @@
-/* What one thread has worked out about each site, failures included. No result depends on what the
- * cache holds: when it is full, or memory runs out, it forgets everything and goes on. */
+/* What has been worked out about each site, failures included. One thread owns a cache. Its small
+ * table of recent entries is backed by the binaries' shared rules, and by a larger table for all
+ * other answers. No result depends on what these hold: when the larger is full, or memory runs out,
+ * it forgets everything and goes on. */
 #ifndef US_UNWIND_CACHE_H
 #define US_UNWIND_CACHE_H
 
@@ -8,9 +10,10 @@
 #include "unwind/stack.h"
 
 enum us_question {
-    US_ASK_RULE, /* us_first_rule */
-    US_ASK_CODE, /* us_code_rule: a second opinion on a table */
-    US_ASK_ROOT, /* us_root_evidence */
+    US_ASK_RULE,       /* us_first_rule */
+    US_ASK_CODE,       /* us_code_rule: a second opinion on a table */
+    US_ASK_ROOT,       /* us_root_evidence */
+    US_ASK_WHOLE_RULE, /* as the first, of a site whose rule is simple: the other registers too */
 };
 
 enum {
@@ -30,19 +33,22 @@ enum {
 };
 
 struct us_cached {
-    const struct us_module *module; /* null in a free slot */
+    struct us_module *module; /* null in a free slot */
     uint64_t address;
     int32_t sp_offset;            /* the caller's SP, from SP or the frame pointer */
     int16_t pc_offset, fp_offset; /* the save slots, from the caller's SP */
     unsigned flags : 12;
-    unsigned cell : 20;  /* where the whole rule is */
+    unsigned cell : 20;  /* where the whole rule is, unless it is simple */
     unsigned tag : 5;    /* the rest of the key */
     unsigned answer : 3; /* enum us_found, or enum us_root */
     unsigned via : 4;
-    unsigned caller : 20; /* the slot that held the caller's entry last time: only a guess */
+    unsigned caller : 20; /* the recent slot that held the caller's entry last time: only a guess */
 };
 
+enum { US_RECENT_SLOTS = 1 << 13 };
+
 struct us_cache {
+    struct us_cached *recent; /* an entry is in the slot of its hash, or the neighbour of that */
     struct us_cached *entries;
     size_t mask, count;
     US_VEC(union us_cell) cells;
@@ -75,13 +81,12 @@ static inline bool us_cache_matches(const struct us_cached *entry, const struct 
 static inline const struct us_cached *us_cache_get(struct us_cache *cache, struct us_module *module,
                                                    struct us_site site, enum us_question question)
 {
-    for (size_t i = us_cache_hash(module, site.address);; i++) {
-        const struct us_cached *entry = &cache->entries[i & cache->mask];
-        if (us_cache_matches(entry, module, site, question))
-            return entry;
-        if (!entry->module)
-            return us_cache_fill(cache, module, site, question);
-    }
+    size_t slot = us_cache_hash(module, site.address) % US_RECENT_SLOTS;
+    if (us_cache_matches(&cache->recent[slot], module, site, question))
+        return &cache->recent[slot];
+    if (us_cache_matches(&cache->recent[slot ^ 1], module, site, question))
+        return &cache->recent[slot ^ 1];
+    return us_cache_fill(cache, module, site, question);
 }
 
 /* us_cache_get for the site of a frame, which must be in a binary. */
@@ -105,14 +110,13 @@ static inline const struct us_cached *us_cache_get_caller(struct us_cache *cache
                                                           struct us_module *module,
                                                           struct us_site site)
 {
-    const struct us_cached *guess = &cache->entries[callee->caller];
+    const struct us_cached *guess = &cache->recent[callee->caller];
     if (__builtin_expect(us_cache_matches(guess, module, site, US_ASK_RULE), 1))
         return guess;
     return us_cache_find_caller(cache, callee, module, site);
 }
 
-/* The whole rule of an entry whose answer is US_FOUND. */
-void us_cache_rule(const struct us_cache *cache, const struct us_cached *entry,
-                   struct us_rule *rule);
+/* The whole rule of an entry whose answer is US_FOUND. Other entries may not outlast this. */
+void us_cache_rule(struct us_cache *cache, const struct us_cached *entry, struct us_rule *rule);
 
 #endif

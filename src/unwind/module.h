@@ -45,6 +45,7 @@ struct us_module {
 
     /* The unwinder's own indexes, built on first use. Start them null. */
     _Atomic(struct us_fde_index *) eh_frame_index, debug_frame_index;
+    _Atomic(struct us_shared_rules *) shared_rules;
 };
 
 /* Frees the indexes. */

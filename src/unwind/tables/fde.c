@@ -309,7 +309,7 @@ static int by_start(const void *left, const void *right)
     return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
-static void free_index(struct us_fde_index *index)
+void us_fde_index_free(struct us_fde_index *index)
 {
     if (index)
         us_vec_free(&index->fdes);
@@ -324,7 +324,7 @@ static struct us_fde_index *build_index(const struct us_frame_table *table)
     struct scan scan = {.fde.table = *table};
     for (struct indexed_fde found; scan_next(&scan, &found);) {
         if (!us_vec_push(&index->fdes, found)) {
-            free_index(index);
+            us_fde_index_free(index);
             return NULL;
         }
     }
@@ -344,7 +344,7 @@ static const struct us_fde_index *index_of(const struct us_frame_table *table,
     struct us_fde_index *built = build_index(table);
     if (built && atomic_compare_exchange_strong(slot, &published, built))
         return built;
-    free_index(built);
+    us_fde_index_free(built);
     return published;
 }
 
@@ -385,12 +385,6 @@ static enum us_found find_without_header(const struct us_frame_table *table,
     enum us_found found =
         best.start ? read_covering_fde(table, best.offset, address, fde) : US_NOT_COVERED;
     return found == US_NOT_COVERED && damaged ? US_MALFORMED : found;
-}
-
-void us_module_release(struct us_module *module)
-{
-    free_index(atomic_exchange(&module->eh_frame_index, NULL));
-    free_index(atomic_exchange(&module->debug_frame_index, NULL));
 }
 
 /* .eh_frame_hdr */

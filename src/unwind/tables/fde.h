@@ -32,6 +32,9 @@ enum us_found us_find_in_eh_frame(struct us_module *module, uint64_t address, st
 enum us_found us_find_in_debug_frame(struct us_module *module, uint64_t address,
                                      struct us_fde *fde);
 
+/* Takes null. */
+void us_fde_index_free(struct us_fde_index *index);
+
 /* Reads a code address as `fde` encodes them. */
 uint64_t us_fde_read_address(const struct us_fde *fde, struct us_cursor *cursor);
 
