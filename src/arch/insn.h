@@ -81,7 +81,8 @@ struct us_code {
     size_t offset;         /* at most bytes.size */
     uint64_t address;      /* of `offset` */
     bool compact;          /* Thumb */
-    uint8_t state; /* what earlier instructions impose (IT, a delay slot); zero after a jump */
+    uint8_t state;      /* what earlier instructions impose (IT, a delay slot); zero after a jump */
+    uint8_t extensions; /* from the decoder's `extensions_of` */
 };
 
 struct us_decoder {
@@ -97,6 +98,10 @@ struct us_decoder {
 
     /* Whether a call ends at this position. */
     bool (*follows_call)(const struct us_code *code);
+
+    /* Null unless extensions give some encodings another meaning: which of those a binary uses,
+     * going by its section of attributes. */
+    uint8_t (*extensions_of)(struct us_bytes attributes);
 
     /* Null unless instructions have a state: the one at a position that was not reached by
      * decoding. */

@@ -1,6 +1,8 @@
 #include "unwind/image.h"
 
-enum { SFRAME_SEGMENT = 0x6474e554, DESCRIPTORLESS_ABI = 2 };
+#include "arch/insn.h"
+
+enum { SFRAME_SEGMENT = 0x6474e554, ATTRIBUTES_SECTION = SHT_LOPROC + 3, DESCRIPTORLESS_ABI = 2 };
 
 static struct us_section table(const struct us_elf *elf, const char *name, uint32_t segment_type)
 {
@@ -84,6 +86,9 @@ bool us_image_from_elf(struct us_image *image, const struct us_arch *arch, const
         module->eh_frame = eh_frame_from_index(elf, module->eh_frame_hdr);
     module->exidx = table(elf, ".ARM.exidx", arch->has_thumb ? PT_ARM_EXIDX : PT_NULL);
     module->sframe = table(elf, ".sframe", SFRAME_SEGMENT);
+    const struct us_elf_section *attributes = us_elf_section_of_type(elf, ATTRIBUTES_SECTION);
+    if (attributes && arch->decoder->extensions_of)
+        module->extensions = arch->decoder->extensions_of(attributes->bytes);
     return true;
 }
 

@@ -35,6 +35,7 @@ struct us_module {
     size_t segment_count;
     uint64_t entry; /* where the code of the ELF entry point starts, Thumb bit kept; or zero */
     struct us_section eh_frame, eh_frame_hdr, exidx, sframe;
+    uint8_t extensions; /* of the instruction set, as in us_code */
 
     /* What is dear to load is asked for only when the tables above fall short. Either hook may be
      * null, and both are called from any thread. */

@@ -120,13 +120,14 @@ static void print_insn(FILE *out, const struct us_insn *insn)
         fprintf(out, "popping %u ", insn->popped);
 }
 
-static void assert_decoding(const struct us_arch *arch, struct decoding expected)
+void assert_decoding(const struct us_arch *arch, uint8_t extensions, struct decoding expected)
 {
     struct listing listing = parse_hex(expected.hex);
     struct us_code code = {.arch = arch,
                            .bytes = {listing.bytes, listing.size},
                            .offset = listing.start,
-                           .address = DECODING_ADDRESS};
+                           .address = DECODING_ADDRESS,
+                           .extensions = extensions};
     struct us_insn insn;
     char text[1024] = "invalid";
     if (us_decode(&code, &insn)) {
@@ -149,7 +150,7 @@ static void assert_decoding(const struct us_arch *arch, struct decoding expected
 void assert_decodings(const struct us_arch *arch, const struct decoding *cases, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        assert_decoding(arch, cases[i]);
+        assert_decoding(arch, 0, cases[i]);
 }
 
 bool ends_with_call(const struct us_arch *arch, const char *hex)
@@ -177,7 +178,8 @@ void assert_decodes_noise_safely(const struct us_arch *arch)
         for (size_t at = 0; at < SIZE; at += 8)
             memcpy(bytes + at, &(uint64_t){test_random(&seed)}, 8);
         for (size_t offset = 0; offset <= SIZE; offset += arch->decoder->alignment) {
-            struct us_code code = {arch, {bytes, SIZE}, offset, test_random(&seed) * 4, false, 0};
+            struct us_code code = {arch, {bytes, SIZE}, offset, test_random(&seed) * 4, false,
+                                   0,    round & 1};
             struct us_insn insn;
             arch->decoder->follows_call(&code);
             if (!us_decode(&code, &insn))

@@ -15,6 +15,7 @@ struct decoding {
 };
 
 /* Also checks that an instruction is refused when its last byte is cut off. */
+void assert_decoding(const struct us_arch *arch, uint8_t extensions, struct decoding expected);
 void assert_decodings(const struct us_arch *arch, const struct decoding *cases, size_t count);
 #define ASSERT_DECODINGS(arch, cases) assert_decodings(arch, cases, sizeof(cases) / sizeof *(cases))
 

@@ -49,6 +49,8 @@ TEST(branches)
         {"40000034", "if jump 10008"}, /* cbz w0, .+8 */
         {"60003fd6", "call r3"},       /* blr x3 */
         {"e0015fd6", "return r15"},    /* ret x15 */
+        {"810002f4", "if jump 10010"}, /* cbgt x1, x2, .+16 */
+        {"c1bfc175", "if jump fff8"},  /* cbeq w1, 3, .-8 */
         {"010000d4", "r0=? syscall"},  /* svc 0 */
         {"007d20d4", "trap"},          /* brk 1000 */
         {"1f2003d5", "padding"},       /* nop */
@@ -64,6 +66,11 @@ TEST(pointer_authentication)
         {"ff2303d5", "r30=signed"},            /* autibsp */
         {"fe03c1da", "r30=signed"},            /* pacia x30, sp */
         {"ff0f5fd6", "r30=signed return r30"}, /* retab */
+        {"1f000055", "r30=signed return r30"}, /* retaasppc . */
+        {"3f002055", "r30=signed return r30"}, /* retabsppc .-4 */
+        {"e20b5fd6", "r30=signed return r30"}, /* retaasppcr x2 */
+        {"1f0080f3", "r30=signed"},            /* autiasppc . */
+        {"fea3c1da", "r30=signed"},            /* paciasppc */
         {"22083fd7", "call r1"},               /* blraa x1, x2 */
         {"1f0a1fd6", "jump r16"},              /* braaz x16 */
     };

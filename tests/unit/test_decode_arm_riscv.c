@@ -1,5 +1,6 @@
 /* The length, the flow and the written registers of ARM and RISC-V instructions. */
 #include "arch/insn.h"
+#include "support/decoding.h"
 #include "support/listing.h"
 #include "support/unit.h"
 #include "unwind/code/machine.h"
@@ -272,12 +273,33 @@ TEST(floating_point_runs_do_not_hide_the_instruction_set)
     check_guesses(TEST_THUMB, thumb, US_COUNT_OF(thumb));
 }
 
+TEST(zcmp_is_decoded_only_in_binaries_that_name_it)
+{
+    static const struct decoding cases[] = {
+        /* cm.push {ra, s0-s2}, -48 */
+        {"76b8", "[r2-32]:8=r1 [r2-24]:8=r8 [r2-16]:8=r9 [r2-8]:8=r18 r2=r2-48"},
+        {"42ba", "r1=[r2+8]:8 r2=r2+16"}, /* cm.pop {ra}, 16 */
+        /* cm.popret {ra, s0}, 32 */
+        {"56be", "r1=[r2+16]:8 r8=[r2+24]:8 r2=r2+32 t=r1 return t"},
+        {"aaac", "r9=r10 r18=r11"}, /* cm.mvsa01 s1, s2 */
+        {"7eac", "r10=r8 r11=r23"}, /* cm.mva01s s0, s7 */
+    };
+    static const uint8_t with[] = "rv64i2p1_zca1p0_zcmp1p0", without[] = "rv64i2p1_d2p2_c2p0";
+    uint8_t (*extensions_of)(struct us_bytes) = us_riscv64.decoder->extensions_of;
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        assert_decoding(&us_riscv64, extensions_of((struct us_bytes){with, sizeof with}), cases[i]);
+        assert_decoding(&us_riscv64, extensions_of((struct us_bytes){without, sizeof without}),
+                        (struct decoding){cases[i].hex, ""}); /* c.fsdsp */
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(arm_instructions),
         cmocka_unit_test(thumb_instructions),
         cmocka_unit_test(riscv_instructions),
+        cmocka_unit_test(zcmp_is_decoded_only_in_binaries_that_name_it),
         cmocka_unit_test(branches_reach_their_targets),
         cmocka_unit_test(conditional_runs_do_not_hide_the_instruction_set),
         cmocka_unit_test(floating_point_runs_do_not_hide_the_instruction_set),

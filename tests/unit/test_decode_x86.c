@@ -104,6 +104,48 @@ TEST(the_head_of_a_plt_drops_two_words)
     ASSERT_DECODINGS(x86_32(), i386_cases);
 }
 
+TEST(apx)
+{
+    static const struct decoding cases[] = {
+        {"d50853", "[r7-8]:8=r3 r7=r7-8"},                             /* pushp %rbx */
+        {"62d40418fff6", "[r7-8]:8=r15 r7=r7-8 [r7-8]:8=r14 r7=r7-8"}, /* push2 %r14,%r15 */
+        {"62d40c188fc7", "r14=[r7]:8 r7=r7+8 r15=[r7]:8 r7=r7+8"},     /* pop2 %r15,%r14 */
+        {"d54889c5", "r6=r16"},                                        /* mov %r16,%rbp */
+        {"d51889dc", "r20=r3"},                                        /* mov %rbx,%r20 */
+        {"d53a8b5ca108", "t=r17+r28<<2 r3=[t+8]:8"},                   /* mov 8(%r17,%r28,4),%rbx */
+        {"d511ffd0", "call r24"},                                      /* call *%r24 */
+        {"d500a18877665544332211", "jump t"},                          /* jmpabs */
+        {"62f4fc0c83ec18", "r7=r7-24"},                                /* {nf} sub $24,%rsp */
+        {"62f4d41883c408", "r6=r7+8"},                                 /* add $8,%rsp,%rbp */
+        {"62f4e41801c1", "r3=?"},                                      /* add %rax,%rcx,%rbx */
+        {"d54869d8e8030000", "r19=?"},                                 /* imul $1000,%rax,%r19 */
+        {"62f47d186bd803", "r3=?"},                                    /* imulzu $3,%ax,%bx */
+        {"62f47f1844c3", "r3=?"},                                      /* setzue %bl */
+        {"62f4140481fb2c010000", ""},                                  /* ccmpe $300,%ebx */
+        {"62f40405f6c301", ""},                                        /* ctestne $1,%bl */
+        {"62f4fc0c44c3", "r3=?"},                                      /* cfcmove %rax,%rbx */
+        {"62f49c1844c8", "r12=?"},                                     /* cmove %rax,%rcx,%r12 */
+        {"62fce418c1e003", "r3=?"},                                    /* shl $3,%r16,%rbx */
+        {"f3d598b8d8", "r3=?"},                                        /* popcnt %r16,%rbx */
+        {"62f4fc0cf5d8", "r3=?"},                                      /* {nf} lzcnt %rax,%rbx */
+        {"62f4fc0cf7e3", "r0=? r1=?"},                                 /* {nf} mul %rbx */
+        {"62f2dc00f3c8", "r20=?"},                                     /* blsr %rax,%r20 */
+        {"62f9fd087ec3", "r19=?"},                                     /* vmovq %xmm0,%r19 */
+        {"62f97c08100c24", ""},                                        /* vmovups (%r20),%xmm1 */
+    };
+    ASSERT_DECODINGS(x86_64(), cases);
+}
+
+TEST(a_retpoline_is_a_jump)
+{
+    static const struct decoding cases[] = {
+        {"e807000000/f3900faee8ebf9c3", "[r7-8]:8=? r7=r7-8 jump 1000c"}, /* call; pause; lfence */
+        {"e801000000/cc4c891c24c3", "[r7-8]:8=? r7=r7-8 jump 10006"}, /* call; mov %r11,(%rsp) */
+        {"4c891c24|c3", "t=[r7]:8 r7=r7+8 jump t"},                   /* mov %r11,(%rsp); ret */
+    };
+    ASSERT_DECODINGS(x86_64(), cases);
+}
+
 TEST(other_writes_clobber)
 {
     static const struct decoding x86_64_cases[] = {
@@ -156,7 +198,7 @@ TEST(data_is_refused)
         {"0000", "invalid"},                             /* filler */
         {"06", "invalid"},                               /* push %es, gone in 64-bit mode */
         {"ffff", "invalid"},                             /* no such member of the group */
-        {"d51889c0", "invalid"},                         /* APX */
+        {"d51874fe", "invalid"},                         /* REX2 before a branch */
         {"66666666666666666666666666666690", "invalid"}, /* too long */
     };
     ASSERT_DECODINGS(x86_64(), x86_64_cases);
@@ -186,6 +228,8 @@ int main(void)
         cmocka_unit_test(reading_the_pc_is_no_call),
         cmocka_unit_test(the_head_of_a_plt_drops_two_words),
         cmocka_unit_test(other_writes_clobber),
+        cmocka_unit_test(apx),
+        cmocka_unit_test(a_retpoline_is_a_jump),
         cmocka_unit_test(lengths),
         cmocka_unit_test(data_is_refused),
         cmocka_unit_test(calls_are_found_from_their_end),

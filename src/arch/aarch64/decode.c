@@ -90,6 +90,8 @@ static bool decode_immediate(uint32_t word, uint64_t address, struct us_insn *in
     case 5:
         return decode_move_wide(word, insn);
     default:
+        if ((word & 0xffc0001f) == 0xf380001f) /* autiasppc, autibsppc */
+            us_emit(insn, US_OP_SIGN, A64_LR, US_REG_NONE, 0, 0);
         us_emit_clobber(insn, a64_reg(word, RD));
         return true;
     }
@@ -201,7 +203,7 @@ static bool decode_branch_to_register(const struct us_code *code, uint32_t word,
     unsigned operation = us_bits(word, 24, 21), reg = a64_reg(word, RN);
     if (us_bits(word, 20, 12) != 0x1f0 || (operation > 2 && (operation & ~1U) != 8))
         return false;
-    if (operation == 2 && a64_bit(word, 11)) { /* retaa, retab */
+    if (operation == 2 && a64_bit(word, 11)) { /* retaa, retab, and their forms with sppcr */
         reg = A64_LR;
         us_emit(insn, US_OP_SIGN, reg, US_REG_NONE, 0, 0);
     }
@@ -226,6 +228,13 @@ static bool decode_branch(const struct us_code *code, uint32_t word, struct us_i
     } else if ((word & 0x7c000000) == 0x34000000) { /* cbz, tbz */
         distance = a64_signed(word, a64_bit(word, 25) ? 18 : 23, 5);
         insn->condition = US_IF_UNKNOWN;
+    } else if ((word & 0x7e000000) == 0x74000000) { /* compare and branch */
+        distance = a64_signed(word, 13, 5);
+        insn->condition = US_IF_UNKNOWN;
+    } else if ((word & 0xffc0001f) == 0x5500001f) { /* retaasppc, retabsppc */
+        us_emit(insn, US_OP_SIGN, A64_LR, US_REG_NONE, 0, 0);
+        us_emit_flow_to_reg(insn, US_FLOW_RETURN, A64_LR);
+        return true;
     } else if (word >> 24 == 0x54) {
         distance = a64_signed(word, 23, 5);
         insn->condition = us_bits(word, 3, 0) < CONDITION_ALWAYS ? US_IF_UNKNOWN : US_ALWAYS;

@@ -1,7 +1,9 @@
-/* RV64GC. Other extensions keep to the major opcodes, which say where the destination is. */
+/* RV64GC, and Zcmp. Other extensions keep to the major opcodes, which say where the destination is.
+ */
 #include "arch/insn.h"
 
-enum { ZERO = 0, RA = 1, SP = 2, T0 = 5, A0 = 10 };
+enum { ZERO = 0, RA = 1, SP = 2, T0 = 5, A0 = 10, A1 = 11 };
+enum { HAS_ZCMP = 1 };
 
 static unsigned slot(unsigned reg)
 {
@@ -275,6 +277,57 @@ static bool decode_quadrant_2(uint32_t half, struct us_insn *insn)
     }
 }
 
+/* The register that the calling convention names s`index`. */
+static unsigned saved_register(unsigned index)
+{
+    return index < 2 ? 8 + index : 16 + index;
+}
+
+/* cm.push, cm.pop and their kin. The list is ra, then s0 upwards, with the last at the top. */
+static bool decode_push_or_pop(uint32_t half, struct us_insn *insn)
+{
+    enum { PUSH, POP, POP_AND_RETURN_ZERO, POP_AND_RETURN };
+    unsigned kind = us_bits(half, 10, 9), list = us_bits(half, 7, 4);
+    if (list < 4 || us_bits(half, 8, 8))
+        return false;
+    unsigned count = list == 15 ? 13 : list - 3;
+    int64_t size = 16 * (int64_t)((count + 1) / 2 + us_bits(half, 3, 2));
+    for (unsigned i = 0; i < count; i++) {
+        unsigned reg = i ? saved_register(i - 1) : RA;
+        int64_t from_top = -8 * (int64_t)(count - i);
+        if (kind == PUSH)
+            us_emit_store(insn, reg, SP, from_top, 8);
+        else
+            us_emit_load(insn, reg, SP, size + from_top, 8);
+    }
+    us_emit_add(insn, SP, SP, kind == PUSH ? -size : size);
+    if (kind == POP_AND_RETURN_ZERO)
+        us_emit_constant(insn, A0, 0);
+    if (kind >= POP_AND_RETURN_ZERO)
+        jump_through(insn, ZERO, RA, 0);
+    return true;
+}
+
+/* Zcmp takes over the encodings of c.fsdsp. */
+static bool decode_zcmp(uint32_t half, struct us_insn *insn)
+{
+    if (us_bits(half, 12, 11) == 3)
+        return decode_push_or_pop(half, insn);
+    bool to_arguments = us_bits(half, 6, 6); /* cm.mva01s, or else cm.mvsa01 */
+    unsigned first = saved_register(us_bits(half, 9, 7));
+    unsigned second = saved_register(us_bits(half, 4, 2));
+    us_emit_add(insn, to_arguments ? A0 : first, to_arguments ? first : A0, 0);
+    us_emit_add(insn, to_arguments ? A1 : second, to_arguments ? second : A1, 0);
+    return us_bits(half, 12, 10) == 3 && us_bits(half, 5, 5);
+}
+
+/* The attributes hold the name of the instruction set, such as "rv64i2p1_m2p0_zca1p0_zcmp1p0". */
+static uint8_t extensions_of(struct us_bytes attributes)
+{
+    static const char name[] = "_zcmp";
+    return memmem(attributes.data, attributes.size, name, strlen(name)) ? HAS_ZCMP : 0;
+}
+
 static bool is_full_length(uint32_t half)
 {
     return (half & 3) == 3;
@@ -295,6 +348,8 @@ static bool decode(const struct us_code *code, struct us_insn *insn)
     case 1:
         return decode_quadrant_1(word, code->address, insn);
     case 2:
+        if (code->extensions & HAS_ZCMP && word >> 13 == 5)
+            return decode_zcmp(word, insn);
         return decode_quadrant_2(word, insn);
     default:
         return decode_full(word, code->address, insn);
@@ -336,5 +391,6 @@ const struct us_decoder us_riscv_decoder = {
     .millicode_link = T0,
     .decode = decode,
     .follows_call = follows_call,
+    .extensions_of = extensions_of,
     .starts_instruction = starts_instruction,
 };

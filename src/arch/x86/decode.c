@@ -2,7 +2,8 @@
  * describe_ function returns false to leave the instruction to us_x86_clobber. */
 #include "arch/x86/decode_form.h"
 
-enum { OPCODE_CALL = 0xe8, OPCODE_GROUP5 = 0xff, GROUP_CALL = 2, GROUP_JUMP = 4, GROUP_PUSH = 6 };
+enum { OPCODE_RETURN = 0xc3, OPCODE_CALL = 0xe8, OPCODE_GROUP5 = 0xff };
+enum { GROUP_CALL = 2, GROUP_JUMP = 4, GROUP_PUSH = 6 };
 enum { ALU_ADD = 0, ALU_OR = 1, ALU_AND = 4, ALU_SUB = 5, ALU_XOR = 6, ALU_CMP = 7 };
 
 /* The position `distance` bytes away, if that is inside the segment. */
@@ -115,6 +116,44 @@ static unsigned thunk_register(const struct us_code *target)
     return (bytes & 0xffffc7ff) == 0xc324048b ? us_bits(bytes, 13, 11) : US_REG_NONE;
 }
 
+/* A retpoline makes an indirect jump out of a call and a return: it overwrites the address that the
+ * call pushed. These are the instructions that do so, on x86-64 and in lld's PLT for i386. Returns
+ * how many bytes of them start at `code`; zero if none. */
+static size_t retpoline_store_at(const struct us_code *code)
+{
+    static const uint8_t swap_32[] = {0x89, 0x0c, 0x24, 0x8b, 0x4c, 0x24, 0x04,         0x89,
+                                      0x44, 0x24, 0x04, 0x89, 0xc8, 0x59, OPCODE_RETURN};
+    const uint8_t *at = code->bytes.data + code->offset;
+    size_t left = code->bytes.size - code->offset;
+    size_t rex = code->arch->word_size == 8;
+    if (!rex && left >= sizeof swap_32 && memcmp(at, swap_32, sizeof swap_32) == 0)
+        return sizeof swap_32 - 1;
+    bool stores =
+        left >= rex + 4 && (!rex || (at[0] & 0xfb) == 0x48) &&
+        (us_load32(at + rex, false) & 0xffffc7ff) == 0xc3240489; /* mov %reg, (%sp); ret */
+    return stores ? rex + 3 : 0;
+}
+
+static bool ends_retpoline(const struct us_code *code)
+{
+    static const uint8_t store_sizes[] = {3, 4, 14};
+    struct us_code store;
+    for (size_t i = 0; i < sizeof store_sizes; i++)
+        if (move_by(code, -store_sizes[i], &store) && retpoline_store_at(&store) == store_sizes[i])
+            return true;
+    return false;
+}
+
+/* Whether a call is the start of a retpoline, or of a return thunk: the loop that catches the CPU's
+ * speculation, `pause; lfence`, comes next. */
+static bool starts_retpoline(const struct us_code *code, const struct x86_form *form,
+                             const struct us_code *target)
+{
+    struct us_cursor next = us_code_cursor(code, true);
+    us_cursor_skip(&next, form->length);
+    return us_read_u32(&next) == 0xf3900fae || retpoline_store_at(target);
+}
+
 static bool describe_call(const struct us_code *code, const struct x86_form *form,
                           struct us_insn *insn)
 {
@@ -129,6 +168,8 @@ static bool describe_call(const struct us_code *code, const struct x86_form *for
             us_emit_constant(insn, US_REG_TEMP, next_address(code, form)); /* call 1f; 1: pop */
             return emit_push(form, insn, US_REG_TEMP);
         }
+        if (starts_retpoline(code, form, &target))
+            return emit_push(form, insn, US_REG_NONE) && emit_branch(code, form, insn, US_ALWAYS);
     }
     us_emit_flow(insn, US_FLOW_CALL, branch_target(code, form));
     return true;
@@ -327,9 +368,10 @@ static bool describe_flow(const struct us_code *code, const struct x86_form *for
 {
     switch (form->opcode) {
     case 0xc2:
-    case 0xc3:
+    case OPCODE_RETURN:
         insn->popped = (uint16_t)form->immediate;
-        us_emit_flow_to_reg(insn, US_FLOW_RETURN, US_REG_TEMP);
+        us_emit_flow_to_reg(insn, ends_retpoline(code) ? US_FLOW_JUMP : US_FLOW_RETURN,
+                            US_REG_TEMP);
         return emit_pop(form, insn, US_REG_TEMP);
     case 0xcc: /* int3, with which lld fills gaps */
         insn->padding = true;
@@ -401,6 +443,10 @@ static bool describe_plain(const struct us_code *code, const struct x86_form *fo
         return describe_move(form, insn);
     case 0x8d:
         return describe_lea(form, insn);
+    case 0xa1: /* jmpabs, with REX2 */
+        if (form->rex2)
+            us_emit_flow_to_reg(insn, US_FLOW_JUMP, US_REG_TEMP);
+        return form->rex2;
     case 0xc1:
         return describe_shift(form, insn);
     case 0xc6:
@@ -448,6 +494,37 @@ static bool describe_escaped(const struct us_code *code, const struct x86_form *
     }
 }
 
+static bool describe_apx(const struct x86_form *form, struct us_insn *insn)
+{
+    unsigned rm = x86_slot(form, form->rm), other = x86_slot(form, form->vvvv);
+    if (form->memory)
+        return false;
+    if (form->opcode == OPCODE_GROUP5 && form->group == GROUP_PUSH) /* push2 */
+        return emit_push(form, insn, other) && emit_push(form, insn, rm);
+    if (form->opcode == 0x8f) /* pop2 */
+        return emit_pop(form, insn, other) && emit_pop(form, insn, rm);
+    if ((form->opcode != 0x81 && form->opcode != 0x83) || form->size != form->word ||
+        (form->group != ALU_ADD && form->group != ALU_SUB))
+        return false;
+    us_emit_add(insn, form->new_destination ? other : rm, rm,
+                form->group == ALU_ADD ? form->immediate : -form->immediate);
+    return true;
+}
+
+static bool describe(const struct us_code *code, const struct x86_form *form, struct us_insn *insn)
+{
+    switch (form->map) {
+    case X86_MAP_PLAIN:
+        return describe_plain(code, form, insn);
+    case X86_MAP_0F:
+        return !form->vector && describe_escaped(code, form, insn);
+    case X86_MAP_APX:
+        return describe_apx(form, insn);
+    default:
+        return false;
+    }
+}
+
 /* A comparison with a constant may bound a jump table, until another test is made. */
 static void note_comparison(const struct x86_form *form, struct us_insn *insn)
 {
@@ -487,10 +564,7 @@ static bool decode(const struct us_code *code, struct us_insn *insn)
     insn->length = form.length;
     if (form.map == X86_MAP_PLAIN)
         note_comparison(&form, insn);
-    bool described = form.map == X86_MAP_PLAIN ? describe_plain(code, &form, insn)
-                                               : form.map == X86_MAP_0F && !form.vector &&
-                                                     describe_escaped(code, &form, insn);
-    if (!described)
+    if (!describe(code, &form, insn))
         us_x86_clobber(&form, insn);
     return true;
 }

@@ -1,7 +1,8 @@
 /* The length and the fields of any x86 instruction. */
 #include "arch/x86/decode_form.h"
 
-enum { MAX_LENGTH = 15, REX_B = 1, REX_X = 2, REX_R = 4, REX_W = 8, REX = 0x40 };
+enum { MAX_LENGTH = 15, REX_B = 1, REX_X = 2, REX_R = 4, REX_W = 8, REX = 0x40, REX2 = 0xd5 };
+enum { OPCODE_JMPABS = 0xa1 };
 
 /* What follows each opcode:
  *   .  nothing        b  imm8      z  imm16 or imm32      v  imm16, imm32 or imm64
@@ -45,7 +46,7 @@ static const char escaped_operands[] = "mmmmx.xxxxx.xm.B"
 static bool dropped_in_64_bit_mode(uint8_t opcode)
 {
     static const uint8_t dropped[] = {0x06, 0x07, 0x0e, 0x16, 0x17, 0x1e, 0x1f, 0x27, 0x2f,
-                                      0x37, 0x3f, 0x60, 0x61, 0x82, 0xce, 0xd4, 0xd5};
+                                      0x37, 0x3f, 0x60, 0x61, 0x82, 0xce, 0xd4, REX2};
     return memchr(dropped, opcode, sizeof dropped) != NULL;
 }
 
@@ -81,6 +82,23 @@ static bool starts_vector(const struct x86_form *form, uint8_t byte, struct us_c
            (form->word == 8 || us_read_u8(&ahead) >= 0xc0);
 }
 
+/* `first` and `second` are the bytes of its payload that have been read. */
+static void read_evex_rest(struct us_cursor *cursor, unsigned first, unsigned second,
+                           struct x86_form *form)
+{
+    unsigned third = us_read_u8(cursor);
+    if (form->word != 8)
+        return;
+    form->upper =
+        (uint8_t)((first & 0x10 ? 0 : REX_R) | (second & 4 ? 0 : REX_X) | (first & 8 ? REX_B : 0));
+    form->vvvv |= third & 8 ? 0 : 16;
+    if (form->map == X86_MAP_APX) {
+        form->narrow_operand = (second & 3) == 1;
+        form->new_destination = third & 0x10;
+        form->no_flags = third & 4;
+    }
+}
+
 static void read_vector_prefix(struct us_cursor *cursor, uint8_t byte, struct x86_form *form)
 {
     static const uint8_t repeats[4] = {0, 0, 0xf3, 0xf2};
@@ -90,18 +108,28 @@ static void read_vector_prefix(struct us_cursor *cursor, uint8_t byte, struct x8
         form->map = X86_MAP_0F;
         extensions &= REX_R;
     } else {
-        form->map = (uint8_t)(first & (byte == 0x62 ? 0x0f : 0x1f));
+        form->map = (uint8_t)(first & (byte == 0x62 ? 0x07 : 0x1f));
         last = us_read_u8(cursor);
         extensions |= last >> 4 & REX_W;
     }
-    if (byte == 0x62)
-        us_cursor_skip(cursor, 1);
-    if (form->map == X86_MAP_PLAIN || (byte == 0x8f) != (form->map >= X86_MAP_XOP8))
+    if (form->map == X86_MAP_PLAIN || (byte == 0x8f) != (form->map >= X86_MAP_XOP8) ||
+        (form->map == X86_MAP_APX && (byte != 0x62 || form->word != 8)))
         us_cursor_fail(cursor);
     form->vector = true;
     form->rex = form->word == 8 ? (uint8_t)(REX | extensions) : 0;
     form->vvvv = (uint8_t)(~last >> 3 & (form->word == 8 ? 15 : 7));
     form->repeat = repeats[last & 3];
+    if (byte == 0x62)
+        read_evex_rest(cursor, first, last, form);
+}
+
+static void read_rex2(struct us_cursor *cursor, struct x86_form *form)
+{
+    unsigned payload = us_read_u8(cursor);
+    form->rex2 = true;
+    form->rex = (uint8_t)(REX | (payload & 15));
+    form->upper = payload >> 4 & 7;
+    form->map = payload >> 7 ? X86_MAP_0F : X86_MAP_PLAIN;
 }
 
 static void read_opcode(struct us_cursor *cursor, struct x86_form *form)
@@ -109,6 +137,9 @@ static void read_opcode(struct us_cursor *cursor, struct x86_form *form)
     uint8_t byte = read_prefixes(cursor, form);
     if (starts_vector(form, byte, *cursor)) {
         read_vector_prefix(cursor, byte, form);
+        byte = us_read_u8(cursor);
+    } else if (byte == REX2 && form->word == 8) {
+        read_rex2(cursor, form);
         byte = us_read_u8(cursor);
     } else if (byte == 0x0f) {
         form->map = X86_MAP_0F;
@@ -122,9 +153,29 @@ static void read_opcode(struct us_cursor *cursor, struct x86_form *form)
     form->size = form->rex & REX_W ? 8 : form->narrow_operand ? 2 : 4;
 }
 
+static int apx_operands(uint8_t opcode)
+{
+    static const uint8_t with_byte[] = {0x24, 0x2c, 0x6b, 0x80, 0x83, 0xc0, 0xc1};
+    if (memchr(with_byte, opcode, sizeof with_byte))
+        return 'B';
+    return opcode == 0x69 || opcode == 0x81 ? 'Z' : (opcode & 0xfe) == 0xf6 ? 'g' : 'm';
+}
+
+/* REX2 is undefined before the rows of opcodes that name no register, but for one jump. */
+static bool refuses_rex2(const struct x86_form *form)
+{
+    unsigned rows = form->map == X86_MAP_0F ? 1 << 3 | 1 << 8 : 1 << 4 | 1 << 7 | 1 << 10 | 1 << 14;
+    return rows >> (form->opcode >> 4) & 1 &&
+           !(form->map == X86_MAP_PLAIN && form->opcode == OPCODE_JMPABS);
+}
+
 static int operands_of(const struct x86_form *form)
 {
+    if (form->rex2 && refuses_rex2(form))
+        return 'x';
     switch (form->map) {
+    case X86_MAP_APX:
+        return apx_operands(form->opcode);
     case X86_MAP_PLAIN:
         if (form->word == 8 && dropped_in_64_bit_mode(form->opcode))
             return 'x';
@@ -155,7 +206,8 @@ static int64_t read_signed(struct us_cursor *cursor, unsigned size)
 
 static uint8_t extend(const struct x86_form *form, unsigned field, unsigned rex_bit)
 {
-    return (uint8_t)((field & 7) | (form->rex & rex_bit ? 8 : 0));
+    return (uint8_t)((field & 7) | (form->rex & rex_bit ? 8 : 0) |
+                     (form->upper & rex_bit ? 16 : 0));
 }
 
 /* Returns whether the displacement is relative to the PC. */

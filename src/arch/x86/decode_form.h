@@ -12,7 +12,8 @@ enum x86_map {
     X86_MAP_0F,
     X86_MAP_0F38,
     X86_MAP_0F3A,
-    X86_MAP_HALF = 5, /* AVX512-FP16 */
+    X86_MAP_APX,  /* older instructions in EVEX form */
+    X86_MAP_HALF, /* AVX512-FP16 */
     X86_MAP_HALF2,
     X86_MAP_XOP8 = 8,
     X86_MAP_XOP9,
@@ -24,10 +25,13 @@ struct x86_form {
     uint8_t length;
     uint8_t map; /* enum x86_map */
     uint8_t opcode;
-    uint8_t rex;    /* zero without the prefix; VEX and EVEX supply its bits too */
+    uint8_t rex;    /* zero without the prefix; REX2, VEX and EVEX supply its bits too */
+    uint8_t upper;  /* APX's further bit of each register number, placed as in `rex` */
     uint8_t repeat; /* 0xf2, 0xf3 or zero */
     uint8_t size;   /* of the operands, unless the opcode says bytes */
     bool vector;    /* VEX, EVEX or XOP */
+    bool rex2;
+    bool new_destination, no_flags; /* in X86_MAP_APX; the first sends the result to `vvvv` */
     bool narrow_operand, narrow_address, thread_segment;
 
     uint8_t group;         /* the three bits of ModRM that extend the opcode */
@@ -38,12 +42,13 @@ struct x86_form {
     int64_t immediate;
 };
 
-/* False for bytes that are cut short or undefined, and for APX, whose registers we do not track. */
+/* False for bytes that are cut short or undefined. */
 bool us_x86_parse(const struct us_code *code, struct x86_form *form);
 
 /* Adds the writes of an instruction whose results are not worth describing. */
 void us_x86_clobber(const struct x86_form *form, struct us_insn *insn);
 
+/* APX's r16 to r31 keep their numbers. No sample has them, and no call preserves them. */
 static inline unsigned x86_slot(const struct x86_form *form, unsigned reg)
 {
     static const uint8_t dwarf_64[8] = {0, 2, 1, 3, 7, 6, 4, 5};

@@ -86,7 +86,7 @@ static void clobber_string_registers(const struct x86_form *form, struct us_insn
         clobber(form, insn, X86_CX);
 }
 
-/* The next three add any implicit writes, and return the kind of the explicit one. */
+/* The next four add any implicit writes, and return the kind of the explicit one. */
 
 static int plain_destination(const struct x86_form *form, struct us_insn *insn)
 {
@@ -164,12 +164,37 @@ static int vector_destination(const struct x86_form *form, struct us_insn *insn)
     return form->map == X86_MAP_0F && extracts ? 'G' : '.';
 }
 
+static int apx_destination(const struct x86_form *form, struct us_insn *insn)
+{
+    static const uint8_t to_reg[] = {0x60, 0x66, 0x69, 0x6b, 0x88, 0x8a,
+                                     0x8b, 0xaf, 0xf0, 0xf1, 0xf4, 0xf5};
+    static const uint8_t to_rm[] = {0x24, 0x2c, 0x61, 0xa5, 0xad};
+    unsigned opcode = form->opcode;
+    bool is_conditional = (opcode & 0xf0) == 0x40;
+    /* In setcc and in imul by a constant, the bit for a new destination has another meaning. */
+    if (is_conditional && form->repeat == 0xf2)
+        return 'e';
+    if (form->new_destination && opcode != 0x69 && opcode != 0x6b)
+        return 'V';
+    if (is_conditional)
+        return form->no_flags ? 'E' : 'G';
+    if (memchr(to_reg, (int)opcode, sizeof to_reg))
+        return 'G';
+    if (memchr(to_rm, (int)opcode, sizeof to_rm))
+        return 'E';
+    bool is_as_before = opcode < 0x40 || (opcode >= 0x80 && opcode <= 0x85) ||
+                        (opcode >= 0xc0 && opcode <= 0xd3) || (opcode & 0xf6) == 0xf6;
+    return is_as_before ? plain_destination(form, insn) : '.';
+}
+
 static int destination(const struct x86_form *form, struct us_insn *insn)
 {
     unsigned opcode = form->opcode;
     switch (form->map) {
     case X86_MAP_PLAIN:
         return plain_destination(form, insn);
+    case X86_MAP_APX:
+        return apx_destination(form, insn);
     case X86_MAP_0F:
     case X86_MAP_HALF:
         return form->vector ? vector_destination(form, insn) : escaped_destination(form, insn);

@@ -4,7 +4,7 @@ enum { MIN_CALL_LENGTH = 4, MAX_CALL_LENGTH = 8, MAX_TO_RETURN = 128, MAX_RUN = 
 
 bool us_code_at(const struct us_module *module, struct us_position at, struct us_code *code)
 {
-    return us_code_in(module->arch, us_module_segment(module, at.address), at, code);
+    return us_code_in(module, us_module_segment(module, at.address), at, code);
 }
 
 bool us_code_decode_at(const struct us_module *module, struct us_position at, struct us_insn *insn)

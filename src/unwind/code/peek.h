@@ -11,16 +11,18 @@ struct us_position {
 };
 
 /* False unless an instruction could start at the position. `segment` holds it, or is null. */
-static inline bool us_code_in(const struct us_arch *arch, const struct us_segment *segment,
+static inline bool us_code_in(const struct us_module *module, const struct us_segment *segment,
                               struct us_position at, struct us_code *code)
 {
+    const struct us_arch *arch = module->arch;
     if (!segment || !segment->executable || at.address & (arch->decoder->alignment - 1U))
         return false;
     *code = (struct us_code){.arch = arch,
                              .bytes = segment->bytes,
                              .offset = (size_t)(at.address - segment->address),
                              .address = at.address,
-                             .compact = at.compact};
+                             .compact = at.compact,
+                             .extensions = module->extensions};
     return true;
 }
 

@@ -14,7 +14,7 @@ static bool locate(struct us_search *search, struct us_position at, struct us_co
     const struct us_segment *segment = search->segment;
     if (!segment || at.address - segment->address >= segment->bytes.size)
         search->segment = us_module_segment(search->module, at.address);
-    return us_code_in(search->module->arch, search->segment, at, code);
+    return us_code_in(search->module, search->segment, at, code);
 }
 
 static bool fetch(struct us_search *search, struct us_position at, uint8_t state,
