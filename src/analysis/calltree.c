@@ -1,6 +1,5 @@
 #include "analysis/calltree.h"
 
-#include "analysis/function_name.h"
 #include "base/table.h"
 
 enum { RECENT_FUNCTIONS = 1 << 13 };
@@ -18,9 +17,9 @@ struct adder {
     struct placement {
         uint32_t root_plus_one, node;
     } * placements;
-    /* By the addresses of its names, which the locations in one function share. */
+    /* By its label, which the locations in one function share. */
     struct recent_function {
-        const char *name, *binary;
+        const struct us_label *label;
         uint32_t kind, number_plus_one;
     } * recent_functions;
     uint32_t *thread_roots;
@@ -52,9 +51,7 @@ static uint32_t function_number(struct us_calltree *tree, const char *label, uin
                                 enum us_call_kind kind)
 {
     bool by_name = tree->options.across_builds;
-    size_t length = by_name ? us_stable_name_length(label) : strlen(label);
-    struct us_call_function function = {us_strings_number(&tree->strings, label, length), binary,
-                                        kind};
+    struct us_call_function function = {string_number(tree, label), binary, kind, NULL};
     if (function.name == US_NONE || binary == US_NONE)
         return US_NONE;
     uint32_t *number = us_map_at(&tree->function_numbers, (uint64_t)function.name << 8 | kind,
@@ -96,14 +93,18 @@ static uint32_t function_of(struct adder *adder, const struct us_location *locat
                             const struct us_line *line, enum us_call_kind kind)
 {
     const char *binary = location->binary ? location->binary->name : NULL;
-    uint64_t hash = us_hash_pair((uintptr_t)line->function, (uintptr_t)binary);
+    uint64_t hash = us_hash_pair((uintptr_t)line->label, 0);
     struct recent_function *recent = &adder->recent_functions[hash % RECENT_FUNCTIONS];
-    if (!recent->number_plus_one || recent->name != line->function || recent->binary != binary ||
-        recent->kind != kind) {
-        char buffer[US_LABEL_SIZE];
-        uint32_t number = function_number(adder->tree, us_line_label(location, line, buffer),
+    if (!recent->number_plus_one || recent->label != line->label || recent->kind != kind) {
+        uint32_t number = function_number(adder->tree, line->label->text,
                                           string_number(adder->tree, binary), kind);
-        *recent = (struct recent_function){line->function, binary, kind, number + 1};
+        if (number == US_NONE)
+            return US_NONE;
+        /* An inlined copy has no symbols, and so no aliases. */
+        const struct us_label **label = &adder->tree->functions.items[number].label;
+        if (!*label || !*(*label)->aliases)
+            *label = line->label;
+        *recent = (struct recent_function){line->label, kind, number + 1};
     }
     return recent->number_plus_one - 1;
 }

@@ -32,6 +32,7 @@ enum us_call_kind { US_CALL_USER, US_CALL_KERNEL, US_CALL_JIT, US_CALL_THREAD, U
 struct us_call_function {
     uint32_t name, binary;
     enum us_call_kind kind;
+    const struct us_label *label; /* the tally's; null for what stands for no code */
 };
 
 struct us_call_site {
@@ -45,7 +46,7 @@ struct us_calltree_options {
     bool thread_roots;  /* each stack starts with the name of its thread */
     bool marks;         /* inlined and guessed frames get nodes of their own */
     bool lines;         /* and so does each source line */
-    bool across_builds; /* a function is its name alone, less what a compiler appends to it */
+    bool across_builds; /* a function is its name alone, whatever its binary */
 };
 
 struct us_calltree {

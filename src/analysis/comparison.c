@@ -64,7 +64,9 @@ static bool build_tree(struct us_comparison *comparison, bool detailed)
     /* No thread roots: a renamed program renames its threads. */
     struct us_calltree_options options = {
         .across_builds = true, .marks = detailed, .lines = detailed};
-    if (!us_calltree_init(tree, options))
+    const struct us_tally *tallies[] = {comparison->sides[US_BEFORE].tally,
+                                        comparison->sides[US_AFTER].tally};
+    if (!us_calltree_init(tree, options) || !us_tallies_label_alike(tallies, US_SIDE_COUNT))
         return false;
     /* The newer side goes first, so that a function shows the binary that it is in now. */
     for (size_t i = US_SIDE_COUNT; i-- > 0;) {

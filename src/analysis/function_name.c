@@ -15,41 +15,6 @@ static bool is_word(char character)
            ((character | 0x20) >= 'a' && (character | 0x20) <= 'z');
 }
 
-static bool ends_with(const char *name, size_t length, const char *ending)
-{
-    size_t size = strlen(ending);
-    return length > size && memcmp(name + length - size, ending, size) == 0;
-}
-
-/* Only known words count, since Go's names have dots and numbers too. */
-static size_t without_clone_suffix(const char *name, size_t length)
-{
-    static const char *const words[] = {".constprop",  ".isra",     ".part",
-                                        ".cold",       ".lto_priv", ".llvm",
-                                        ".localalias", ".__uniq",   ".specialized"};
-    size_t end = length;
-    while (end && is_digit(name[end - 1]))
-        end--;
-    end = end < length && end && name[end - 1] == '.' ? end - 1 : length;
-    for (size_t i = 0; i < US_COUNT_OF(words); i++)
-        if (ends_with(name, end, words[i]))
-            return end - strlen(words[i]);
-    return length;
-}
-
-size_t us_stable_name_length(const char *name)
-{
-    enum { HASH_DIGITS = 16 };
-    const char *clone = strstr(name, " [clone .");
-    size_t length = clone && clone != name ? (size_t)(clone - name) : strlen(name);
-    for (size_t shorter; (shorter = without_clone_suffix(name, length)) < length;)
-        length = shorter;
-    if (length > HASH_DIGITS && ends_with(name, length - HASH_DIGITS, "::h") &&
-        strspn(name + length - HASH_DIGITS, "0123456789abcdef") == HASH_DIGITS)
-        length -= strlen("::h") + HASH_DIGITS;
-    return length;
-}
-
 /* The length of "operator<<" and its kin at `at`, with the space before any arguments; or zero. */
 static size_t operator_length(const char *name, const char *at)
 {

@@ -2,7 +2,7 @@
 
 #include "analysis/function_name.h"
 
-enum fit { NO_FIT, PART, LAST_PART, WITHOUT_ARGUMENTS, WHOLE };
+enum fit { NO_FIT, PART_OF_ALIAS, PART, LAST_PART, WITHOUT_ARGUMENTS, WHOLE };
 enum { SHOWN_CANDIDATES = 5 };
 
 struct candidate {
@@ -15,7 +15,8 @@ struct search {
     US_VEC(struct candidate) candidates; /* those that fit best so far */
     enum fit fit;
     struct us_strings families;
-    US_VEC(char) short_name;
+    const char *wanted, *bare_wanted;
+    struct us_arena texts; /* for one function */
 };
 
 /* Removes each "<>", and the space that parts one from an operator. */
@@ -50,30 +51,87 @@ static enum fit fit_of(const char *name, const char *bare, const char *wanted,
                                                                                            : NO_FIT;
 }
 
-static bool collect(struct search *search, const struct us_calltree *tree,
-                    const struct us_costs *costs, const char *wanted, const char *bare_wanted)
+/* Without template arguments; null when memory runs out. */
+static const char *bare_name(struct search *search, const char *name, size_t length)
 {
-    for (uint32_t function = 0; function < tree->functions.count; function++) {
-        const char *name = us_calltree_text(tree, tree->functions.items[function].name);
-        if (!costs[function].total.samples)
-            continue;
-        if (!us_vec_reserve(&search->short_name, strlen(name) + 1))
-            return false;
-        char *bare = without_brackets(us_short_name(search->short_name.items, name));
-        bare[us_stable_name_length(bare)] = '\0';
-        enum fit fit = fit_of(name, bare, wanted, bare_wanted);
-        if (fit == NO_FIT || fit < search->fit)
-            continue;
-        if (fit > search->fit)
-            search->candidates.count = 0;
-        search->fit = fit;
-        struct candidate candidate = {function,
-                                      us_strings_number(&search->families, bare, strlen(bare)),
-                                      costs[function].total.weight};
-        if (candidate.family == US_NONE || !us_vec_push(&search->candidates, candidate))
+    char *whole = us_arena_string(&search->texts, name, length);
+    char *bare = whole ? us_arena_alloc(&search->texts, length + 1) : NULL;
+    return bare ? without_brackets(us_short_name(bare, whole)) : NULL;
+}
+
+/* How well one of a function's names fits, and the family under which it then counts. */
+struct match {
+    enum fit fit;
+    const char *family;
+};
+
+static bool try_name(struct search *search, const char *name, size_t length, bool is_alias,
+                     struct match *best)
+{
+    const char *bare = bare_name(search, name, length);
+    name = bare ? us_arena_string(&search->texts, name, length) : NULL;
+    if (!name)
+        return false;
+    enum fit fit = fit_of(name, bare, search->wanted, search->bare_wanted);
+    fit = is_alias && fit == PART ? PART_OF_ALIAS : fit;
+    if (fit > best->fit)
+        *best = (struct match){fit, bare};
+    return true;
+}
+
+static bool match_function(struct search *search, const char *text, const struct us_label *label,
+                           struct match *best)
+{
+    *best = (struct match){strcmp(text, search->wanted) == 0 ? WHOLE : NO_FIT, text};
+    const char *twins = strstr(text, " (or ");
+    size_t length = twins ? (size_t)(twins - text) : strlen(text);
+    if (!try_name(search, text, length, false, best))
+        return false;
+    if (!label)
+        return true;
+    /* Overloads and namesakes answer to their common name, but only a template's are one answer. */
+    struct match plain = {0};
+    if (strlen(label->name) != length &&
+        !try_name(search, label->name, strlen(label->name), false, &plain))
+        return false;
+    plain.fit = plain.fit == WHOLE ? WITHOUT_ARGUMENTS : plain.fit;
+    if (plain.fit && plain.fit >= best->fit)
+        *best = (struct match){plain.fit, strchr(label->name, '<') ? plain.family : text};
+    for (const char *alias = label->aliases; *alias; alias += length) {
+        length = strcspn(++alias, "\n");
+        if (!try_name(search, alias, length, true, best))
             return false;
     }
     return true;
+}
+
+static bool consider(struct search *search, const struct us_calltree *tree, uint32_t function,
+                     uint64_t weight)
+{
+    const struct us_call_function *called = &tree->functions.items[function];
+    struct match match;
+    if (!match_function(search, us_calltree_text(tree, called->name), called->label, &match))
+        return false;
+    if (match.fit == NO_FIT || match.fit < search->fit)
+        return true;
+    if (match.fit > search->fit)
+        search->candidates.count = 0;
+    search->fit = match.fit;
+    struct candidate candidate = {
+        function, us_strings_number(&search->families, match.family, strlen(match.family)), weight};
+    return candidate.family != US_NONE && us_vec_push(&search->candidates, candidate);
+}
+
+static bool collect(struct search *search, const struct us_calltree *tree,
+                    const struct us_costs *costs)
+{
+    bool collected = true;
+    for (uint32_t function = 0; collected && function < tree->functions.count; function++) {
+        if (costs[function].total.samples)
+            collected = consider(search, tree, function, costs[function].total.weight);
+        us_arena_free(&search->texts);
+    }
+    return collected;
 }
 
 static int compare_candidates(const void *left_pointer, const void *right_pointer)
@@ -127,15 +185,14 @@ static bool *choose(struct search *search, size_t function_count, const char *wa
 bool *us_find_function(const struct us_calltree *tree, const struct us_costs *function_costs,
                        const char *name, uint32_t *heaviest, struct us_error *error)
 {
-    struct search search = {0};
     char *bare = strdup(name);
+    struct search search = {.wanted = name, .bare_wanted = bare ? without_brackets(bare) : NULL};
     bool *chosen = NULL;
-    if (bare && collect(&search, tree, function_costs, name, without_brackets(bare)))
+    if (bare && collect(&search, tree, function_costs))
         chosen = choose(&search, tree->functions.count, name, heaviest, error);
     else
         us_fail_memory(error);
     free(bare);
-    us_vec_free(&search.short_name);
     us_strings_free(&search.families);
     us_vec_free(&search.candidates);
     return chosen;

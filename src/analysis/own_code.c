@@ -1,18 +1,32 @@
 #include "analysis/own_code.h"
 
+#include "sys/file.h"
+
 static bool starts_with(const char *text, const char *start)
 {
     return strncmp(text, start, strlen(start)) == 0;
 }
 
+static bool starts_with_any(const char *text, const char *const *starts)
+{
+    while (*starts && !starts_with(text, *starts))
+        starts++;
+    return *starts;
+}
+
 static bool is_system_source(const char *path)
 {
     /* These may lie anywhere: under a sysroot, in an SDK, in a home folder. */
-    static const char *const parts[] = {
-        "/usr/include/",     "/include/c++/",  "/lib/gcc/",    "/lib/gcc-cross/",
-        "/lib/clang/",       "/sysdeps/",      "/rustc/",      "/.rustup/",
-        "/.cargo/registry/", "/.cargo/git/",   "/go/pkg/mod/", "/usr/src/debug/",
-        "/libgcc/",          "/libstdc++-v3/", "/rust/deps/",  "/usr/src/rustc-"};
+    static const char *const parts[] = {"/usr/include/",   "/include/c++/",   "/lib/gcc/",
+                                        "/lib/gcc-cross/", "/lib/clang/",     "/sysdeps/",
+                                        "/rustc/",         "/.rustup/",       "/.cargo/registry/",
+                                        "/.cargo/git/",    "/go/pkg/mod/",    "/usr/src/debug/",
+                                        "/libgcc/",        "/libstdc++-v3/",  "/rust/deps/",
+                                        "/usr/src/rustc-", "/_cgo_",          "/node_modules/",
+                                        "/site-packages/", "/dist-packages/", "/lib/python3"};
+    static const char *const generated[] = {"<", "_cgo_", "cgo-", "node:", NULL};
+    if (starts_with_any(us_base_name(path), generated) || starts_with(path, "node:"))
+        return true;
     for (size_t i = 0; i < US_COUNT_OF(parts); i++)
         if (strstr(path, parts[i]))
             return true;
@@ -20,16 +34,88 @@ static bool is_system_source(const char *path)
            !starts_with(path, "/usr/local/src/");
 }
 
-static bool is_own(const struct us_calltree *tree, const struct us_call_site *site,
-                   const char *part)
+static const char *file_of(const struct us_calltree *tree, const struct us_call_site *site)
+{
+    const char *file = us_calltree_text(tree, site->file);
+    while (starts_with(file, "./"))
+        file += 2;
+    return file;
+}
+
+/* What the sites say as a whole. */
+struct survey {
+    bool *has_lines;     /* by the string of a binary */
+    const char *go_root; /* of Go's library, up to "runtime/"; null when there is no Go */
+    size_t go_root_length;
+};
+
+static void take_survey(const struct us_calltree *tree, struct survey *survey)
+{
+    for (size_t i = 0; i < tree->sites.count; i++) {
+        const struct us_call_site *site = &tree->sites.items[i];
+        const struct us_call_function *function = &tree->functions.items[site->function];
+        const char *file = file_of(tree, site), *base = us_base_name(file);
+        survey->has_lines[function->binary] |= *file && !is_system_source(file);
+        size_t length = (size_t)(base - file) - strlen("runtime/");
+        if (length < (size_t)(base - file) && starts_with(file + length, "runtime/") &&
+            starts_with(us_calltree_text(tree, function->name), "runtime.")) {
+            survey->go_root = file;
+            survey->go_root_length = length;
+        }
+    }
+}
+
+/* Go's library by the first part of a package's path, for where a file's path does not tell. */
+static bool is_go_package(const char *path)
+{
+    static const char packages[] =
+        " archive bufio bytes cmp compress container context crypto database debug embed encoding "
+        "errors expvar flag fmt go hash html image index internal io iter log maps math mime net "
+        "os path plugin reflect regexp runtime slices sort strconv strings sync syscall testing "
+        "text time unicode unique unsafe vendor weak ";
+    char word[16];
+    size_t length = strcspn(path, "/.");
+    return path[length] && length < sizeof word - 2 &&
+           snprintf(word, sizeof word, " %.*s ", (int)length, path) && strstr(packages, word);
+}
+
+static bool is_go_library(const struct survey *survey, const char *file)
+{
+    if (!survey->go_root)
+        return false;
+    /* -trimpath leaves the package's path, and for a dependency its version. */
+    return survey->go_root_length ? strncmp(file, survey->go_root, survey->go_root_length) == 0
+                                  : is_go_package(file) || strstr(file, "@v");
+}
+
+static bool is_own_without_lines(const char *name, const char *binary)
+{
+    static const char *const folders[] = {"/usr/", "/bin/", "/sbin/", NULL};
+    static const char *const files[] = {"ld-",       "libc.so",  "libc-",  "libm.so",    "libc++",
+                                        "libstdc++", "libgcc_s", "libjvm", "libpthread", NULL};
+    static const char *const names[] = {
+        "_", "std::", "core::", "alloc::", "<std::", "<core::", "<alloc::", NULL};
+    return *binary && (!starts_with_any(binary, folders) || starts_with(binary, "/usr/local/")) &&
+           !starts_with_any(us_base_name(binary), files) && !starts_with_any(name, names) &&
+           !strstr(name, "@plt");
+}
+
+static bool is_own(const struct us_calltree *tree, const struct survey *survey,
+                   const struct us_call_site *site, const char *part)
 {
     const struct us_call_function *function = &tree->functions.items[site->function];
     const char *file = us_calltree_text(tree, site->file);
     const char *binary = us_calltree_text(tree, function->binary);
+    bool by_binary = !*file && !survey->has_lines[function->binary];
     if (*part)
-        return strstr(file, part);
-    return *file && function->kind != US_CALL_KERNEL && !is_system_source(file) &&
-           !starts_with(binary, "/lib") && !starts_with(binary, "/usr/lib") && *binary != '[';
+        return strstr(by_binary ? binary : file, part);
+    if (function->kind == US_CALL_KERNEL || starts_with(binary, "/lib") ||
+        starts_with(binary, "/usr/lib") || *binary == '[')
+        return false;
+    return by_binary
+               ? function->kind == US_CALL_USER &&
+                     is_own_without_lines(us_calltree_text(tree, function->name), binary)
+               : *file && !is_system_source(file) && !is_go_library(survey, file_of(tree, site));
 }
 
 /* A flag for each site. */
@@ -37,25 +123,31 @@ static bool *sites_to_keep(const struct us_calltree *tree, const char *part, con
                            struct us_error *error)
 {
     bool *kept = calloc(tree->sites.count + 1, sizeof *kept);
-    if (!kept) {
+    struct survey survey = {.has_lines = calloc(tree->strings.all.count, sizeof(bool))};
+    if (!kept || !survey.has_lines) {
+        free(kept);
+        free(survey.has_lines);
         us_fail_memory(error);
         return NULL;
     }
+    take_survey(tree, &survey);
     bool any_own = false;
     for (size_t i = 0; i < tree->sites.count; i++) {
         const struct us_call_site *site = &tree->sites.items[i];
-        bool own = is_own(tree, site, part);
+        bool own = is_own(tree, &survey, site, part);
         any_own |= own;
         kept[i] = own || (spared && spared[site->function]) ||
                   tree->functions.items[site->function].kind == US_CALL_BROKEN;
     }
+    free(survey.has_lines);
     if (any_own)
         return kept;
     if (*part)
         us_fail(error, US_ERROR_FORMAT, "no sampled source path contains '%s'", part);
     else
         us_fail(error, US_ERROR_FORMAT,
-                "no sampled code looks like your own: build it with -g, or give --own=PATH");
+                "no sampled code looks like your own: give --own=PATH, a part of the path of its "
+                "source or its binary");
     free(kept);
     return NULL;
 }

@@ -25,6 +25,12 @@ static enum us_attribute attribute_of(uint64_t name)
         return US_AT_CALL_FILE;
     case DW_AT_call_line:
         return US_AT_CALL_LINE;
+    case DW_AT_decl_file:
+        return US_AT_DECL_FILE;
+    case DW_AT_decl_line:
+        return US_AT_DECL_LINE;
+    case DW_AT_external:
+        return US_AT_EXTERNAL;
     case DW_AT_stmt_list:
         return US_AT_STMT_LIST;
     case DW_AT_comp_dir:

@@ -60,6 +60,10 @@ static bool read_names(struct program *program, bool is_file)
     for (; count && !cursor->failed; count--) {
         struct us_source_file name = {0};
         for (size_t i = 0; i < field_count; i++) {
+            if (fields[i].content == DW_LNCT_MD5 && fields[i].form == DW_FORM_data16) {
+                name.md5 = us_read_bytes(cursor, 16);
+                continue;
+            }
             struct us_value value = us_form_read(program->encoding, cursor, fields[i].form);
             if (fields[i].content == DW_LNCT_path)
                 name.name = us_value_string(program->unit, value, US_DEBUG_LINE);
@@ -92,7 +96,9 @@ static bool read_header(struct program *program)
     if (version < 2 || version > 5 || !program->line_range ||
         !us_dwarf_spend(program->unit->file->dwarf, us_cursor_left(cursor)))
         us_cursor_fail(cursor);
-    bool read = read_names(program, false) && read_names(program, true);
+    bool read =
+        program->unit->files_loaded || (read_names(program, false) && read_names(program, true));
+    program->unit->files_loaded = true;
     us_cursor_seek(cursor, start);
     return read;
 }
@@ -180,16 +186,17 @@ static bool run_operation(struct program *program)
     return true;
 }
 
-static const struct us_line_table *table_of(struct us_unit *unit)
+static const struct us_line_table *table_of(struct us_unit *unit, bool with_rows)
 {
-    if (unit->lines_loaded || !us_entry_has(&unit->root, US_AT_STMT_LIST))
+    if (unit->lines_loaded || (unit->files_loaded && !with_rows) ||
+        !us_entry_has(&unit->root, US_AT_STMT_LIST))
         return &unit->lines;
-    unit->lines_loaded = true;
+    unit->lines_loaded = with_rows;
     uint64_t offset = unit->root.values[US_AT_STMT_LIST].number;
     struct program program = {unit, .cursor = us_debug_cursor(unit->file, US_DEBUG_LINE, offset)};
     start_sequence(&program);
     bool has_memory = read_header(&program);
-    while (has_memory && us_cursor_left(&program.cursor))
+    while (with_rows && has_memory && us_cursor_left(&program.cursor))
         has_memory = run_operation(&program);
     unit->lines.rows.count = program.sequence; /* one without an end would cover all above it */
     if (!us_ranges_sort(&unit->lines.rows) || !has_memory)
@@ -213,7 +220,7 @@ static const char *join(struct us_dwarf *dwarf, const char *folder, const char *
 
 const char *us_unit_file(struct us_unit *unit, uint64_t number)
 {
-    const struct us_line_table *table = table_of(unit);
+    const struct us_line_table *table = table_of(unit, false);
     if (number >= table->files.count)
         return NULL;
     struct us_source_file *file = &table->files.items[number];
@@ -229,9 +236,20 @@ const char *us_unit_file(struct us_unit *unit, uint64_t number)
     return file->path;
 }
 
+struct us_bytes us_unit_checksum(struct us_unit *unit, const char *path)
+{
+    const struct us_line_table *table = table_of(unit, false);
+    for (size_t i = 0; i < table->files.count; i++) {
+        const char *other = table->files.items[i].md5.size ? us_unit_file(unit, i) : NULL;
+        if (other && strcmp(other, path) == 0)
+            return table->files.items[i].md5;
+    }
+    return (struct us_bytes){0};
+}
+
 bool us_unit_line(struct us_unit *unit, uint64_t address, struct us_source_line *line)
 {
-    const us_ranges *rows = &table_of(unit)->rows;
+    const us_ranges *rows = &table_of(unit, true)->rows;
     size_t count = us_ranges_upto(rows, address);
     if (!count)
         return false;

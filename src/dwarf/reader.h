@@ -48,6 +48,9 @@ enum us_attribute {
     US_AT_RANGES,
     US_AT_CALL_FILE,
     US_AT_CALL_LINE,
+    US_AT_DECL_FILE,
+    US_AT_DECL_LINE,
+    US_AT_EXTERNAL,
     US_AT_STMT_LIST,
     US_AT_COMP_DIR,
     US_AT_STR_OFFSETS_BASE,
@@ -111,6 +114,7 @@ static inline uint64_t us_entry_number(const struct us_entry *entry, enum us_att
 struct us_scope {
     uint64_t offset; /* of its entry */
     const char *name;
+    uint32_t definition; /* as in us_source_line; known once it is named */
     bool named, expanded;
     uint32_t call_file, call_line;
     uint32_t first_range, end_range; /* of a call, in `call_ranges` */
@@ -120,6 +124,7 @@ struct us_scope {
 struct us_source_file {
     const char *name, *path;
     uint64_t folder;
+    struct us_bytes md5;
 };
 
 struct us_line_table {
@@ -137,7 +142,7 @@ struct us_unit {
     uint64_t dwo_id, base_address, str_offsets_base, rnglists_base;
     struct us_unit *skeleton; /* itself, unless it is a split unit */
 
-    bool scopes_loaded, lines_loaded;
+    bool scopes_loaded, files_loaded, lines_loaded;
     struct us_unit *body; /* where the functions are: itself, its split unit, or null */
     us_ranges function_ranges, call_ranges;
     US_VEC(struct us_scope) functions, calls;
@@ -221,10 +226,12 @@ struct us_unit *us_split_unit(struct us_unit *skeleton);
 size_t us_unit_scopes(struct us_unit *unit, uint64_t address,
                       struct us_scope *scopes[US_MAX_INLINE_DEPTH]);
 const char *us_scope_name(struct us_unit *unit, struct us_scope *scope);
+struct us_origin us_scope_origin(struct us_unit *unit, const struct us_scope *scope);
 
 /* lines.c */
 bool us_unit_line(struct us_unit *unit, uint64_t address, struct us_source_line *line);
 const char *us_unit_file(struct us_unit *unit, uint64_t number);
+struct us_bytes us_unit_checksum(struct us_unit *unit, const char *path);
 
 /* Reads an entry's code. Null at the end of a list of siblings, and when the cursor fails. */
 static inline const struct us_abbreviation *us_entry_begin(struct us_unit *unit,

@@ -149,28 +149,51 @@ size_t us_unit_scopes(struct us_unit *unit, uint64_t address,
     return count;
 }
 
-/* The linkage name is often several references away, on the declaration. */
-static const char *name_at(struct us_unit *unit, uint64_t offset)
+/* From a copy of a function to its definition, and from there to its declaration. */
+static struct us_unit *follow(struct us_unit *unit, const struct us_entry *entry, uint64_t *offset)
 {
-    const char *plain = NULL;
+    enum us_attribute link = us_entry_has(entry, US_AT_ORIGIN) ? US_AT_ORIGIN : US_AT_SPECIFICATION;
+    return us_entry_has(entry, link) ? us_unit_follow(unit, entry->values[link], offset) : NULL;
+}
+
+/* The linkage name is often several references away, on the declaration. */
+static void name_scope(struct us_unit *unit, struct us_scope *scope)
+{
+    uint64_t offset = scope->offset;
     struct us_entry entry;
     for (unsigned i = 0; i < MAX_REFERENCES && unit && us_entry_at(unit, offset, &entry); i++) {
         const char *linkage = us_entry_string(unit, &entry, US_AT_LINKAGE_NAME);
-        if (linkage)
-            return linkage;
-        plain = plain ? plain : us_entry_string(unit, &entry, US_AT_NAME);
-        enum us_attribute link =
-            us_entry_has(&entry, US_AT_ORIGIN) ? US_AT_ORIGIN : US_AT_SPECIFICATION;
-        unit =
-            us_entry_has(&entry, link) ? us_unit_follow(unit, entry.values[link], &offset) : NULL;
+        if (linkage || !scope->name) {
+            scope->name = linkage ? linkage : us_entry_string(unit, &entry, US_AT_NAME);
+            scope->definition = (uint32_t)us_hash_pair((uintptr_t)unit->file, offset) | 1;
+        }
+        unit = linkage ? NULL : follow(unit, &entry, &offset);
     }
-    return plain;
 }
 
 const char *us_scope_name(struct us_unit *unit, struct us_scope *scope)
 {
     if (!scope->named)
-        scope->name = name_at(unit->body, scope->offset);
+        name_scope(unit->body, scope);
     scope->named = true;
     return scope->name;
+}
+
+struct us_origin us_scope_origin(struct us_unit *unit, const struct us_scope *scope)
+{
+    struct us_origin origin = {0};
+    uint64_t offset = scope->offset;
+    struct us_entry entry;
+    unit = unit->body;
+    for (unsigned i = 0; i < MAX_REFERENCES && unit && us_entry_at(unit, offset, &entry); i++) {
+        if (!origin.file && us_entry_has(&entry, US_AT_DECL_FILE))
+            origin.file = us_unit_file(unit->skeleton, entry.values[US_AT_DECL_FILE].number);
+        if (!origin.line)
+            origin.line = (uint32_t)us_entry_number(&entry, US_AT_DECL_LINE);
+        origin.is_external |= us_entry_has(&entry, US_AT_EXTERNAL) &&
+                              (entry.values[US_AT_EXTERNAL].form == DW_FORM_flag_present ||
+                               entry.values[US_AT_EXTERNAL].number);
+        unit = follow(unit, &entry, &offset);
+    }
+    return origin;
 }

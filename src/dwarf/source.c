@@ -124,6 +124,7 @@ size_t us_dwarf_source(struct us_dwarf *dwarf, uint64_t address, bool want_lines
     lines[0] = (struct us_source_line){0};
     for (size_t i = 0; i < count; i++) {
         lines[i] = (struct us_source_line){.function = us_scope_name(unit, scopes[count - 1 - i])};
+        lines[i].definition = scopes[count - 1 - i]->definition;
         /* A caller's line is where it made the call inside it. */
         if (i && want_lines) {
             lines[i].file = us_unit_file(unit, scopes[count - i]->call_file);
@@ -133,4 +134,21 @@ size_t us_dwarf_source(struct us_dwarf *dwarf, uint64_t address, bool want_lines
     /* Assembly has lines but may have no functions. */
     bool has_line = want_lines && us_unit_line(unit, address, &lines[0]);
     return count ? count : has_line;
+}
+
+bool us_dwarf_origin(struct us_dwarf *dwarf, uint64_t address, size_t level,
+                     struct us_origin *origin)
+{
+    struct us_unit *unit = dwarf ? unit_of(dwarf, address) : NULL;
+    struct us_scope *scopes[US_MAX_INLINE_DEPTH];
+    if (!unit || level >= us_unit_scopes(unit, address, scopes))
+        return false;
+    *origin = us_scope_origin(unit, scopes[level]);
+    return true;
+}
+
+struct us_bytes us_dwarf_checksum(struct us_dwarf *dwarf, uint64_t address, const char *path)
+{
+    struct us_unit *unit = dwarf ? unit_of(dwarf, address) : NULL;
+    return unit ? us_unit_checksum(unit, path) : (struct us_bytes){0};
 }

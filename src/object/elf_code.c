@@ -85,8 +85,7 @@ struct us_build_id us_elf_code_build_id(struct us_object *object)
     return binary ? binary->build_id : (struct us_build_id){0};
 }
 
-/* The caller of these two holds names_lock. */
-
+/* The caller holds names_lock. */
 static struct us_stubs *stubs_of(struct us_elf_code *code)
 {
     if (!code->stubs_loaded && code->arch)
@@ -96,14 +95,21 @@ static struct us_stubs *stubs_of(struct us_elf_code *code)
     return code->stubs;
 }
 
-static struct us_dwarf *dwarf_of(struct us_elf_code *code)
+struct us_dwarf *us_elf_code_lock_dwarf(struct us_elf_code *code)
 {
+    us_elf_code_debug(code);
+    pthread_mutex_lock(&code->names_lock);
     if (!code->dwarf_loaded) {
         struct us_dwarf_host host = us_dwarf_host_of(&code->object);
         code->dwarf = us_dwarf_open(&host, code->debug.elf ? code->debug.elf : code->binary.elf);
     }
     code->dwarf_loaded = true;
     return code->dwarf;
+}
+
+void us_elf_code_unlock(struct us_elf_code *code)
+{
+    pthread_mutex_unlock(&code->names_lock);
 }
 
 bool us_elf_code_symbol(struct us_object *object, struct us_code_address at,
@@ -126,14 +132,12 @@ size_t us_elf_code_source(struct us_object *object, struct us_code_address at, b
                           struct us_source_line *lines)
 {
     struct us_elf_code *code = (struct us_elf_code *)object;
-    us_elf_code_debug(code);
-    pthread_mutex_lock(&code->names_lock);
-    size_t count = us_dwarf_source(dwarf_of(code), at.address, want_lines, lines);
-    pthread_mutex_unlock(&code->names_lock);
-    if (count || !want_lines)
+    size_t count = us_dwarf_source(us_elf_code_lock_dwarf(code), at.address, want_lines, lines);
+    us_elf_code_unlock(code);
+    if (count)
         return count;
     us_elf_code_symtab(code);
-    return us_go_line(code->go, at.address, lines) ? 1 : 0;
+    return us_go_source(code->go, at.address, want_lines, lines);
 }
 
 bool us_elf_code_save(struct us_object *object, struct us_error *error)

@@ -42,6 +42,9 @@ const struct us_elf *us_elf_code_binary(struct us_elf_code *code);
 const struct us_elf *us_elf_code_debug(struct us_elf_code *code);
 const struct us_symtab *us_elf_code_symtab(struct us_elf_code *code);
 bool us_elf_code_function(struct us_elf_code *code, uint64_t address, struct us_function *function);
+/* Null when there is no debug information. Unlock after use, in either case. */
+struct us_dwarf *us_elf_code_lock_dwarf(struct us_elf_code *code);
+void us_elf_code_unlock(struct us_elf_code *code);
 
 /* Operations, on link-time addresses. */
 struct us_build_id us_elf_code_build_id(struct us_object *object);

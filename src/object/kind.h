@@ -23,6 +23,8 @@ struct us_object_operations {
     bool (*bias)(struct us_object *object, uint64_t start, uint64_t length, uint64_t file_offset,
                  uint64_t *bias);
     uint32_t (*version)(struct us_object *object, uint64_t address, uint64_t time);
+    /* For a kind that is a struct us_elf_code: makes `at` an address of its file, if one fits. */
+    bool (*place)(struct us_object *object, struct us_code_address *at);
     /* In a live store: the running process in `key` maps the object. */
     void (*capture)(struct us_object *object, const struct us_object_key *key);
 };

@@ -129,6 +129,13 @@ static void capture(struct us_object *object, const struct us_object_key *key)
         us_once_give_up(&code->binary_found); /* the next process to map it may last longer */
 }
 
+static bool place(struct us_object *object, struct us_code_address *at)
+{
+    (void)object;
+    (void)at;
+    return true;
+}
+
 static void finish(struct us_object *object)
 {
     struct user_code *user = (struct user_code *)object;
@@ -140,7 +147,7 @@ static void finish(struct us_object *object)
 #define USER_OPERATIONS                                                                            \
     .state = state_of, .symbol = us_elf_code_symbol, .source = us_elf_code_source,                 \
     .save = us_elf_code_save, .finish = finish, .build_id = us_elf_code_build_id,                  \
-    .module = module_of, .capture = capture
+    .module = module_of, .place = place, .capture = capture
 
 struct us_object *us_user_code_create(struct us_finder *finder, const struct us_object_key *key)
 {

@@ -16,12 +16,21 @@ struct us_binary {
     uint64_t mapping_serial;
 };
 
+/* What views call a function; see profile/labels.h. */
+struct us_label {
+    const char *text;
+    const char *name;    /* without what was added to tell it from others */
+    const char *aliases; /* every other name that it has, each after a newline */
+};
+
 /* One logical frame: an inlined call or the physical function. */
 struct us_line {
-    const char *function; /* demangled unless told not to; null when unknown */
+    const char *function; /* as perf shows it: demangled unless told not to; null when unknown */
     const char *mangled;
     const char *file; /* null when unknown or not asked for */
     uint32_t line;
+    uint32_t definition;          /* as in us_source_line */
+    const struct us_label *label; /* only in a finished tally */
 };
 
 struct us_location {
@@ -29,14 +38,21 @@ struct us_location {
     struct us_code_address code;
     uint64_t symbol_offset; /* of the address in the physical function */
     /* Inlined calls, innermost first, then the physical function: at least one once named. */
-    const struct us_line *lines;
+    struct us_line *lines;
     uint32_t line_count;
+    bool has_start;      /* `symbol_offset` is known, even if the function has no name */
     bool callee_skipped; /* as in us_frame */
 };
 
 static inline const struct us_line *us_location_physical(const struct us_location *location)
 {
     return &location->lines[location->line_count - 1];
+}
+
+/* Where the physical function starts, if that is known. */
+static inline uint64_t us_location_start(const struct us_location *location)
+{
+    return location->code.address - location->symbol_offset;
 }
 
 /* The run-time address in the mapping that stands for the binary; minus one in callers. */

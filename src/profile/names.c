@@ -1,6 +1,7 @@
 #include "profile/names.h"
 
-#include "object/symbols/demangle.h"
+#include "object/details.h"
+#include "profile/identity.h"
 
 struct us_names_options us_names_wanted(const struct us_pipeline *pipeline, bool lines)
 {
@@ -17,10 +18,15 @@ void us_describe(const struct us_names_options *options, struct us_location *loc
     size_t count = 0;
     if (location->binary && location->binary->has_names) {
         struct us_object *object = location->binary->object;
-        if (us_object_symbol(object, location->code, &symbol))
+        struct us_function unnamed = {0};
+        location->has_start = us_object_symbol(object, location->code, &symbol);
+        if (!location->has_start) {
+            location->has_start =
+                options->bounds && us_object_function(object, location->code, &unnamed);
+            symbol = (struct us_symbol){.start = unnamed.start};
+        }
+        if (location->has_start)
             location->symbol_offset = location->code.address - symbol.start;
-        else
-            symbol = (struct us_symbol){0};
         if (options->inlines || options->lines)
             count = us_object_source(object, location->code, options->lines, source);
     }
@@ -40,11 +46,12 @@ void us_describe(const struct us_names_options *options, struct us_location *loc
         line->mangled = source[i].function;
         line->file = source[i].file;
         line->line = source[i].line;
+        line->definition = source[i].definition;
     }
 }
 
 static bool show(struct us_namer *namer, const struct us_names_options *options,
-                 struct us_line *line)
+                 const struct us_location *location, struct us_line *line)
 {
     line->function = line->mangled;
     if (!line->mangled || !options->demangle)
@@ -53,7 +60,7 @@ static bool show(struct us_namer *namer, const struct us_names_options *options,
     if (!number)
         return false;
     if (*number == US_NONE) {
-        const char *shown = us_demangle(&namer->arena, line->mangled);
+        const char *shown = us_demangle_in(location->binary->object, &namer->arena, line->mangled);
         if (!shown || !us_vec_push(&namer->shown, shown))
             return false;
         *number = (uint32_t)(namer->shown.count - 1);
@@ -71,7 +78,7 @@ bool us_name(struct us_namer *namer, const struct us_names_options *options,
         return false;
     for (size_t i = 0; i < count; i++) {
         lines[i] = description->lines[i];
-        if (!show(namer, options, &lines[i]))
+        if (!show(namer, options, location, &lines[i]))
             return false;
     }
     location->lines = lines;
@@ -89,8 +96,8 @@ void us_namer_free(struct us_namer *namer)
 const char *us_line_label(const struct us_location *location, const struct us_line *line,
                           char buffer[US_LABEL_SIZE])
 {
-    if (line->function)
-        return line->function;
+    if (line->label || line->function)
+        return line->label ? line->label->text : line->function;
     if (!location->binary)
         return "[unknown]";
     const char *name = location->binary->name;

@@ -8,6 +8,7 @@
 
 struct us_names_options {
     bool inlines, lines, demangle;
+    bool bounds; /* find where functions without a symbol start */
 };
 
 /* The pipeline's choice of inlined frames and demangling. */
@@ -42,7 +43,8 @@ bool us_name(struct us_namer *namer, const struct us_names_options *options,
              const struct us_description *description, struct us_location *location);
 void us_namer_free(struct us_namer *namer);
 
-/* What every view calls a logical frame: its function, else "[binary]", else "[unknown]". */
+/* What every view calls a logical frame: its label, else its function, else "[binary]", else
+ * "[unknown]". */
 enum { US_LABEL_SIZE = 260 };
 const char *us_line_label(const struct us_location *location, const struct us_line *line,
                           char buffer[US_LABEL_SIZE]);

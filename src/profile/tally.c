@@ -1,10 +1,13 @@
 #include "profile/tally.h"
 
+#include "profile/labels.h"
+
 enum { RECENT_THREADS = 64 };
 
 struct us_tally_index {
     struct us_locations *locations;
     struct us_stack_tree *stacks;
+    struct us_arena labels;
     struct us_strings comms;
     struct us_map threads, rows;
     /* Most nodes have one row at most. That one stays out of the map. */
@@ -28,12 +31,14 @@ static bool init(struct us_tally *tally, struct us_pipeline *pipeline,
     if (!index)
         return false;
     unsigned workers = is_whole_recording ? us_pipeline_options(pipeline)->jobs : 1;
+    struct us_names_options names = us_names_wanted(pipeline, options.lines);
+    names.bounds = true;
     /* A running JIT may not have written a name yet when its code is first sampled. */
-    index->locations = us_locations_create(
-        (struct us_locations_options){.names = us_names_wanted(pipeline, options.lines),
-                                      .workers = workers,
-                                      .name_at_once = is_whole_recording,
-                                      .by_name = options.by_name});
+    index->locations =
+        us_locations_create((struct us_locations_options){.names = names,
+                                                          .workers = workers,
+                                                          .name_at_once = is_whole_recording,
+                                                          .by_name = options.by_name});
     index->stacks = us_stack_tree_create(index->locations, workers);
     return index->locations && index->stacks;
 }
@@ -50,6 +55,7 @@ void us_tally_free(struct us_tally *tally)
     if (index) {
         us_stack_tree_destroy(index->stacks);
         us_locations_destroy(index->locations);
+        us_arena_free(&index->labels);
         us_strings_free(&index->comms);
         us_map_free(&index->threads);
         us_map_free(&index->rows);
@@ -172,6 +178,22 @@ static void choose_event(struct us_tally *tally)
     }
 }
 
+bool us_tallies_label_alike(const struct us_tally *const *tallies, size_t count)
+{
+    struct us_labelled *profiles = calloc(count, sizeof *profiles);
+    for (size_t i = 0; profiles && i < count; i++) {
+        const struct us_tally *tally = tallies[i];
+        struct us_names_options names = us_names_wanted(tally->pipeline, tally->options.lines);
+        profiles[i] = (struct us_labelled){tally->locations,
+                                           tally->location_count,
+                                           {names.demangle, names.inlines || names.lines},
+                                           &tally->index->labels};
+    }
+    bool labelled = profiles && us_label_functions(profiles, count);
+    free(profiles);
+    return labelled;
+}
+
 bool us_tally_finish(struct us_tally *tally)
 {
     if (!us_locations_name_all(tally->index->locations) ||
@@ -180,7 +202,7 @@ bool us_tally_finish(struct us_tally *tally)
     tally->locations = us_locations_all(tally->index->locations, &tally->location_count);
     tally->nodes = us_stack_tree_nodes(tally->index->stacks);
     choose_event(tally);
-    return true;
+    return us_tallies_label_alike(&(const struct us_tally *){tally}, 1);
 }
 
 static bool intern_stack(void *tree, unsigned worker, const struct us_sample *sample,

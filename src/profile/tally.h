@@ -70,6 +70,10 @@ bool us_tally_add(struct us_tally *tally, const struct us_sample *sample);
 /* Names what is new, and makes the tally ready for a view. More may be added afterwards. */
 bool us_tally_finish(struct us_tally *tally);
 
+/* Labels the functions of finished tallies alike, so that they can be compared. That holds until
+ * one of them is finished again. */
+bool us_tallies_label_alike(const struct us_tally *const *tallies, size_t count);
+
 /* Adds the samples of `from`, which is finished, and finishes `into`. `events` gives the index in
  * `into` of each event of `from`, or US_NONE to leave it out; null keeps the indexes. */
 bool us_tally_merge(struct us_tally *into, const struct us_tally *from, const uint32_t *events);

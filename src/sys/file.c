@@ -124,7 +124,8 @@ static bool map_descriptor(struct us_file *file, int fd)
                              .storage = size ? US_FILE_MAPPED : US_FILE_BORROWED,
                              .device = status.st_dev,
                              .inode = status.st_ino,
-                             .changed = status.st_ctime};
+                             .changed = status.st_ctime,
+                             .modified = us_modified(&status)};
     return true;
 }
 

@@ -6,14 +6,22 @@
 #include "base/error.h"
 
 #include <limits.h>
+#include <sys/stat.h>
 
 /* A zeroed file is empty, and so is one that failed to open. */
 struct us_file {
     struct us_bytes bytes;
     enum { US_FILE_BORROWED, US_FILE_MAPPED, US_FILE_ALLOCATED } storage;
     uint64_t device, inode;
-    int64_t changed; /* ctime, in seconds */
+    int64_t changed;  /* ctime, in seconds */
+    int64_t modified; /* mtime, in nanoseconds */
 };
+
+static inline int64_t us_modified(const struct stat *status)
+{
+    return (int64_t)((uint64_t)status->st_mtim.tv_sec * 1000000000 +
+                     (uint64_t)status->st_mtim.tv_nsec);
+}
 
 /* These return false and set errno on failure. */
 

@@ -1,4 +1,5 @@
 """`unspool report` on recordings whose costs are known."""
+import os
 import re
 import unicodedata
 
@@ -58,7 +59,8 @@ class Tables(ShopTest):
         self.assertEqual(rows, [["7.00%", "7.00 ms", "7", f"{self.dir}/shop.c:14", "draw"]])
 
     def test_having_no_own_code_is_an_error(self):
-        self.assertIn(b"-g", self.unspool("report", "--own", status=1).stderr)
+        self.record({"kernel:sys_write": 1})
+        self.assertIn(b"--own=PATH", self.unspool("report", "--own", status=1).stderr)
 
     def test_threads_and_processes(self):
         recording = self.add(self.begin(pids=(7, 20)), {"main": 5})
@@ -126,6 +128,7 @@ class Source(ShopTest):
         clean = self.view("report", "--source", "digit")
         self.assertIn("5      SPOT(digit);\n", clean)
         self.source.write_bytes(b"\xef\xbb\xbf" + self.source.read_bytes().replace(b"\n", b"\r\n"))
+        os.utime(self.source, (0, 1))
         self.assertEqual(self.view("report", "--source", "digit"), clean)
 
     def test_a_moved_or_changed_file(self):

@@ -2,6 +2,7 @@
 
 #include "analysis/function_name.h"
 #include "base/error.h"
+#include "object/symbols/spelling.h"
 
 #include <string.h>
 
@@ -32,30 +33,31 @@ TEST(template_arguments_go_and_operators_stay)
     }
 }
 
-TEST(only_what_changes_between_builds_is_dropped)
+TEST(only_what_toolchains_append_is_dropped)
 {
     static const char *const cases[][2] = {
         {"parse.constprop.0.isra.12", "parse"},
         {"parse.part.3.cold", "parse"},
         {"parse.llvm.8817263541", "parse"},
-        {"ns::parse [clone .isra.0] [clone .cold]", "ns::parse"},
-        {"app::parse::h0123456789abcdef", "app::parse"},
-        {"app::parse::h0123456789abcdef.llvm.7", "app::parse"},
-        {"app::parse::h0123456789abcdeg", "app::parse::h0123456789abcdeg"},
+        {"_ZN2ns5parseEv.lto_priv.0", "_ZN2ns5parseEv"},
+        {"cfree@GLIBC_2.2.5", "cfree"},
+        {"memcpy@@GLIBC_2.14", "memcpy"},
+        {"puts@plt", "puts@plt"},
+        {"main.part", "main.part"},
         {"main.run.func1.2", "main.run.func1.2"},
         {"[libc.so.6]", "[libc.so.6]"},
         {".cold", ".cold"},
         {"123", "123"},
     };
     for (size_t i = 0; i < US_COUNT_OF(cases); i++)
-        assert_int_equal(us_stable_name_length(cases[i][0]), strlen(cases[i][1]));
+        assert_int_equal(us_written_length(cases[i][0]), strlen(cases[i][1]));
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(template_arguments_go_and_operators_stay),
-        cmocka_unit_test(only_what_changes_between_builds_is_dropped),
+        cmocka_unit_test(only_what_toolchains_append_is_dropped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

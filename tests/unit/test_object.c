@@ -73,6 +73,21 @@ TEST(names_are_demangled_without_parameters)
         {"_ZN4core3ptr23drop_in_place$LT$u8$GT$17h0123456789abcdefE",
          "core::ptr::drop_in_place<u8>"},
         {"_RNvNtCs1234_7mycrate3foo3bar", "mycrate::foo::bar"},
+        {"camlShop__$2b$21_81", "Shop.+!_81"},
+        {"camlShop.total_5", "Shop.total_5"},
+        {"caml_alloc", "caml_alloc"},
+        {"Ljava/util/Arrays;fill([[ILa/B;)V", "java.util.Arrays.fill(int[][], a.B)"},
+        {"Lost;(", "Lost;("},
+        {"_D4shop5totalFiZl", "shop.total"},
+        {"_D4shop__T3sumTiZQhFiZi", "shop.sum!(int).sum"},
+        {"_DYNAMIC", "_DYNAMIC"},
+        {"shop__total", "shop__total"},
+        /* Clang's constraints, and substitutions that count their parts. */
+        {"_Z5twiceITkSt8integraliET_S0_", "twice<int>"},
+        {"_Z3cstITnDaLi3EEiv", "cst<3>"},
+        {"_Z2sqIiQrQT__XplfL0p_fL0p_XmlfL0p_fL0p_RSt7same_asIS0_EEES0_S0_", "sq<int>"},
+        {"_ZNH1W3getITkSt14floating_pointdEET_RS_S1_", "W::get<double>"},
+        {"_Z1fITkN2ns1CI1AEE1BS2_Evv", "f<B, A>"},
     };
     struct us_arena arena = {0};
     for (size_t i = 0; i < US_COUNT_OF(pairs); i++)

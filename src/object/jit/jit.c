@@ -145,7 +145,7 @@ static size_t line_at(struct us_object *object, struct us_code_address at, bool 
     const struct us_named_code *code = us_code_history_code(&table->history, at.version);
     const struct us_jit_line *found = code ? us_jit_table_line(table, code, at.address) : NULL;
     if (found)
-        *line = (struct us_source_line){code->name, found->file, found->line};
+        *line = (struct us_source_line){code->name, found->file, .line = found->line};
     pthread_mutex_unlock(&((struct us_jit *)object)->lock);
     return found ? 1 : 0;
 }

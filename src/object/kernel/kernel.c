@@ -258,15 +258,20 @@ static bool symbol_at(struct us_object *object, struct us_code_address at, struc
     return true;
 }
 
+static bool place(struct us_object *object, struct us_code_address *at)
+{
+    struct kernel_code *self = (struct kernel_code *)object;
+    /* Neither the code nor the debug sections of a module are relocated. */
+    if (at->version || object->key.kind != US_OBJECT_KERNEL || !is_in_binary(self))
+        return false;
+    at->address -= self->binary_shift;
+    return true;
+}
+
 static size_t source_at(struct us_object *object, struct us_code_address at, bool want_lines,
                         struct us_source_line *lines)
 {
-    struct kernel_code *self = (struct kernel_code *)object;
-    /* The debug sections of a module are not relocated. */
-    if (at.version || object->key.kind != US_OBJECT_KERNEL || !is_in_binary(self))
-        return 0;
-    at.address -= self->binary_shift;
-    return us_elf_code_source(object, at, want_lines, lines);
+    return place(object, &at) ? us_elf_code_source(object, at, want_lines, lines) : 0;
 }
 
 static struct us_build_id build_id_of(struct us_object *object)
@@ -292,7 +297,8 @@ struct us_object *us_kernel_code_create(struct us_kernel *kernel, const struct u
                                                            save,
                                                            us_elf_code_finish,
                                                            .build_id = build_id_of,
-                                                           .version = version_at};
+                                                           .version = version_at,
+                                                           .place = place};
     struct kernel_code *self = us_elf_code_create(sizeof *self, &operations, kernel->finder, key);
     if (!self)
         return NULL;

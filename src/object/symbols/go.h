@@ -10,6 +10,8 @@ struct us_go_table *us_go_open(const struct us_elf *binary, struct us_diagnostic
 /* Both take a null table. */
 bool us_go_function(const struct us_go_table *table, uint64_t address,
                     struct us_function *function);
-bool us_go_line(const struct us_go_table *table, uint64_t address, struct us_source_line *line);
+/* The inlined calls at an address, innermost first, then the physical function. Says how many. */
+size_t us_go_source(const struct us_go_table *table, uint64_t address, bool want_lines,
+                    struct us_source_line lines[US_MAX_INLINE_DEPTH]);
 
 #endif

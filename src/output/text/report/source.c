@@ -1,7 +1,7 @@
 /* A function's source, with the cost of each line. */
 #include "output/text/report/parts.h"
 
-#include "output/text/report/source_file.h"
+#include "analysis/source_text.h"
 
 #include <inttypes.h>
 
@@ -80,20 +80,47 @@ static void put_line(const struct us_report *report, const struct line *line, co
 }
 
 /* Shows the lines from `first` up to `end`, none of which has a cost. */
-static void put_context(const struct us_report *report, struct us_source_file *file, uint64_t first,
-                        uint64_t end)
+static void put_context(const struct us_report *report, const struct us_source_text *file,
+                        uint64_t first, uint64_t end)
 {
-    for (uint64_t number = first; number < end && us_source_file_seek(file, number); number++)
-        put_line(report, &(struct line){.number = (uint32_t)number}, file->text);
+    char buffer[US_SOURCE_LINE_SIZE];
+    for (uint64_t number = first; number < end && us_source_text_line(file, number, buffer);
+         number++)
+        put_line(report, &(struct line){.number = (uint32_t)number}, buffer);
 }
 
-static void put_file(const struct us_report *report, const struct line *lines, size_t count)
+/* A frame of the subject that is in the file. */
+static const struct us_line *find_frame(const struct us_report *report, const char *path,
+                                        const struct us_location **location)
+{
+    const struct us_calltree *tree = &report->tree;
+    const char *name = NULL;
+    for (size_t i = 0; i < tree->sites.count && !name; i++) {
+        const struct us_call_site *site = &tree->sites.items[i];
+        if (report->chosen[site->function] && us_calltree_text(tree, site->file) == path)
+            name = us_calltree_text(tree, tree->functions.items[site->function].name);
+    }
+    for (size_t i = 0; name && i < report->tally->location_count; i++) {
+        *location = &report->tally->locations[i];
+        for (const struct us_line *line = (*location)->lines;
+             line <= us_location_physical(*location); line++)
+            if (line->file && strcmp(line->file, path) == 0 && strcmp(line->label->text, name) == 0)
+                return line;
+    }
+    return NULL;
+}
+
+static bool put_file(const struct us_report *report, const struct line *lines, size_t count)
 {
     const struct us_terminal *terminal = report->terminal;
     const char *path = us_calltree_text(&report->tree, lines->file);
-    struct us_source_file file;
-    bool found =
-        us_source_file_open(&file, path, report->options->source_dir, report->options->symfs);
+    const struct us_location *location;
+    const struct us_line *frame = find_frame(report, path, &location);
+    struct us_source_places places = {report->options->source_dir, report->options->symfs};
+    struct us_source_text file = {0};
+    bool has_memory = !frame || us_source_text_open(&file, report->tally, location, frame,
+                                                    lines[count - 1].number, places);
+    bool found = file.state == US_SOURCE_FOUND;
     us_put_style(terminal, US_STYLE_BOLD);
     us_put_format(terminal->sink, "%7s %7s %6s  ", "Total", "Self", "Line");
     us_put_cell(terminal, (struct us_cell){*path ? path : "[no file]", US_CELL_PATH},
@@ -102,7 +129,6 @@ static void put_file(const struct us_report *report, const struct line *lines, s
     us_put_char(terminal->sink, '\n');
 
     uint64_t next = 1; /* the first line not yet shown */
-    bool complete = true;
     for (const struct line *line = lines; line < lines + count; line++) {
         if (line->number == 0) {
             put_line(report, line, "[code that belongs to no line]");
@@ -116,16 +142,16 @@ static void put_file(const struct us_report *report, const struct line *lines, s
             from = next;
         }
         put_context(report, &file, from, line->number);
-        complete = us_source_file_seek(&file, line->number);
-        put_line(report, line, complete ? file.text : "");
+        char buffer[US_SOURCE_LINE_SIZE];
+        put_line(report, line, us_source_text_line(&file, line->number, buffer) ? buffer : "");
         next = (uint64_t)line->number + 1;
     }
     if (next > 1)
         put_context(report, &file, next, next + CONTEXT);
-    if (!complete)
-        us_put(terminal->sink, found ? "This file is too short: it changed after the build.\n"
-                                     : "This file is not here: give --source-dir.\n");
-    us_source_file_close(&file);
+    if (!found && next > 1)
+        us_put_format(terminal->sink, "This file %s.\n", us_source_trouble(file.state));
+    us_source_text_close(&file);
+    return has_memory;
 }
 
 bool us_put_report_source(const struct us_report *report)
@@ -136,7 +162,7 @@ bool us_put_report_source(const struct us_report *report)
         while (end < lines.all.count && lines.all.items[end].file == lines.all.items[first].file)
             end++;
         us_put(report->terminal->sink, first ? "\n" : "");
-        put_file(report, &lines.all.items[first], end - first);
+        found = put_file(report, &lines.all.items[first], end - first);
     }
     us_vec_free(&lines.all);
     us_map_free(&lines.numbers);
