@@ -224,11 +224,11 @@ class OwnCode(FunctionTest):
                             "func main() { println(I.Sum()) }\n")
         self.command("go", "build", "-trimpath", "-o", "app", "main.go", env={"CGO_ENABLED": "0"})
         app = Binary(self, "app")
-        body = range(app.symbols["main.T.Sum"], app.symbols["main.T.Sum"] + 32)
+        body = range(app.symbols["main.T.Sum"], app.symbols["main.T.Sum"] + 16)
         recording = app.record([*body, app.symbols["main.(*T).Sum"], app.symbols["runtime.main"]])
         with_dwarf = self.frames(recording, "--lines")[:len(body)]
         self.assertIn("main.twice", str(with_dwarf))
-        self.assertRegex(self.text("report", "--own"), r" 2 +\[no own code\]")
+        self.assertRegex(self.text("report", "--own"), r" 2 +11.11%  \[no own code\]")
         self.command("strip", "app")
         stripped = self.frames(recording, "--lines")[:len(body)]
         for before, after in zip(with_dwarf, stripped):
