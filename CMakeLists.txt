@@ -36,6 +36,7 @@ include(cmake/dependencies.cmake)
 function(unspool_sources result)
   list(TRANSFORM ARGN REPLACE "(.+)" "src/\\1/*.[cS]" OUTPUT_VARIABLE patterns)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+  list(FILTER sources EXCLUDE REGEX "\\.bpf\\.c$") # see cmake/parts/bpf.cmake
   set(${result} ${sources} PARENT_SCOPE)
 endfunction()
 

@@ -226,8 +226,13 @@ static struct us_stack stack_beside(const struct us_stack *stack)
 static void unwind_dump(const struct recovery *recovery, struct us_stack *stack)
 {
     const struct us_sample_fields *fields = &recovery->sample->fields;
-    us_unwind(recovery->unwinder, &recovery->snapshot, stack);
-    recovery->sample->stack_pointer = recovery->snapshot.stack.address;
+    struct us_snapshot snapshot = recovery->snapshot;
+    if (fields->red_zone)
+        snapshot.stack = (struct us_memory){
+            snapshot.stack.address - fields->red_zone,
+            {fields->stack.data - fields->red_zone, fields->stack.size + fields->red_zone}};
+    us_unwind(recovery->unwinder, &snapshot, stack);
+    recovery->sample->stack_pointer = snapshot.stack.address;
     if (stack->end == US_END_ROOT)
         return;
     if (fields->trailer.present) {

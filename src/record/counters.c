@@ -1,5 +1,6 @@
 #include "record/counters.h"
 
+#include "record/bpf/pieces.h"
 #include "record/negotiate.h"
 #include "record/pmu.h"
 #include "record/refusal.h"
@@ -126,6 +127,23 @@ static bool add_counter(const struct opening *opening, struct us_channel *channe
     return false;
 }
 
+/* The program goes on at once, since a thread that starts before then inherits none. */
+static bool add_sampler(const struct opening *opening, struct us_channel *channel, size_t event,
+                        struct place place)
+{
+    const struct us_event_spec *spec = &opening->plan->events.items[event];
+    struct perf_event_attr attr = spec->attr;
+    if (spec->program)
+        attr.sample_stack_user = US_LABEL_SIZE;
+    size_t index = channel->counters.count;
+    if (!add_counter(opening, channel, spec->name, event, &attr, place))
+        return false;
+    return !spec->program || index == channel->counters.count ||
+           !ioctl(channel->counters.items[index].descriptor, PERF_EVENT_IOC_SET_BPF,
+                  spec->program) ||
+           us_fail_errno(opening->error, "cannot attach the BPF collector to %s", spec->name);
+}
+
 static bool add_samplers(const struct opening *opening, struct us_channel *channel, unsigned cpu)
 {
     const struct us_target *target = opening->target;
@@ -133,11 +151,11 @@ static bool add_samplers(const struct opening *opening, struct us_channel *chann
         const struct us_event_spec *spec = &opening->plan->events.items[event];
         for (size_t i = 0; samples_on(opening, spec, cpu) && i < target->tasks.count; i++) {
             struct place place = {&target->tasks.items[i], cpu, us_target_cgroup(target, event)};
-            if (place.task->sampled &&
-                !add_counter(opening, channel, spec->name, event, &spec->attr, place))
+            if (place.task->sampled && !add_sampler(opening, channel, event, place))
                 return false;
         }
     }
+    channel->cpu = cpu;
     channel->has_samples = channel->counters.count != 0;
     return true;
 }

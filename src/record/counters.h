@@ -18,6 +18,7 @@ struct us_counter {
 struct us_channel {
     struct us_ring ring;
     US_VEC(struct us_counter) counters;
+    unsigned cpu;
     bool has_samples;
 };
 

@@ -18,6 +18,7 @@ enum {
 struct watch {
     size_t counter; /* the one that is polled; those before it have hung up */
     uint64_t lost;
+    struct us_labeller labeller;
 };
 
 struct work {
@@ -63,15 +64,20 @@ static bool copy_record(struct work *work, struct watch *watch, struct us_bytes 
         return true;
     if (record.type == PERF_RECORD_LOST)
         watch->lost += us_record_lost(&record);
-    if (record.type == PERF_RECORD_SAMPLE && us_parse_sample(&record, &sample) &&
-        sample.user_regs.values.count &&
+    const struct us_piece_format *pieces = &work->drain->collector->format;
+    if (record.type == PERF_RECORD_SAMPLE && !us_piece_in(pieces, &record).size &&
+        us_parse_sample(&record, &sample) && sample.user_regs.values.count &&
+        sample.stack_room > US_LABEL_SIZE &&
         (sample.stack.size < sample.stack_room ||
          (work->overloaded && sample.stack.size > US_CUT_DUMP_SIZE)))
         return copy_sample(work, bytes, &sample);
     uint8_t *copy = us_backlog_append(work->drain->backlog, bytes.size);
-    if (copy)
-        memcpy(copy, bytes.data, bytes.size);
-    return copy != NULL;
+    if (!copy)
+        return false;
+    memcpy(copy, bytes.data, bytes.size);
+    if (pieces->cookie)
+        us_label_record(pieces, &watch->labeller, &record, copy);
+    return true;
 }
 
 static bool drain_round(struct work *work, bool with_samples)
@@ -138,7 +144,8 @@ static void count_losses(struct work *work)
 {
     for (size_t i = 0; i < work->count; i++) {
         uint64_t reported = work->watches[i].lost;
-        uint64_t counted = us_channel_lost(&work->channels[i]);
+        uint64_t counted =
+            us_channel_lost(&work->channels[i]) + us_collector_lost(work->drain->collector, i);
         uint64_t unreported = counted > reported ? counted - reported : 0;
         work->drain->unreported_loss += unreported;
         if (!work->channels[i].has_samples)

@@ -4,7 +4,7 @@
 #define US_RECORD_DRAIN_H
 
 #include "record/backlog.h"
-#include "record/counters.h"
+#include "record/bpf/collector.h"
 
 #include <pthread.h>
 
@@ -18,6 +18,7 @@ enum { US_CUT_DUMP_SIZE = 1024 };
 struct us_drain {
     /* Set by the caller. */
     struct us_counters *counters;
+    const struct us_collector *collector;
     const struct us_recording *recording;
     struct us_backlog *backlog;
     uint64_t deadline; /* zero for none */

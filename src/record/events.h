@@ -2,22 +2,9 @@
 #ifndef US_RECORD_EVENTS_H
 #define US_RECORD_EVENTS_H
 
-#include "record/system.h"
-
-#include <linux/perf_event.h>
+#include "record/event_spec.h"
 
 enum { US_MAX_EVENTS = 256 };
-
-struct us_event_spec {
-    char name[256];
-    /* What to count: the type, the configs, the modifiers, and a rate if the name gave one. */
-    struct perf_event_attr attr;
-    bool modes_chosen; /* by :u, :k or :h, so that there is no falling back on user mode */
-    bool most_precise; /* :P */
-    bool cpus_limited; /* its PMU serves only `cpus` */
-    struct us_cpu_set cpus;
-    char tracepoint[256]; /* "SYSTEM/NAME", or empty */
-};
 
 struct us_event_specs {
     struct us_event_spec *items;

@@ -1,6 +1,7 @@
 #include "record/live.h"
 
 #include "perfdata/read/order.h"
+#include "record/bpf/stacks.h"
 #include "record/drain.h"
 #include "record/header.h"
 #include "record/off_cpu.h"
@@ -18,6 +19,9 @@ struct live {
     struct us_target target;
     struct us_plan plan;
     struct us_counters counters;
+    struct us_collector collector;
+    const char *bpf_obstacle;
+    struct us_stacks stacks;
     struct us_drain drain;
     struct us_order *order;
     struct us_off_cpu off_cpu;
@@ -152,7 +156,10 @@ static enum us_next next_in_order(struct live *live, struct us_record *record,
 {
     enum us_next found;
     while ((found = us_order_pop(live->order, record, error)) == US_NEXT_ITEM) {
-        found = live->off_cpu.event ? us_off_cpu_filter(&live->off_cpu, record, error) : found;
+        struct us_assembled assembled;
+        found = us_stacks_take(&live->stacks, record, &assembled, error);
+        if (found == US_NEXT_ITEM && live->off_cpu.event)
+            found = us_off_cpu_filter(&live->off_cpu, record, error);
         if (found != US_NEXT_DONE)
             break;
     }
@@ -195,6 +202,8 @@ static void close_live(struct us_source *source)
     struct live *live = (struct live *)source;
     us_drain_join(&live->drain);
     us_counters_close(&live->counters);
+    us_collector_close(&live->collector);
+    us_stacks_free(&live->stacks);
     us_off_cpu_free(&live->off_cpu);
     if (live->order)
         us_order_destroy(live->order);
@@ -218,6 +227,42 @@ static const char *find_tracing(char path[PATH_MAX])
     return path;
 }
 
+/* Whoever asks for dumps of a size, or for frame pointers, gets those. */
+static bool wants_collector(const struct us_live_options *options)
+{
+    return getenv("UNSPOOL_BPF") && !options->no_bpf && !options->frame_pointers &&
+           !options->dumps_only && !options->dump_size && !options->off_cpu;
+}
+
+/* If anything stands in the way, it leaves nothing open and the plan as it was. */
+static bool open_with_collector(struct live *live)
+{
+    struct us_plan plan = live->plan;
+    struct us_error error;
+    plan.events = (struct us_event_specs){0};
+    for (size_t i = 0; i < live->plan.events.count; i++)
+        if (!us_vec_push(&plan.events, live->plan.events.items[i])) {
+            us_plan_free(&plan);
+            return false;
+        }
+    const char *obstacle = us_collector_load(&live->collector, &plan, &live->target);
+    if (!obstacle)
+        obstacle =
+            us_counters_open(&live->counters, &plan, &live->target, live->options.ring_size, &error)
+                ? us_collector_connect(&live->collector, &plan, &live->counters)
+                : "the kernel would not attach it to these events";
+    live->bpf_obstacle = obstacle;
+    us_plan_free(obstacle ? &plan : &live->plan);
+    if (obstacle) {
+        us_counters_close(&live->counters);
+        us_collector_close(&live->collector);
+        return false;
+    }
+    live->plan = plan;
+    live->recording.recorder_version = "unspool " UNSPOOL_VERSION_TEXT US_BPF_REMARK;
+    return true;
+}
+
 static bool open_events(struct live *live, struct us_error *error)
 {
     char tracing[PATH_MAX];
@@ -237,7 +282,8 @@ static bool open_events(struct live *live, struct us_error *error)
                        "more cgroups than events: the first cgroup goes with the first event, and "
                        "so on");
     uint32_t dump_size = live->plan.events.items[0].attr.sample_stack_user;
-    if (!us_counters_open(&live->counters, &live->plan, &live->target, live->options.ring_size,
+    if (!(wants_collector(&live->options) && open_with_collector(live)) &&
+        !us_counters_open(&live->counters, &live->plan, &live->target, live->options.ring_size,
                           error))
         return false;
     if (live->plan.events.items[0].attr.sample_stack_user < dump_size)
@@ -245,8 +291,10 @@ static bool open_events(struct live *live, struct us_error *error)
                 "ring buffers of %zu KiB leave room for stack dumps of only %u bytes; see -m and "
                 "`ulimit -l`",
                 live->counters.ring_size / 1024, live->plan.events.items[0].attr.sample_stack_user);
+    live->stacks = (struct us_stacks){.format = live->collector.format, .kernel = host.kernel};
     return us_describe_events(&live->recording, &live->plan, &live->target, &live->counters,
-                              host.folders.tracing, error);
+                              host.folders.tracing, error) &&
+           us_collector_add_ids(&live->collector, &live->recording, error);
 }
 
 static bool prepare_queues(struct live *live, struct us_error *error)
@@ -256,6 +304,7 @@ static bool prepare_queues(struct live *live, struct us_error *error)
     live->order = us_order_create(&live->recording);
     live->drain =
         (struct us_drain){.counters = &live->counters,
+                          .collector = &live->collector,
                           .recording = &live->recording,
                           .backlog = us_backlog_create(),
                           .may_cut_dumps = !live->options.dumps_only && !live->options.keep_dumps};
@@ -329,6 +378,13 @@ uint64_t us_live_peak_rate(const struct us_source *source)
 {
     const struct live *live = (const struct live *)source;
     return live->plan.samples_per_second * live->target.cpus.count;
+}
+
+bool us_live_uses_bpf(const struct us_source *source, const char **obstacle)
+{
+    const struct live *live = (const struct live *)source;
+    *obstacle = live->bpf_obstacle;
+    return live->collector.loaded;
 }
 
 size_t us_live_ring_size(const struct us_source *source)

@@ -22,6 +22,8 @@ bool us_live_dump_was_cut(const struct us_event *event, const struct us_sample_f
 size_t us_live_backlog(struct us_source *source);
 /* Samples a second if every CPU is busy. */
 uint64_t us_live_peak_rate(const struct us_source *source);
+/* If not, `*obstacle` says why, as a clause; it is null where the options ruled it out. */
+bool us_live_uses_bpf(const struct us_source *source, const char **obstacle);
 /* Bytes for each CPU. */
 size_t us_live_ring_size(const struct us_source *source);
 

@@ -29,6 +29,7 @@ struct us_live_options {
     bool frame_pointers; /* the kernel's chain, and only enough besides to repair it */
     bool dumps_only;     /* nobody will unwind now, so leave out the kernel's user chain */
     bool keep_dumps;     /* those that cannot be unwound may be stored, so never cut them */
+    bool no_bpf;         /* take the kernel's own dumps even where BPF is allowed */
     uint32_t dump_size;
     const char *user_regs, *intr_regs; /* names; "" is all of them */
 

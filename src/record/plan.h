@@ -11,6 +11,8 @@
 struct us_plan {
     struct us_event_specs events; /* the off-CPU one comes last */
     bool default_event, off_cpu;
+    uint64_t wait_period; /* nanoseconds; shorter waits may be sampled. Zero without waits. */
+    bool wakers;
     /* Registers in the attrs that nobody named, and that an event may refuse. */
     uint64_t optional_user_regs, optional_intr_regs, extended_intr_regs;
     uint64_t samples_per_second; /* on one busy CPU; a guess where no frequency says so */

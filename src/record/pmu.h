@@ -2,7 +2,7 @@
 #ifndef US_RECORD_PMU_H
 #define US_RECORD_PMU_H
 
-#include "record/events.h"
+#include "record/event_spec.h"
 
 /* Fills in the event PMU/TERMS/. A term is NAME or NAME=NUMBER; `terms` is taken apart. */
 bool us_pmu_event(const char *folder, const char *pmu, char *terms, struct us_event_spec *spec,

@@ -13,6 +13,8 @@ struct us_live_status {
     uint64_t ends[US_END_COUNT]; /* of the samples that were unwound */
     uint64_t raw;                /* samples that were not */
     size_t ring_size;
+    bool uses_bpf;
+    const char *bpf_obstacle; /* see us_live_uses_bpf() */
     /* Once the steps are done. A command that we had to end counts as a success. */
     int wait_status;
 };

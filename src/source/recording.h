@@ -75,6 +75,9 @@ struct us_recording {
     struct us_arena arena; /* holds the events, and whatever else should live as long */
 };
 
+/* Ends the recorder's version when the BPF collector copied the stacks. */
+#define US_BPF_REMARK " with BPF"
+
 /* Building a recording, starting from a zeroed one with its name and byte order set. These copy
  * what they are given. `raw_attr` is a perf_event_attr; a null `name` is made from it. */
 struct us_event *us_recording_add_event(struct us_recording *recording, struct us_bytes raw_attr,

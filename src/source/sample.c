@@ -1,5 +1,6 @@
 #include "source/sample.h"
 
+#include "source/annex.h"
 #include "source/layout.h"
 
 /* Keeps the cursor in registers. */
@@ -179,6 +180,28 @@ static bool read_trailer(struct us_cursor rest, struct us_sample_fields *sample)
     return true;
 }
 
+/* True if `rest` is an annex. */
+static bool read_annex(struct us_cursor rest, struct us_sample_fields *sample)
+{
+    if (rest.failed || rest.offset != us_size_in_header(rest.data, rest.big_endian))
+        return false;
+    struct us_annex annex;
+    annex.runtime_size = us_read_u32(&rest);
+    annex.red_zone = us_read_u32(&rest);
+    annex.stack_size = us_read_u32(&rest);
+    us_cursor_skip(&rest, sizeof annex.unused);
+    struct us_bytes runtime = us_read_bytes(&rest, us_align8(annex.runtime_size));
+    us_cursor_skip(&rest, annex.red_zone);
+    struct us_bytes stack = us_read_bytes(&rest, annex.stack_size);
+    if (rest.failed)
+        return false;
+    sample->runtime = (struct us_bytes){runtime.data, annex.runtime_size};
+    sample->red_zone = annex.red_zone;
+    sample->stack = stack;
+    sample->stack_room = annex.stack_size + 1; /* it ends where the stack does */
+    return true;
+}
+
 /* For a task with registers but no room for a dump, as when it exits, the kernel writes the valid
  * size of the dump although it left no space for it: later fields are a word late, and the last
  * word is lost. Only interrupt registers, whose ABI is never none, let us see that it happened. */
@@ -204,7 +227,7 @@ static bool reread_shifted(struct us_cursor cursor, const struct us_attr *attr,
 static bool explain_ending(struct us_cursor rest, const struct us_attr *attr,
                            struct us_sample_fields *sample, struct us_sample_layout *layout)
 {
-    if (read_trailer(rest, sample))
+    if (read_trailer(rest, sample) || read_annex(rest, sample))
         return true;
     struct us_cursor again =
         us_cursor_over((struct us_bytes){rest.data, rest.size}, rest.big_endian);
@@ -228,9 +251,9 @@ INLINE bool parse(const struct us_record *record, struct us_sample_fields *sampl
     us_cursor_skip(&cursor, US_RECORD_HEADER_SIZE);
     read_identity(&cursor, attr, sample);
     sample->read = sample->chain = sample->branches = (struct us_words){0};
-    sample->raw = sample->stack = (struct us_bytes){0};
+    sample->raw = sample->stack = sample->runtime = (struct us_bytes){0};
     sample->user_regs = (struct us_recorded_regs){0};
-    sample->stack_room = 0;
+    sample->stack_room = sample->red_zone = 0;
     sample->trailer = (struct us_trailer){0};
 
     if (type & PERF_SAMPLE_READ)

@@ -39,6 +39,9 @@ struct us_sample_fields {
     struct us_recorded_regs user_regs, intr_regs;
     struct us_bytes stack; /* the valid part of the dump */
     uint32_t stack_room;   /* the size that was set aside for it */
+    /* Only while recording with the BPF collector; see source/annex.h. */
+    uint32_t red_zone;       /* so many bytes before `stack` are the memory below SP */
+    struct us_bytes runtime; /* what the collector found of a language runtime, at that instant */
     struct us_trailer trailer;
 };
 

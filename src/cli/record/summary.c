@@ -112,6 +112,11 @@ static void note_gaps(const struct us_record_status *status)
                  us_percent((double)status->session.lost,
                             (double)(status->session.lost + status->session.samples)),
                  status->session.ring_size / 1024);
+    if (status->session.bpf_obstacle &&
+        (status->session.lost + status->session.ends[US_END_STACK_TRUNCATED]) * 1000 >
+            status->session.samples)
+        cli_note("the BPF collector copies whole stacks and loses fewer, but %s",
+                 status->session.bpf_obstacle);
     if (status->session.throttles)
         cli_note("the kernel throttled sampling %s times, which leaves gaps; lower the rate",
                  us_format_count(count, status->session.throttles));
@@ -143,8 +148,8 @@ void cli_summarize_record(const struct us_record_options *options,
 {
     char line[LINE_SIZE];
     bool piped = !strcmp(options->output, "-");
-    cli_note("wrote %s: %s", piped ? "standard output" : options->output,
-             describe(line, options, status, false));
+    cli_note("wrote %s: %s (%s BPF)", piped ? "standard output" : options->output,
+             describe(line, options, status, false), status->session.uses_bpf ? "with" : "without");
     note_gaps(status);
     if (piped)
         return;

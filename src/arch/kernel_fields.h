@@ -1,0 +1,11 @@
+/* For the BPF collector: a field of the kernel's that only one CPU has, for each CPU that it
+ * serves. See arch/user_state.bpf.h. */
+#ifndef US_ARCH_KERNEL_FIELDS_H
+#define US_ARCH_KERNEL_FIELDS_H
+
+#define US_CPU_FIELDS(X)                                                                           \
+    X(X86_64_THREAD_POINTER, "task_struct.thread.fsbase")                                          \
+    X(ARM64_THREAD_POINTER, "task_struct.thread.uw.tp_value")                                      \
+    X(POWERPC64_ONLY, "pt_regs.softe")
+
+#endif

@@ -1,0 +1,89 @@
+/* For BPF programs: where each kernel keeps a thread's user registers. One object serves them all,
+ * as the recorder says which of the fields in arch/kernel_fields.h exist. The file that includes
+ * this defines HAS_FIELD(), FIELD() and kernel_word(). */
+#ifndef US_ARCH_USER_STATE_BPF_H
+#define US_ARCH_USER_STATE_BPF_H
+
+#include <linux/perf_event.h>
+
+struct us_user_stack {
+    uint64_t pointer;
+    uint64_t red_zone; /* bytes below it that a function may use, and no signal overwrites */
+};
+
+/* Words of the saved registers. */
+enum { US_X86_64_SP = 19, US_POWERPC_SP = 1, US_POWERPC_TP = 13 };
+enum { US_ARM64_SP = 31, US_ARM64_PC, US_ARM64_PSTATE, US_ARM_SP = 13, US_ARM_PC = 15 };
+enum { US_ARM64_AARCH32_STATE = 0x10, US_POWERPC_TP_BIAS = 0x7000 };
+
+static __always_inline bool us_on_x86_64(void)
+{
+    return HAS_FIELD(X86_64_THREAD_POINTER);
+}
+
+static __always_inline bool us_on_arm64(void)
+{
+    return HAS_FIELD(ARM64_THREAD_POINTER);
+}
+
+static __always_inline uint64_t us_saved_register(void *task, unsigned word)
+{
+    return kernel_word((uint64_t *)bpf_task_pt_regs(task) + word);
+}
+
+static __always_inline struct us_user_stack us_user_stack(void *task)
+{
+    if (us_on_x86_64())
+        return (struct us_user_stack){us_saved_register(task, US_X86_64_SP), 128};
+    if (!us_on_arm64())
+        return (struct us_user_stack){us_saved_register(task, US_POWERPC_SP), 512};
+    if (us_saved_register(task, US_ARM64_PSTATE) & US_ARM64_AARCH32_STATE)
+        return (struct us_user_stack){(uint32_t)us_saved_register(task, US_ARM_SP), 0};
+    return (struct us_user_stack){us_saved_register(task, US_ARM64_SP), 0};
+}
+
+/* Where the C library keeps the thread's own data. */
+static __always_inline uint64_t us_thread_pointer(void *task)
+{
+    if (us_on_x86_64())
+        return FIELD(uint64_t, task, X86_64_THREAD_POINTER);
+    if (us_on_arm64())
+        return FIELD(uint64_t, task, ARM64_THREAD_POINTER);
+    return us_saved_register(task, US_POWERPC_TP) - US_POWERPC_TP_BIAS;
+}
+
+/* Fills 48 registers by perf's numbers, and returns their ABI. The saved registers open with
+ * ptrace's layout, which only on x86 is not perf's. */
+static __always_inline uint32_t us_user_registers(void *task, uint64_t *registers)
+{
+    const void *saved = (void *)bpf_task_pt_regs(task);
+    if (us_on_x86_64()) {
+        enum { R15, R14, R13, R12, BP, BX, R11, R10, R9, R8, AX, CX, DX, SI, DI, IP = 16, CS };
+        enum { FLAGS = CS + 1, SP, SS, COUNT, SPARE = 24, USER32_CS = 0x23 };
+        const uint64_t *from = registers + SPARE;
+        if (bpf_probe_read_kernel(registers + SPARE, COUNT * 8, saved))
+            return PERF_SAMPLE_REGS_ABI_NONE;
+        uint64_t *to = registers;
+        *to++ = from[AX], *to++ = from[BX], *to++ = from[CX], *to++ = from[DX];
+        *to++ = from[SI], *to++ = from[DI], *to++ = from[BP], *to++ = from[SP];
+        *to++ = from[IP], *to++ = from[FLAGS], *to++ = from[CS], *to++ = from[SS];
+        to += 4; /* the data segments */
+        *to++ = from[R8], *to++ = from[R9], *to++ = from[R10], *to++ = from[R11];
+        *to++ = from[R12], *to++ = from[R13], *to++ = from[R14], *to++ = from[R15];
+        return (uint16_t)from[CS] == USER32_CS ? PERF_SAMPLE_REGS_ABI_32 : PERF_SAMPLE_REGS_ABI_64;
+    }
+    if (us_on_arm64()) {
+        if (bpf_probe_read_kernel(registers, (US_ARM64_PSTATE + 1) * 8, saved))
+            return PERF_SAMPLE_REGS_ABI_NONE;
+        if (!(registers[US_ARM64_PSTATE] & US_ARM64_AARCH32_STATE))
+            return PERF_SAMPLE_REGS_ABI_64;
+        registers[US_ARM_PC] = registers[US_ARM64_PC];
+        return PERF_SAMPLE_REGS_ABI_32;
+    }
+    enum { MSR = 33, MSR_64_BIT = 63, COUNT = 43 };
+    if (bpf_probe_read_kernel(registers, COUNT * 8, saved))
+        return PERF_SAMPLE_REGS_ABI_NONE;
+    return registers[MSR] >> MSR_64_BIT ? PERF_SAMPLE_REGS_ABI_64 : PERF_SAMPLE_REGS_ABI_32;
+}
+
+#endif

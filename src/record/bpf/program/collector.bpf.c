@@ -1,0 +1,73 @@
+/* The collector's programs, which run in the kernel. They copy; the recorder unwinds. */
+#include "record/bpf/program/waits.bpf.h"
+
+/* The kernel lends its helpers only to programs that name a licence compatible with its own. */
+const char licence[] SEC("license") = "Dual MIT/GPL";
+
+enum { DROP_SAMPLE, KEEP_SAMPLE };
+
+/* Runs before the kernel writes a sample. A sample whose stack found the ring full is dropped. */
+SEC("perf_event")
+int on_sample(void *context)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct lane *lane = find_lane(false);
+    if (!lane)
+        return DROP_SAMPLE;
+    struct us_wire_sample *sample = &lane->sample;
+    if (has_user_side(task)) {
+        struct thread *thread = settings.wait_period ? add_thread(task) : NULL;
+        if (thread)
+            settle_wait(context, lane, task, thread, bpf_ktime_get_ns());
+        if (!copy_stack(context, lane, task, &sample->copy))
+            return DROP_SAMPLE;
+    } else {
+        copy_nothing(&sample->copy);
+    }
+    sample->piece.number = ++lane->samples;
+    return send(context, lane, US_WIRE_SAMPLE, &sample->piece,
+                sizeof sample->piece + size_of_copy(&sample->copy));
+}
+
+/* Runs as a recorded thread leaves its CPU. */
+SEC("perf_event")
+int on_switch(void *context)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct lane *lane = find_lane(false);
+    if (lane && has_user_side(task))
+        begin_wait(context, lane, task);
+    return DROP_SAMPLE;
+}
+
+SEC("raw_tp/sched_waking")
+int on_waking(uint64_t *arguments)
+{
+    note_waker(arguments, (struct task_struct *)arguments[0]);
+    return 0;
+}
+
+/* Only the recorder's own thread runs the program below, and once at a time. */
+struct us_wire_state sleeper SEC(".data.sleeper");
+
+struct iteration {
+    struct {
+        struct seq_file *output;
+    } * meta;
+    struct task_struct *task;
+};
+
+/* The state of a thread that was waiting before the recording began. */
+SEC("iter/task")
+int describe_thread(struct iteration *iteration)
+{
+    struct task_struct *task = iteration->task;
+    if (!task || !has_user_side(task))
+        return 0;
+    sleeper.abi = us_user_registers(task, sleeper.registers);
+    sleeper.stack_top = find_stack_top(task, us_user_stack(task).pointer);
+    sleeper.kernel_count =
+        frames_in(bpf_get_task_stack(task, sleeper.kernel, sizeof sleeper.kernel, 0));
+    bpf_seq_write(iteration->meta->output, &sleeper, sizeof sleeper);
+    return 0;
+}

@@ -1,0 +1,190 @@
+/* The stacks of threads that wait, and of those that wake them. The recorder learns the length of
+ * every wait from the kernel's own records; these programs only choose which get a stack.
+ *
+ * While switches are rare, each sends its stack. Beyond that a stack is stashed, and sent once its
+ * wait has turned out longer than a threshold drawn between zero and the period. So every long wait
+ * has its own stack, and a short one has a chance in proportion to its length. */
+#ifndef US_RECORD_BPF_PROGRAM_WAITS_BPF_H
+#define US_RECORD_BPF_PROGRAM_WAITS_BPF_H
+
+#include "record/bpf/program/stack.bpf.h"
+
+enum { MOST_THREADS = 32768, WAIT_BURST = 256, MOST_NAMESPACES = 4 };
+
+struct thread {
+    uint64_t start_time; /* ids are used again */
+    uint64_t left_at, run_time, threshold;
+    uint64_t last_wait;
+    uint32_t id; /* as the recorder sees it */
+    uint32_t has_stash;
+};
+
+/* The threads that are being recorded, by the kernel's id. */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, MOST_THREADS);
+    __type(key, int);
+    __type(value, struct thread);
+} threads SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, US_WIRE_STASHES);
+    __type(key, uint32_t);
+    __type(value, struct us_wire_stash);
+} stashes SEC(".maps");
+
+static __always_inline struct thread *find_thread(const struct task_struct *task)
+{
+    int key = FIELD(int, task, THREAD_ID);
+    struct thread *thread = bpf_map_lookup_elem(&threads, &key);
+    return thread && thread->start_time == FIELD(uint64_t, task, START_TIME) ? thread : NULL;
+}
+
+static __always_inline uint32_t id_for_recorder(const struct task_struct *task)
+{
+    uint64_t ids = FIELD(uint64_t, task, IDS);
+    uint32_t deepest = FIELD(uint32_t, ids, ID_LEVEL);
+    struct {
+        uint32_t id;
+        uint64_t pid_namespace;
+    } number, *numbers = (void *)(ids + settings.fields[US_FIELD_ID_NUMBERS]);
+    for (uint32_t level = 0; level <= deepest && level < MOST_NAMESPACES; level++)
+        if (!bpf_probe_read_kernel(&number, sizeof number, numbers + level) &&
+            FIELD(uint32_t, number.pid_namespace, NAMESPACE_INODE) == settings.pid_namespace)
+            return number.id;
+    return 0;
+}
+
+static __always_inline struct thread *add_thread(const struct task_struct *task)
+{
+    struct thread *thread = find_thread(task);
+    if (thread)
+        return thread;
+    int key = FIELD(int, task, THREAD_ID);
+    struct thread fresh = {.start_time = FIELD(uint64_t, task, START_TIME),
+                           .id = id_for_recorder(task)};
+    bpf_map_update_elem(&threads, &key, &fresh, BPF_ANY);
+    return find_thread(task);
+}
+
+static __always_inline struct us_wire_stash *find_stash(const struct thread *thread)
+{
+    uint32_t key = thread->id % US_WIRE_STASHES;
+    return bpf_map_lookup_elem(&stashes, &key);
+}
+
+static __always_inline uint64_t size_of_moment(const struct us_wire_moment *moment)
+{
+    return __builtin_offsetof(struct us_wire_moment, copy) + size_of_copy(&moment->copy);
+}
+
+static __always_inline uint32_t frames_in(long bytes)
+{
+    return bytes > 0 ? (uint32_t)bytes / 8 : 0;
+}
+
+static __always_inline void note_moment(void *context, struct task_struct *task, uint64_t now,
+                                        const struct thread *waiter, struct us_wire_moment *moment)
+{
+    struct us_wire_state *state = &moment->state;
+    moment->time = now;
+    moment->waiter = waiter->id;
+    moment->foreign = false;
+    state->abi = us_user_registers(task, state->registers);
+    state->kernel_count = frames_in(bpf_get_stack(context, state->kernel, sizeof state->kernel, 0));
+}
+
+/* The thread runs, so its last wait is over. */
+static __always_inline void settle_wait(void *context, struct lane *lane,
+                                        const struct task_struct *task, struct thread *thread,
+                                        uint64_t now)
+{
+    if (!thread->left_at)
+        return;
+    uint64_t elapsed = now - thread->left_at,
+             ran = FIELD(uint64_t, task, RUN_TIME) - thread->run_time;
+    thread->last_wait = elapsed > ran ? elapsed - ran : 0;
+    thread->left_at = 0;
+    struct us_wire_stash *stash = thread->has_stash ? find_stash(thread) : NULL;
+    thread->has_stash = false;
+    if (!stash || stash->owner != thread->id)
+        return;
+    if (thread->last_wait >= thread->threshold)
+        send(context, lane, US_WIRE_STASHED_WAIT, &stash->moment.piece,
+             size_of_moment(&stash->moment));
+    __sync_lock_test_and_set(&stash->owner, 0);
+}
+
+static __always_inline bool stash_wait(void *context, const struct lane *lane,
+                                       struct task_struct *task, struct thread *thread,
+                                       uint64_t now)
+{
+    struct us_wire_stash *stash = find_stash(thread);
+    uint64_t top;
+    if (!stash || __sync_val_compare_and_swap(&stash->owner, 0, thread->id))
+        return false;
+    if (!copy_inline(task, &stash->moment.copy, &top)) {
+        __sync_lock_test_and_set(&stash->owner, 0);
+        return false;
+    }
+    finish_copy(task, &stash->moment.copy);
+    note_moment(context, task, now, thread, &stash->moment);
+    stash->moment.piece.lane = (uint16_t)lane->number;
+    stash->size = (uint32_t)size_of_moment(&stash->moment);
+    thread->has_stash = true;
+    thread->threshold = bpf_get_prandom_u32() * settings.wait_period >> 32;
+    return true;
+}
+
+static __always_inline void begin_wait(void *context, struct lane *lane, struct task_struct *task)
+{
+    struct thread *thread = add_thread(task);
+    if (!thread || !thread->id)
+        return;
+    uint64_t now = bpf_ktime_get_ns();
+    settle_wait(context, lane, task, thread, now);
+    thread->run_time = FIELD(uint64_t, task, RUN_TIME);
+    thread->threshold = 0;
+    thread->left_at = now;
+    if (within_budget(lane->waits_paid_until, now, WAIT_BURST * settings.wait_period))
+        charge(&lane->waits_paid_until, now, settings.wait_period);
+    else if (stash_wait(context, lane, task, thread, now))
+        return;
+    struct us_wire_moment *moment = &lane->moment;
+    note_moment(context, task, now, thread, moment);
+    if (copy_stack(context, lane, task, &moment->copy))
+        send(context, lane, US_WIRE_WAIT, &moment->piece, size_of_moment(moment));
+}
+
+/* Every wake-up of the machine comes here, and leaves at once unless `waiter` is being recorded.
+ * The memory of a waker that is not being recorded is never read. */
+static __always_inline void note_waker(void *context, const struct task_struct *waiter)
+{
+    struct thread *thread = find_thread(waiter);
+    if (!thread || !thread->left_at)
+        return;
+    /* The wait goes on until the thread gets a CPU; the last one tells how long that may take. */
+    uint64_t now = bpf_ktime_get_ns();
+    if (now - thread->left_at + thread->last_wait < thread->threshold)
+        return;
+    struct lane *lane = find_lane(true);
+    if (!lane)
+        return;
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct us_wire_moment *moment = &lane->moment;
+    note_moment(context, task, now, thread, moment);
+    bpf_get_current_comm(moment->comm, sizeof moment->comm);
+    moment->foreign =
+        FIELD(int, task, PROCESS_ID) != FIELD(int, waiter, PROCESS_ID) && !find_thread(task);
+    if (moment->foreign || !has_user_side(task)) {
+        moment->state.abi = PERF_SAMPLE_REGS_ABI_NONE;
+        copy_nothing(&moment->copy);
+    } else if (!copy_stack(context, lane, task, &moment->copy)) {
+        return;
+    }
+    send(context, lane, US_WIRE_WAKER, &moment->piece, size_of_moment(moment));
+}
+
+#endif

@@ -1,0 +1,119 @@
+/* What the BPF programs and the recorder tell each other; both are compiled with this file.
+ *
+ * The programs write pieces into the ring that holds their CPU's samples, each as the raw data of a
+ * record. One ring keeps a stack next to its sample, and counts what is lost of either. */
+#ifndef US_RECORD_BPF_WIRE_H
+#define US_RECORD_BPF_WIRE_H
+
+#include "arch/kernel_fields.h"
+
+#include <stdint.h>
+
+enum {
+    US_WIRE_PAGE = 4096,       /* whatever the kernel's own pages are */
+    US_WIRE_INLINE = 16 << 10, /* a stack up to this size travels in one piece */
+    US_WIRE_MAX_STACK = 4 << 20,
+    US_WIRE_MAX_PAGES = US_WIRE_MAX_STACK / US_WIRE_PAGE,
+    US_WIRE_RUNTIME = 8 << 10, /* room for what a language runtime adds to a stack */
+    US_WIRE_REGISTERS = 48,
+    US_WIRE_KERNEL_FRAMES = 64,
+    US_WIRE_STASHES = 512,
+    /* A lane is the working memory of a program on a CPU. The waker's program has the odd ones,
+     * since a sample can interrupt it. */
+    US_WIRE_LANES_PER_CPU = 2,
+};
+
+/* The fields of the kernel's structures that the programs read. */
+#define US_KERNEL_FIELDS(X)                                                                        \
+    X(FLAGS, "task_struct.flags")                                                                  \
+    X(THREAD_ID, "task_struct.pid")                                                                \
+    X(PROCESS_ID, "task_struct.tgid")                                                              \
+    X(MEMORY, "task_struct.mm")                                                                    \
+    X(IDS, "task_struct.thread_pid")                                                               \
+    X(CLEARED_AT_EXIT, "task_struct.clear_child_tid")                                              \
+    X(START_TIME, "task_struct.start_time")                                                        \
+    X(RUN_TIME, "task_struct.se.sum_exec_runtime")                                                 \
+    X(STACK_START, "mm_struct.start_stack")                                                        \
+    X(MAPPING_END, "vm_area_struct.vm_end")                                                        \
+    X(ID_LEVEL, "pid.level")                                                                       \
+    X(ID_NUMBERS, "pid.numbers")                                                                   \
+    X(NAMESPACE_INODE, "pid_namespace.ns.inum")
+
+#define US_FIELD_NUMBER(name, path) US_FIELD_##name,
+enum { US_KERNEL_FIELDS(US_FIELD_NUMBER) US_CPU_FIELDS(US_FIELD_NUMBER) US_FIELD_COUNT };
+#define US_FIELD_ABSENT UINT32_MAX
+
+/* Fixed before the programs are loaded. */
+struct us_wire_settings {
+    uint64_t wait_period;            /* nanoseconds; zero when waits are not recorded */
+    uint32_t cookie;                 /* tells a piece from a sample */
+    uint32_t shadow_pages;           /* for each CPU: the outermost pages, as they were last sent */
+    uint32_t pid_namespace;          /* the recorder's, by its inode */
+    uint32_t fields[US_FIELD_COUNT]; /* their offsets */
+};
+
+enum us_wire_kind {
+    US_WIRE_STACK_PAGE,   /* struct us_wire_page; it belongs to the next copy in its lane */
+    US_WIRE_SAMPLE,       /* struct us_wire_sample; the kernel's own sample follows */
+    US_WIRE_WAIT,         /* struct us_wire_moment, as are the rest: a wait is about to begin */
+    US_WIRE_STASHED_WAIT, /* the thread's last wait, chosen by its length once it was over */
+    US_WIRE_WAKER,
+};
+
+struct us_wire_piece {
+    uint32_t raw_size; /* the kernel's field: a program's output starts after it */
+    uint32_t cookie;
+    uint16_t kind, lane;
+    uint32_t number; /* of a page, from the outer end of the stack; of a sample, in its lane */
+};
+
+struct us_wire_page {
+    struct us_wire_piece piece;
+    uint64_t words[US_WIRE_PAGE / 8];
+};
+
+/* A thread's stack, from its red zone on. Only the part of `bytes` that is in use is sent. */
+struct us_wire_copy {
+    uint64_t address;
+    uint32_t size;
+    /* Zero if the stack opens `bytes`. Otherwise it is in so many pages, the innermost of which
+     * holds `address`, and `bytes` opens with a bit for each page that could not be read. A page
+     * that is neither absent nor sent is as it was last sent. */
+    uint32_t pages;
+    uint32_t runtime_offset, runtime_size; /* within `bytes` */
+    uint8_t bytes[US_WIRE_INLINE + US_WIRE_RUNTIME];
+};
+
+struct us_wire_sample {
+    struct us_wire_piece piece;
+    struct us_wire_copy copy;
+};
+
+/* What a sample of the kernel's would have said of a thread. */
+struct us_wire_state {
+    uint64_t stack_top; /* zero when unknown */
+    uint32_t abi;       /* PERF_SAMPLE_REGS_ABI_*; none for a thread without a user side */
+    uint32_t kernel_count;
+    uint64_t registers[US_WIRE_REGISTERS]; /* by perf's numbers */
+    uint64_t kernel[US_WIRE_KERNEL_FRAMES];
+};
+
+struct us_wire_moment {
+    struct us_wire_piece piece;
+    uint64_t time;
+    uint32_t waiter;  /* the thread's id, as the recorder sees it */
+    uint32_t foreign; /* the waker is not being recorded, so its user side is left out */
+    char comm[16];    /* of a waker */
+    struct us_wire_state state;
+    struct us_wire_copy copy;
+};
+
+/* Where a thread's stack waits until the length of its wait is known. The recorder maps these, to
+ * take the last wait of a thread that ends, and the waits that outlast the recording. */
+struct us_wire_stash {
+    uint32_t owner; /* a thread as the recorder sees it; zero when free */
+    uint32_t size;  /* of the part of `moment` that is in use */
+    struct us_wire_moment moment;
+};
+
+#endif
