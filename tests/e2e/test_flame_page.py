@@ -1,16 +1,19 @@
-"""The flame graph's page, used with a mouse and a keyboard in headless Chromium."""
+"""The flame graph's page, used with a mouse and a keyboard in headless Chromium and Firefox."""
 import struct
 
-from support.browser import shared_browser
+from support.browser import Browser, shared_browser
+from support.firefox import Firefox
 from support.shop import USUAL, ShopTest
 
 ROW = 17
 
 
 class PageTest(ShopTest):
+    BROWSER = Browser
+
     def setUp(self):
         super().setUp()
-        self.page = shared_browser(self)
+        self.page = shared_browser(self, self.BROWSER)
 
     def show(self, **options):
         self.view("flame")
@@ -29,6 +32,13 @@ class PageTest(ShopTest):
         area = f"it.width * {across}, {depth * ROW + down}, {count}, 1"
         data = self.page.on("#flame", f"[...it.getContext('2d').getImageData({area}).data]")
         return {tuple(data[i:i + 4]) for i in range(0, len(data), 4)}
+
+    def search(self, text):
+        self.page.press("/", *text, "Enter")
+        return self.page.text("#matched")
+
+    def focused(self):
+        return self.page.evaluate("document.activeElement.id || document.activeElement.innerText")
 
     def functions(self):
         return [row[4] for row in self.page.rows("#functions")]
@@ -67,13 +77,9 @@ class Graph(PageTest):
         self.page.wait_for("document.getElementById('reset').disabled")
         self.assertRegex(self.frame(0.1, 4), "^digit")
 
-    def search(self, text):
-        self.page.press("/", *text, "Enter")
-        return self.page.text("#matched")
-
     def test_search_counts_each_stack_once(self):
         plain = self.colours(0.1, 4)
-        self.assertEqual(self.search("^(walk|digit)$"), "Matched 54.00% · 54.0 ms · 54 samples")
+        self.assertEqual(self.search("/^(walk|digit)$/"), "Matched 54.00% · 54.0 ms · 54 samples")
         self.assertEqual(self.functions(), ["digit", "walk"])
         self.assertNotEqual(self.colours(0.1, 4), plain)
         self.assertRegex(self.page.text("#status"), "^walk: 20.00%")
@@ -81,12 +87,76 @@ class Graph(PageTest):
                       for across in (0.49, 0.51)]
         self.assertEqual(underlined, [True, False])
         self.assertEqual(self.search("Walk"), "No match")
-        self.assertRegex(self.search("[broken"), r"4.00%.*plain text")
+        self.assertEqual(self.search("/(/"), "Not a valid pattern")
+
+    def test_the_details_follow_the_search(self):
+        self.click(0.1, 3)
+        self.search("draw")
+        self.assertEqual(self.page.text("#details h2"), "draw")
+        self.page.press("Escape", "/", *"sha")
+        self.page.wait_for("document.querySelector('#details h2').textContent == 'shader'")
+
+    def test_back_brings_a_cleared_search_back(self):
+        for clearing in (["Escape"], ["Backspace"] * 4):
+            self.page.open(self.dir / "flame.html")
+            self.page.press("/", *"walk", *clearing)
+            self.page.wait_for("!location.hash && !document.getElementById('search').value")
+            self.page.evaluate("history.back()")
+            self.page.wait_for("document.getElementById('search').value == 'walk'")
+
+    def test_the_callers_of_a_function_by_its_total_cost(self):
+        self.search("walk")
+        self.page.press("c")
+        self.assertEqual(self.frame(0.99, 1), "walk: 24.00% · 24.0 ms · 24 samples")
+        self.assertEqual(self.frame(0.8, 2), "main: 20.00% · 20.0 ms · 20 samples · Total of walk")
+        self.assertRegex(self.frame(0.9, 2), r"^\[broken: depth-limit\]: 4.00%")
+        self.page.press("c")
+        self.assertRegex(self.frame(0.1, 3), "^parse")
+
+    def test_source_lines_sort(self):
+        self.click(0.1, 3)
+        for expected in (["9", "10", "11"], ["11", "10", "9"]):
+            self.page.click("#lines th:nth-child(3) button")
+            self.assertEqual([row[2][7:] for row in self.page.rows("#lines")], expected)
+
+    def test_the_names_in_the_table_have_room_at_every_width(self):
+        for width in (600, 761, 830, 900, 1100, 1200):
+            self.page.open(self.dir / "flame.html", size=(width, 700))
+            for cell in ("#functions td:nth-child(5)", "#callers td:last-child"):
+                room = self.page.on(cell, "it.clientWidth")
+                self.assertTrue(room >= 190 or (width < 761 and "callers" in cell), (width, room))
+
+    def test_the_focus_outlasts_an_action(self):
+        self.click(0.1, 3)
+        self.page.on("#reset", "it.focus()")
+        self.page.press("Enter")
+        self.assertEqual(self.focused(), "graph")
+        self.page.on("#callees tbody tr", "it.focus()")
+        self.page.press("Enter")
+        self.assertEqual(self.page.text("#details h2"), "digit")
+        self.assertIn("parse", self.focused())
+        self.page.on("#functions tbody tr", "it.focus()")
+        self.page.press("ArrowDown", "t")
+        self.assertIn("parse", self.focused())
+
+    def test_a_link_holds_when_the_page_is_made_again(self):
+        self.click(0.85, 3)
+        link = self.page.evaluate("location.hash")
+        self.record({"main walk digit": 50, "main parse": 9, "main draw": 1})
+        self.show(fragment=link)
+        self.page.mouse("Moved", self.page.point("#title"))
+        self.assertRegex(self.page.text("#status"), "^draw: 1.67%")
+        self.assertEqual(self.page.text("#details h2"), "draw")
+        self.record({"main walk": 5})
+        self.show(fragment=link)
+        self.assertEqual(self.page.text("#warnings"), "the link's “draw” is not here")
 
     def test_invert(self):
         self.page.click("#invert")
         self.assertRegex(self.frame(0.1, 1), "^digit: 45.00%")
-        self.assertRegex(self.frame(0.1, 2), "^parse: 30.00%")
+        self.assertRegex(self.page.text("#tooltip"), "^digitSelf45.00%")
+        self.assertRegex(self.frame(0.1, 2), "^parse: 30.00%.*Self of digit$")
+        self.assertNotIn("Total", self.page.text("#tooltip"))
         self.assertRegex(self.frame(0.4, 2), "^walk: 15.00%")
 
     def test_inlined_frames_and_thread_names_can_go(self):
@@ -139,7 +209,7 @@ class Graph(PageTest):
                     self.page.text("#panel"), self.page.on("html", "it.dataset.theme"))
         self.page.drag(self.page.point("#timeline", 0.25), self.page.point("#timeline", 0.9))
         self.page.press("i", "t")
-        self.search("wa.k")
+        self.search("/wa.k/")
         self.click(0.1, 1)
         shown = appearance()
         self.assertRegex(shown[0], "^digit")
@@ -149,11 +219,6 @@ class Graph(PageTest):
     def test_a_damaged_address_still_gives_a_view(self):
         self.page.open(self.dir / "flame.html", "#zoom=9e9.x&func=999&event=7&range=z&sort=%")
         self.assertEqual(self.page.text("#status"), "all: 100.00% · 100 ms · 100 samples")
-
-    def test_the_theme_follows_the_system_and_a_narrow_window_fits(self):
-        self.page.open(self.dir / "flame.html", scheme="dark", size=(380, 700))
-        self.assertEqual(self.page.on("html", "it.dataset.theme"), "dark")
-        self.assertEqual(self.page.on("body", "it.scrollWidth"), 380)
 
 
 class OtherRecordings(PageTest):
@@ -168,9 +233,45 @@ class OtherRecordings(PageTest):
         for menu, value, summary in (("#process", "20", "2 samples"),
                                      ("#process", "7", "103 samples"),
                                      ("#thread", "8", "3 samples"), ("#thread", "7", "100 samples"),
-                                     ("#event", "1", "page-faults · 11 · 11 samples")):
+                                     ("#event", "page-faults", "page-faults · 11 · 11 samples")):
             self.page.choose(menu, value)
             self.assertIn(" " + summary, " " + self.page.text("#summary"))
+
+    def test_the_menu_of_processes_follows_the_range(self):
+        recording = self.add(self.begin(pids=(7, 20)), {"main draw": 60})
+        self.save(self.add(recording, {"main walk": 40}, pid=20))
+        self.show()
+        self.page.drag(self.page.point("#timeline", 0.7), self.page.point("#timeline", 0.9))
+        self.assertEqual(self.page.on("#process", "[...it.options].map((it) => it.text)"),
+                         ["All processes", "shop 20 · 100.00%"])
+
+    def test_a_name_is_searched_for_as_it_is_shown(self):
+        self.record({"main jit:operator[]": 1, "main jit:[gzip]": 2, "main jit:a.b": 3,
+                     "main jit:axb": 4, "main parse_call digit": 90})
+        self.show()
+        for text, share in (("operator[]", 1), ("[gzip]", 2), ("a.b", 3)):
+            self.assertRegex(self.search(text), f"^Matched {share}.00%")
+        self.page.click("#pattern")
+        self.assertRegex(self.page.text("#matched"), "^Matched 7.00%")
+
+    def test_stepping_reaches_matches_narrower_than_a_pixel(self):
+        self.record({"main parse": 4000, "main walk digit": 2, "main draw walk digit": 1})
+        self.show()
+        self.search("digit")
+        for key, counter, samples in (("n", "2 of 2", 1), ("n", "1 of 2", 2), ("N", "2 of 2", 1)):
+            self.page.press(key)
+            self.assertEqual(self.page.text("#match-counter"), counter)
+            self.assertRegex(self.page.text("#status"), f"^digit: .* {samples} sample")
+            self.assertGreater(self.page.on("#outline", "it.offsetWidth"), 6)
+
+    def test_one_tab_passes_all_the_rows_of_the_table(self):
+        self.record({f"main jit:f{number}": 1 for number in range(30)})
+        self.show()
+        self.page.on("#functions tbody tr", "it.focus()")
+        self.page.press("End")
+        self.assertIn("main", self.focused())
+        self.page.press("Tab")
+        self.assertTrue(self.page.on("#details", "it.contains(document.activeElement)"))
 
     def test_guessed_frames_are_striped(self):
         recording = self.begin(user_regs=0xff0fff, stack=64)
@@ -203,6 +304,9 @@ class OtherRecordings(PageTest):
         self.assertEqual([row[:2] + row[4:5] for row in self.page.rows("#functions")][:4], [
             ["+400 ms", "+200.0%", "parse"], ["-150 ms", "-50.0%", "walk"],
             ["-100 ms", "gone", "digit"], ["~ +10.0 ms", "+2.5%", "draw"]])
+        for expected in (["parse", "draw"], ["walk", "digit"]):
+            self.page.click("#functions th button")
+            self.assertEqual(self.functions()[:2], expected)
         slower, same, faster = (self.colours(across, 2).pop() for across in (0.2, 0.7, 0.95))
         self.assertGreater(slower[0] - slower[2], 50)
         self.assertLess(abs(same[0] - same[2]), 15)
@@ -215,3 +319,19 @@ class OtherRecordings(PageTest):
         self.view("diff", "a", "b", "-o", "diff.html", "--normalize")
         self.page.open(self.dir / "diff.html")
         self.assertIn("1.16 s → 1.16 s", self.page.text("#summary"))
+
+
+class Emulated(PageTest):
+    def test_the_theme_follows_the_system_and_a_narrow_window_fits(self):
+        self.record()
+        self.show(scheme="dark", size=(380, 700))
+        self.assertEqual(self.page.on("html", "it.dataset.theme"), "dark")
+        self.assertEqual(self.page.on("body", "it.scrollWidth"), 380)
+
+
+class GraphInFirefox(Graph):
+    BROWSER = Firefox
+
+
+class OtherRecordingsInFirefox(OtherRecordings):
+    BROWSER = Firefox

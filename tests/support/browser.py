@@ -8,15 +8,15 @@ import shutil
 import signal
 import subprocess
 import tempfile
-import time
 from pathlib import Path
+
+from support.tab import PATIENCE, Tab
 
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
          "--disable-background-networking", "--disable-component-update", "--disable-sync",
          "--remote-debugging-pipe"]
-KEY_CODES = {"Backspace": 8, "Enter": 13, "Escape": 27, "ArrowLeft": 37, "ArrowUp": 38,
-             "ArrowRight": 39, "ArrowDown": 40}
-PATIENCE = 60
+KEY_CODES = {"Backspace": 8, "Tab": 9, "Enter": 13, "Escape": 27, "End": 35, "ArrowLeft": 37,
+             "ArrowUp": 38, "ArrowRight": 39, "ArrowDown": 40}
 
 
 def as_descriptors_3_and_4(*descriptors):
@@ -25,15 +25,17 @@ def as_descriptors_3_and_4(*descriptors):
         os.dup2(copy, number)
 
 
-class Browser:
+class Browser(Tab):
     """One tab. `problems` gathers its exceptions, dialogs and requests to the network."""
+
+    PROGRAM = "chromium"
 
     def __init__(self):
         self.home = Path(tempfile.mkdtemp(prefix="unspool-browser-"))
         their_input, self.output = os.pipe()
         self.input, their_output = os.pipe()
         self.process = subprocess.Popen(
-            ["chromium", *FLAGS, f"--user-data-dir={self.home}/profile",
+            [self.PROGRAM, *FLAGS, f"--user-data-dir={self.home}/profile",
              *["--no-sandbox"] * (os.geteuid() == 0), "about:blank"],
             env={"PATH": os.environ["PATH"], "HOME": str(self.home), "TMPDIR": str(self.home)},
             stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True,
@@ -104,70 +106,29 @@ class Browser:
             raise AssertionError(f"{expression}: {result['result'].get('description')}")
         return result["result"].get("value")
 
-    def next_frame(self):
-        self.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
-
-    def wait_for(self, expression):
-        deadline = time.monotonic() + PATIENCE
-        while not (value := self.evaluate(expression)):
-            if time.monotonic() > deadline:
-                raise AssertionError(f"never true: {expression}")
-            time.sleep(0.05)
-        return value
-
-    def on(self, selector, expression):
-        """Evaluates with `it` as the element."""
-        return self.evaluate(f"(it => {expression})(document.querySelector({selector!r}))")
-
-    def text(self, selector):
-        return self.on(selector, "it.textContent")
-
-    def rows(self, selector):
-        return self.on(selector, "[...it.querySelectorAll('tbody tr')]"
-                                 ".map((row) => [...row.cells].map((cell) => cell.textContent))")
-
-    def point(self, selector, across=0.5, down=None):
-        """`across` is a share of the element's width, and `down` is in pixels."""
-        box = self.on(selector, "it.getBoundingClientRect().toJSON()")
-        return {"x": box["x"] + across * box["width"],
-                "y": box["y"] + (box["height"] / 2 if down is None else down)}
-
     def mouse(self, action, point, held=False):
         button = "none" if action == "Moved" and not held else "left"
         self.call("Input.dispatchMouseEvent", type="mouse" + action, button=button, clickCount=1,
                   **point)
 
-    def drag(self, start, end):
-        self.mouse("Moved", start)
-        self.mouse("Pressed", start)
-        if end != start:
-            self.mouse("Moved", end, held=True)
-        self.mouse("Released", end)
-
-    def click(self, selector, *place):
-        point = self.point(selector, *place)
-        self.drag(point, point)
-
     def press(self, *keys, control=False):
         for key in keys:
             text = {"text": key} if len(key) == 1 and not control else {}
+            text = {"text": "\r"} if key == "Enter" else text
             for action in ("keyDown", "keyUp"):
                 self.call("Input.dispatchKeyEvent", type=action, key=key, modifiers=2 * control,
                           windowsVirtualKeyCode=KEY_CODES.get(key, 0), **text)
-
-    def choose(self, selector, value):
-        self.on(selector, f"(it.value = {value!r}, it.dispatchEvent(new Event('change')))")
 
     def screenshot(self, path):
         Path(path).write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))
 
 
-def shared_browser(test):
+def shared_browser(test, kind=Browser):
     """One browser for all the tests of a class, since starting it costs more than they do."""
-    test.need("chromium")
+    test.need(kind.PROGRAM)
     owner = type(test)
     if "browser" not in vars(owner):
-        owner.browser = Browser()
+        owner.browser = kind()
         owner.addClassCleanup(owner.browser.close)
     owner.browser.problems.clear()
     test.addCleanup(lambda: test.assertEqual(owner.browser.problems, []))

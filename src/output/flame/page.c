@@ -105,6 +105,7 @@ static bool put_text_part(struct us_sink *sink, const struct page *page)
     us_put(sink, "<script type=\"application/json\" id=\"profile-text\">{");
     us_put_format(sink, "\"normalized\":%s,\"noiseSigmas\":%d,",
                   page->normalized ? "true" : "false", US_NOISE_SIGMAS);
+    us_put(sink, "\"problems\":[],\n");
     put_recordings(sink, page);
     put_events(sink, page);
     put_threads(sink, page);

@@ -9,6 +9,8 @@ import { Mark } from "./profile.js";
  * @typedef {object} Graph
  * @property {Costs} costs
  * @property {boolean} inverted
+ * @property {number} callersOf Unless it is negative, the first row of an inverted graph is this
+ *   function alone, with its total cost.
  * @property {boolean} before Widths are the costs before.
  */
 
@@ -23,7 +25,7 @@ export class Box {
     /** @type {number[]} */
     this.nodes = [];
     /**
-     * When inverted: for each of `nodes`, the innermost node of its stack.
+     * When inverted: for each of `nodes`, the node in the first row that it leads to.
      * @type {number[]}
      */
     this.origins = [];
@@ -55,7 +57,7 @@ export class Box {
     return this.sizeOf(this.total);
   }
 
-  /** Null when inverted, where the first row is the self cost. */
+  /** Null when inverted, where every cost is a part of the first row's. */
   get self() {
     if (this.graph.inverted) return null;
     const cost = new Cost();
@@ -76,9 +78,9 @@ export class Box {
    * @param {number} index
    */
   addShare(cost, index, costs = this.graph.costs) {
-    const { inverted } = this.graph;
+    const { inverted, callersOf } = this.graph;
     const from = inverted ? this.origins[index] : this.nodes[index];
-    costs.add(cost, from, inverted ? from + 1 : costs.tree.end[from]);
+    costs.add(cost, from, inverted && callersOf < 0 ? from + 1 : costs.tree.end[from]);
   }
 
   /**
@@ -110,8 +112,8 @@ export class Box {
 
   /** @param {(node: number, origin: number) => void} visit */
   visitNextNodes(visit) {
-    const { costs, inverted } = this.graph;
-    const { count, end, parent } = costs.tree;
+    const { costs, inverted, callersOf } = this.graph;
+    const { count, end, parent, func } = costs.tree;
     if (!inverted) {
       for (const node of this.nodes) {
         for (let child = node + 1; child < end[node]; child = end[child]) {
@@ -122,6 +124,11 @@ export class Box {
       this.nodes.forEach((node, index) => {
         if (parent[node] > 0) visit(parent[node], this.origins[index]);
       });
+    } else if (callersOf >= 0) {
+      // A stack counts once, at its outermost call.
+      for (let node = 1; node < count; node = func[node] === callersOf ? end[node] : node + 1) {
+        if (func[node] === callersOf && costs.has(node, end[node])) visit(node, node);
+      }
     } else {
       for (let node = 1; node < count; node++) if (costs.has(node, node + 1)) visit(node, node);
     }

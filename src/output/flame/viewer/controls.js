@@ -2,7 +2,9 @@
 import { Cost } from "./costs.js";
 import { byId, element, swatch } from "./dom.js";
 import { formatCount, formatPercent, printable } from "./format.js";
+import { describeProblem } from "./problems.js";
 import { Kind, Mark } from "./profile.js";
+import { isPattern } from "./search.js";
 
 /** @typedef {import("./view.js").View} View */
 
@@ -28,7 +30,7 @@ function summaryOf(view) {
 }
 
 /** @param {View} view */
-function warningsOf({ profile, costs, tree }) {
+function warningsOf({ profile, costs, tree, unknown }) {
   const { end, func, count } = tree;
   const broken = new Cost();
   // Reasons are roots, or stand right under the names of threads.
@@ -43,6 +45,7 @@ function warningsOf({ profile, costs, tree }) {
   ]);
   const share = broken.samples / costs.whole.samples;
   warnings.push(share > 0.01 && `${formatPercent(share)} of stacks broken`);
+  if (unknown.length) warnings.push(`the link's “${printable(unknown[0])}” is not here`);
   return warnings.filter(Boolean).join(" · ");
 }
 
@@ -50,8 +53,8 @@ function warningsOf({ profile, costs, tree }) {
 function matchedShareOf(view) {
   if (!view.search || !view.matchedCosts) return "";
   const cost = view.matchedCosts.whole;
-  const text = cost.isZero ? "No match" : `Matched ${view.describe(cost)}`;
-  return view.search.isPlain ? `${text} (as plain text)` : text;
+  if (!view.search.isValid) return "Not a valid pattern";
+  return cost.isZero ? "No match" : `Matched ${view.describe(cost)}`;
 }
 
 export class Controls {
@@ -66,6 +69,7 @@ export class Controls {
     this.flame = flame;
     this.field = /** @type {HTMLInputElement} */ (byId("search"));
     this.dialog = /** @type {HTMLDialogElement} */ (byId("keys"));
+    this.problems = /** @type {HTMLDialogElement} */ (byId("problems"));
 
     const { text, isComparison, sites, functions } = view.profile;
     const title = text.recordings.map(({ name }) => name).join(" → ");
@@ -77,14 +81,26 @@ export class Controls {
     byId("templates").hidden = functions.every(({ name, shortName }) => name === shortName);
 
     for (const { id, reshapes } of TOGGLES) {
-      const others = reshapes ? { zoom: "" } : {};
+      const others = { ...(reshapes && { zoom: "" }), ...(id === "invert" && { callers: "" }) };
       byId(id).onclick = () => change({ [id]: !this.view.state[id], ...others });
     }
     byId("reset").onclick = () => change({ zoom: "" });
     byId("theme").onclick = () => change({ theme: this.view.palette.dark ? "light" : "dark" });
     byId("help").onclick = () => this.dialog.showModal();
-    this.field.oninput = () => change({ search: this.field.value }, { passing: true });
-    this.field.onchange = () => change({ search: this.field.value });
+    byId("callers-graph").onclick = () => this.toggleCallers();
+    byId("pattern").onclick = () => this.togglePattern();
+    byId("next-match").onclick = () => flame.stepToMatch(1);
+    byId("why").hidden = !text.problems.length;
+    byId("why").onclick = () => this.problems.showModal();
+    const problems = text.problems.map((problem) => describeProblem(view.profile, problem));
+    byId("problem-list").replaceChildren(...problems);
+    this.field.oninput = (event) => {
+      // Erasing is a step of its own, so that Back brings the search back.
+      const { inputType } = /** @type {InputEvent} */ (event);
+      const gesture = !this.field.value || /^delete/.test(inputType) ? "erase" : "type";
+      this.search(this.field.value, { gesture, passing: true });
+    };
+    this.field.onchange = () => this.search(this.field.value);
     this.field.onkeydown = (event) => this.pressInField(event);
     document.onkeydown = (event) => this.press(event);
   }
@@ -95,6 +111,9 @@ export class Controls {
     const { state, palette } = view;
     document.documentElement.dataset.theme = palette.dark ? "dark" : "light";
     for (const { id } of TOGGLES) byId(id).setAttribute("aria-pressed", String(state[id]));
+    byId("callers-graph").setAttribute("aria-pressed", String(view.root.graph.callersOf >= 0));
+    byId("pattern").setAttribute("aria-pressed", String(isPattern(state.search)));
+    byId("next-match").hidden = view.matchedCosts?.whole.isZero ?? true;
     byId("reset").toggleAttribute("disabled", view.focus === view.root);
     byId("panel").hidden = !state.table;
     byId("summary").textContent = summaryOf(view);
@@ -110,11 +129,36 @@ export class Controls {
     byId("legend").replaceChildren(...keys);
   }
 
+  /**
+   * A new search also picks the function whose details are shown.
+   * @param {string} search @param {import("./state.js").Manner} [manner]
+   */
+  search(search, manner) {
+    const isNew = search !== "" && search !== this.view.state.search;
+    this.change({ search, ...(isNew && { func: "" }) }, manner);
+  }
+
+  togglePattern() {
+    const { value } = this.field;
+    this.search(isPattern(value) ? value.slice(1, -1) : `/${value}/`);
+    this.field.focus();
+    const end = this.field.value.length - Number(isPattern(this.field.value));
+    this.field.setSelectionRange(end, end);
+  }
+
+  /** Of the function whose details are shown. */
+  toggleCallers() {
+    const { root, profile } = this.view;
+    const func = profile.links.to(this.view.detailed?.key ?? -1);
+    if (root.graph.callersOf >= 0) this.change({ callers: "", zoom: "" });
+    else this.change({ callers: func, zoom: func, func, invert: false });
+  }
+
   /** @param {KeyboardEvent} event */
   pressInField(event) {
     if (event.key !== "Enter" && event.key !== "Escape") return;
     event.preventDefault();
-    this.change({ search: event.key === "Enter" ? this.field.value : "" });
+    this.search(event.key === "Enter" ? this.field.value : "");
     byId("graph").focus();
     if (event.key === "Enter") this.flame.stepToMatch(1);
   }
@@ -123,7 +167,7 @@ export class Controls {
   press(event) {
     const target = /** @type {HTMLElement} */ (event.target);
     if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
-    if (this.dialog.open || target.matches("input, select")) return;
+    if (this.dialog.open || this.problems.open || target.matches("input, select")) return;
     if (event.key === "Enter" && target.matches("button")) return;
     const action = this.actions()[event.key];
     if (!action) return;
@@ -145,9 +189,11 @@ export class Controls {
       ArrowDown: () => flame.step(0, 1),
       Enter: () => flame.zoomTo(flame.cursor),
       Backspace: () => flame.zoomTo(view.focus.parent),
-      Escape: () => change(view.state.zoom ? { zoom: "" } : { search: "", func: -1 }),
+      Escape: () => change(view.state.zoom ? { zoom: "" } : { search: "", func: "", callers: "" }),
       n: () => flame.stepToMatch(1),
       N: () => flame.stepToMatch(-1),
+      c: click("callers-graph"),
+      w: click("why"),
       r: () => change({ range: "" }),
       t: click("theme"),
       "?": click("help"),

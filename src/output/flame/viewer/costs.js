@@ -30,7 +30,7 @@ export class Cost {
  */
 
 /** @param {import("./profile.js").Profile} profile @param {[number, number]} range */
-function rowsWithin({ rows, moments: { count, tick, row, weight } }, [from, to]) {
+export function rowsWithin({ rows, moments: { count, tick, row, weight } }, [from, to]) {
   const weights = new Float64Array(rows.count);
   const samples = new Float64Array(rows.count);
   for (let moment = 0; moment < count; moment++) {

@@ -20,6 +20,29 @@ export function swatch(colour) {
   return result;
 }
 
+/**
+ * Runs a change to the page. If that takes away the element with the focus, the focus goes to the
+ * one that now has its `data-place`, or else to another in its part of the page, or to the graph.
+ * @param {() => void} change
+ */
+export function keepingFocus(change) {
+  const before = document.activeElement;
+  const place = before instanceof HTMLElement ? before.dataset.place : undefined;
+  const region = before?.closest("#functions, #details, #timeline-strip");
+  change();
+  if (!before || before === document.body) return;
+  /** @param {?Element | undefined} it @returns {it is HTMLElement} */
+  const isUsable = (it) => Boolean(it?.getClientRects().length) && !it?.matches(":disabled");
+  if (document.activeElement !== document.body && isUsable(document.activeElement)) return;
+  const heirs = [
+    place ? document.querySelector(`[data-place="${place}"]`) : null,
+    region?.querySelector("[tabindex='0']"),
+    region?.querySelector("[tabindex]"),
+    byId("graph"),
+  ];
+  heirs.find(isUsable)?.focus();
+}
+
 export const CANVAS_FONT = "11px system-ui, sans-serif";
 
 /**

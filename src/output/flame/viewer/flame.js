@@ -1,6 +1,7 @@
 // The graph on the screen: scrolling, the pointer, and a cursor for the keyboard.
 import { byId, prepareCanvas } from "./dom.js";
 import { Layout, ROW_HEIGHT } from "./layout.js";
+import { Matches } from "./matches.js";
 import { Painter } from "./paint.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
@@ -8,6 +9,8 @@ import { hideTooltip, showTooltip } from "./tooltip.js";
 /** @typedef {import("./view.js").View} View */
 
 const CALLERS_IN_SIGHT = 3;
+/** In pixels. Stepping to a match that is narrower zooms in. */
+const NARROWEST_MATCH = 8;
 
 export class Flame {
   /** @param {View} view @param {import("./state.js").Change} change */
@@ -21,6 +24,8 @@ export class Flame {
     this.hovered = null;
     /** @type {?Box} */
     this.cursor = null;
+    /** @type {?Matches} */
+    this.matches = null;
 
     this.scroller.onscroll = () => {
       this.hover(null);
@@ -50,6 +55,8 @@ export class Flame {
         this.scrollTo(Math.max(0, focus.depth - CALLERS_IN_SIGHT) * ROW_HEIGHT);
       }
     }
+    if (view.search !== this.matches?.search || focus !== this.matches.focus) this.matches = null;
+    byId("match-counter").textContent = this.matches?.counter ?? "";
     byId("empty").hidden = !root.total.isZero;
     this.draw();
   }
@@ -98,7 +105,9 @@ export class Flame {
       outline.style.height = `${ROW_HEIGHT - 1}px`;
     }
     const box = pointed ?? this.view.focus;
-    const status = `${this.view.name(box.func)}: ${this.view.describe(box.total)}`;
+    const title = this.view.costTitle(box);
+    const cost = this.view.describe(box.total) + (title === "Total" ? "" : ` · ${title}`);
+    const status = `${this.view.name(box.func)}: ${cost}`;
     if (byId("status").textContent !== status) byId("status").textContent = status;
   }
 
@@ -120,7 +129,8 @@ export class Flame {
 
   /** @param {?Box} box */
   zoomTo(box) {
-    if (box) this.change({ zoom: box.path.join("."), func: box.func });
+    const { links } = this.view.profile;
+    if (box) this.change({ zoom: links.toPath(box.path), func: links.to(box.func) });
   }
 
   /** @param {?Box | undefined} box */
@@ -142,17 +152,15 @@ export class Flame {
     else this.moveCursor(down < 0 ? from.parent : row[row.indexOf(from) + across]);
   }
 
-  /**
-   * Goes through the matches that are wide enough to draw, row by row.
-   * @param {1 | -1} direction
-   */
+  /** @param {1 | -1} direction */
   stepToMatch(direction) {
-    this.layout.extendTo(Infinity);
-    const matches = this.layout.rows
-      .flatMap((_, depth) => this.layout.boxesAt(depth))
-      .filter((box) => this.view.search?.matches[box.func]);
-    const index = this.cursor ? matches.indexOf(this.cursor) : -1;
-    const next = index < 0 && direction < 0 ? -1 : index + direction;
-    this.moveCursor(matches[(next + matches.length) % matches.length]);
+    const { search, focus, profile } = this.view;
+    if (!search) return;
+    const matches = (this.matches ??= new Matches(focus, search));
+    const match = matches.step(direction, NARROWEST_MATCH / this.layout.width);
+    if (!match) return;
+    const zoom = profile.links.toPath(matches.focus.path);
+    this.change({ zoom, func: profile.links.to(match.func) }, { gesture: "match", isOpen: true });
+    this.moveCursor(match);
   }
 }

@@ -1,5 +1,6 @@
 // Ties the parts together: a change of state makes a new view, which each part shows.
 import { Controls } from "./controls.js";
+import { keepingFocus } from "./dom.js";
 import { Filters } from "./filters.js";
 import { Flame } from "./flame.js";
 import { Panel } from "./panel.js";
@@ -18,22 +19,20 @@ class Page {
     this.state = readState();
     this.frame = 0;
     this.timer = 0;
-    /** The newest entry of the history is that of typing or a drag that is still going on. */
-    this.isMidway = false;
+    /** The gesture that is going on, and whether the newest entry of the history is its own. */
+    this.gesture = "";
+    this.hasEntry = false;
 
     const view = new View(this.profile, this.state, this.memo);
     const change = this.change.bind(this);
     const flame = new Flame(view, change);
     this.panel = new Panel(change);
-    this.parts = [
-      new Controls(view, change, flame),
-      new Filters(view, change),
-      new Timeline(view, change),
-      flame,
-    ];
+    this.filters = new Filters(view, change);
+    this.parts = [new Controls(view, change, flame), new Timeline(view, change), flame];
     onhashchange = () => {
       this.state = readState();
-      this.isMidway = false;
+      this.stopWaiting();
+      this.gesture = "";
       this.showAll();
     };
     matchMedia("(prefers-color-scheme: dark)").onchange = () => this.showAll();
@@ -46,21 +45,37 @@ class Page {
   }
 
   showAll() {
-    this.panel.show(this.showGraph());
+    keepingFocus(() => {
+      const view = this.showGraph();
+      this.filters.show(view);
+      this.panel.show(view);
+    });
+  }
+
+  stopWaiting() {
+    cancelAnimationFrame(this.frame);
+    clearTimeout(this.timer);
+  }
+
+  record() {
+    this.hasEntry = writeState(this.state, !this.hasEntry) || this.hasEntry;
   }
 
   /**
-   * A passing change is one of a quick series: the tables and the address wait for a pause.
+   * After a passing change, the tables and the address wait for a pause.
    * @param {Partial<import("./state.js").State>} changes
-   * @param {{passing?: boolean}} options
+   * @param {import("./state.js").Manner} manner
    */
-  change(changes, { passing = false } = {}) {
+  change(changes, { gesture = "", passing = false, isOpen = passing } = {}) {
+    if (!gesture || gesture !== this.gesture) {
+      if (this.gesture) this.record();
+      this.hasEntry = false;
+    }
+    this.gesture = isOpen ? gesture : "";
     this.state = { ...this.state, ...changes };
-    cancelAnimationFrame(this.frame);
-    clearTimeout(this.timer);
+    this.stopWaiting();
     const settle = () => {
-      writeState(this.state, !this.isMidway);
-      this.isMidway = passing;
+      this.record();
       this.showAll();
     };
     if (passing) {

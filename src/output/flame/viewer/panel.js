@@ -1,11 +1,13 @@
 // The table of functions, and the lines, callers and callees of the chosen one.
+import { binaryColumn, companionColumn, costColumn } from "./columns.js";
+import { functionColumn, shareColumn } from "./columns.js";
 import { byId, element, onDrag } from "./dom.js";
 import { baseName, clip } from "./format.js";
-import { binaryColumn, companionColumn, costColumn, costTable } from "./table.js";
-import { functionColumn, shareColumn, sortedBy } from "./table.js";
+import { describeProblem, problemsOf } from "./problems.js";
+import { costTable } from "./table.js";
 import { Memo } from "./view.js";
 
-/** @typedef {import("./table.js").Column} Column */
+/** @typedef {import("./columns.js").Column} Column */
 /** @typedef {import("./view.js").View} View */
 
 const FIRST_FUNCTIONS = 100;
@@ -48,7 +50,7 @@ function lineColumn({ profile: { sites, text, isComparison } }) {
     id: "line",
     title: isComparison ? "Source lines, after" : "Source lines",
     className: "",
-    rank: ({ key }) => sites.line[key],
+    rank: ({ key }) => `${text.strings[sites.file[key]]}:${String(sites.line[key]).padStart(10)}`,
     fill({ key }, cell) {
       cell.title = `${text.strings[sites.file[key]]}:${sites.line[key]}`;
       cell.textContent = baseName(cell.title);
@@ -61,7 +63,6 @@ export class Panel {
   constructor(change) {
     this.change = change;
     this.memo = new Memo();
-    this.choose = (/** @type {number} */ func) => change({ func });
     onDrag(byId("status-bar"), (start) => {
       const height = byId("panel").offsetHeight;
       return (event) => {
@@ -72,24 +73,29 @@ export class Panel {
 
   /** @param {View} view */
   show(view) {
-    const { costs, state, palette, profile, tree } = view;
+    const { costs, state, palette } = view;
     if (!state.table) return;
-    const functions = this.memo.get("functions", [costs], () =>
-      costs.group(tree.func, profile.functions.length, null),
-    );
     const needs = [costs, palette, state.templates];
-    this.memo.get("table", [...needs, view.search, state.sort], () =>
-      this.showFunctions(view, functions),
+    this.memo.get("table", [...needs, view.search, state.sort], () => this.showFunctions(view));
+    const chosen = view.detailed;
+    this.memo.get("details", [...needs, chosen, state.lineSort], () =>
+      this.showDetails(view, chosen),
     );
-    this.memo.get("details", [...needs, view.func], () => this.showDetails(view, functions));
+    this.memo.get("scroll", [chosen?.key], () => (byId("details").scrollTop = 0));
+    byId("details").classList.toggle("unasked", view.func < 0 && !view.search);
     for (const row of byId("functions").querySelectorAll("tr")) {
       row.setAttribute("aria-current", String(row.dataset.key === String(view.func)));
     }
   }
 
-  /** @param {View} view @param {import("./costs.js").Group[]} functions */
-  showFunctions(view, functions) {
-    const { search, state, profile } = view;
+  /** @param {View} view */
+  chooser({ profile }) {
+    return (/** @type {number} */ func) => this.change({ func: profile.links.to(func) });
+  }
+
+  /** @param {View} view */
+  showFunctions(view) {
+    const { search, state, profile, functions } = view;
     const columns = [
       costColumn(view, "self", "Self"),
       companionColumn(view, "self"),
@@ -98,38 +104,20 @@ export class Panel {
       functionColumn(view, search ? "Matching function" : "Function"),
       binaryColumn(view),
     ];
-    const reversed = state.sort.startsWith("-");
-    const order = columns.find(({ id }) => id === state.sort.replace("-", "")) ?? columns[0];
-    const listed = functions.filter(({ key }) => profile.isCode(key) && search?.matches[key] !== 0);
-    const sorted = sortedBy(listed, order, reversed);
-    const { node, titles } = costTable(columns, sorted, FIRST_FUNCTIONS, this.choose);
-    const hadFocus = document.activeElement?.closest("#functions th");
-    byId("functions").replaceChildren(node);
-    columns.forEach((column, index) => {
-      const button = element("button", "", column.title);
-      const sort = (column === order && !reversed ? "-" : "") + column.id;
-      button.onclick = () => this.change({ sort });
-      titles[index].replaceChildren(button);
-      if (column !== order) return;
-      const descends = column.className.includes("number") !== reversed;
-      titles[index].setAttribute("aria-sort", descends ? "descending" : "ascending");
-      if (hadFocus) button.focus();
+    const table = costTable({
+      name: "function",
+      columns,
+      groups: functions.filter(({ key }) => profile.isCode(key) && search?.matches[key] !== 0),
+      firstCount: FIRST_FUNCTIONS,
+      choose: this.chooser(view),
+      sort: { by: state.sort, change: (sort) => this.change({ sort }) },
     });
+    byId("functions").replaceChildren(table);
   }
 
-  /**
-   * Until the reader picks a function, it is the one with the largest self cost.
-   * @param {View} view @param {import("./costs.js").Group[]} functions
-   */
-  showDetails(view, functions) {
+  /** @param {View} view @param {?import("./costs.js").Group} chosen */
+  showDetails(view, chosen) {
     const details = byId("details");
-    const picked = functions.find(({ key }) => key === view.func);
-    const { rank } = costColumn(view, "self", "");
-    const chosen =
-      picked ??
-      functions.reduce((top, next) => (rank(next) > rank(top) ? next : top), functions[0]);
-    details.classList.toggle("unasked", !picked);
-    details.scrollTop = 0;
     if (!chosen) {
       details.replaceChildren();
       return;
@@ -137,9 +125,13 @@ export class Panel {
     const { name, binary } = view.profile.functions[chosen.key];
     const heading = element("h2", "", clip(view.name(chosen.key), 600));
     heading.title = clip(name, 2000);
+    heading.tabIndex = -1;
     const facts = [view.describe(chosen.total), binary].filter(Boolean).join(" · ");
     const tables = this.detailTables(view, chosen.key);
-    details.replaceChildren(heading, element("p", "faint", facts), ...tables);
+    const problems = problemsOf(view.profile, chosen.key).map((problem) =>
+      describeProblem(view.profile, problem),
+    );
+    details.replaceChildren(heading, element("p", "faint", facts), ...problems, ...tables);
   }
 
   /** @param {View} view @param {number} chosen */
@@ -160,12 +152,15 @@ export class Panel {
       { id: "callers", groups: callers, columns: [total, amount, functionColumn(view, "Callers")] },
       { id: "callees", groups: callees, columns: [total, amount, functionColumn(view, "Callees")] },
     ];
+    const sortLines = (/** @type {string} */ lineSort) => this.change({ lineSort });
     return parts
       .filter(({ groups }) => groups.length)
       .map(({ id, groups, columns }) => {
-        const choose = id === "lines" ? null : this.choose;
-        const sorted = sortedBy(groups, columns[0], false);
-        const { node } = costTable(columns, sorted, FIRST_DETAILS, choose);
+        const ways =
+          id === "lines"
+            ? { sort: { by: view.state.lineSort, change: sortLines } }
+            : { choose: this.chooser(view) };
+        const node = costTable({ name: id, columns, groups, firstCount: FIRST_DETAILS, ...ways });
         node.id = id;
         return node;
       });

@@ -1,6 +1,7 @@
-// Reads the profile that flame_page.c wrote into the page.
+// Reads the profile that page.c wrote into the page.
 import { byId } from "./dom.js";
 import { printable } from "./format.js";
+import { Links } from "./links.js";
 import { Tree } from "./tree.js";
 
 /** As enum us_call_kind. */
@@ -11,7 +12,18 @@ export const Side = { BEFORE: 0, AFTER: 1 };
 export const TICKS_PER_SECOND = 1e6;
 
 /**
+ * @typedef {object} Problem
+ * @property {number} recording
+ * @property {string} reason
+ * @property {?string} root What its stacks hang under, if they are broken.
+ * @property {?string} binary
+ * @property {number} samples
+ * @property {string} advice
+ */
+
+/**
  * @typedef {object} ProfileText
+ * @property {Problem[]} problems The largest first.
  * @property {{name: string, arch: ?string, lost: number, complete: boolean}[]} recordings
  * @property {{name: string, nanoseconds: boolean}[]} events
  * @property {number} event The one to show first.
@@ -151,10 +163,15 @@ export class Profile {
       named.name = printable(named.name);
     }
     this.text = text;
+    /** What a link calls each event: its name, numbered if an earlier one has the same. */
+    this.eventLinks = text.events.map(({ name }, index) =>
+      text.events.findIndex((event) => event.name === name) < index ? `${name}#${index}` : name,
+    );
     this.isComparison = text.recordings.length > 1;
 
     const numbers = new Numbers(byId("profile-numbers").textContent ?? "");
     this.functions = readFunctions(numbers, text);
+    this.links = new Links(this.functions);
     this.sites = readSites(numbers);
     const nodes = readNodes(numbers);
     this.rows = readRows(numbers);

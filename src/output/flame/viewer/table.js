@@ -1,162 +1,132 @@
-// Tables of costs: their columns, and their rows a page at a time.
-import { element, swatch } from "./dom.js";
-import { baseName, clip, formatGrowth, formatPercent, formatSigned } from "./format.js";
+// Tables of costs: their order, their rows a page at a time, and the keys that move among them.
+import { element } from "./dom.js";
 
+/** @typedef {import("./columns.js").Column} Column */
 /** @typedef {import("./costs.js").Group} Group */
-/** @typedef {import("./view.js").View} View */
 
 /**
- * @typedef {object} Column
- * @property {string} id
- * @property {string} title
- * @property {string} className
- * @property {(group: Group) => number | string} rank Numbers sort downwards, text upwards.
- * @property {(group: Group, cell: HTMLElement) => void} fill
+ * @typedef {object} Table
+ * @property {string} name Tells it from the others on the page.
+ * @property {Column[]} columns
+ * @property {Group[]} groups
+ * @property {number} firstCount How many rows to show until the reader asks for more.
+ * @property {(key: number) => void} [choose]
+ * @property {{by: string, change: (by: string) => void}} [sort] As in the state.
  */
 
-/** @typedef {(view: View, part: "self" | "total", title: string) => Column} CostColumn */
-
-/** @type {CostColumn} */
-export function costColumn(view, part, title) {
-  return (view.profile.isComparison ? changeColumn : shareColumn)(view, part, title);
-}
-
-/** @type {CostColumn} */
-function changeColumn(view, part, title) {
-  return {
-    id: part,
-    title: `Δ ${title}`,
-    className: "number wide",
-    rank: (group) => Math.abs(group[part].change),
-    fill(group, cell) {
-      const cost = group[part];
-      const noise = view.costs.isSignificant(cost) || cost.isZero ? "" : "~ ";
-      cell.textContent = noise + formatSigned(cost.change, view.nanoseconds);
-      cell.classList.add(view.verdict(cost));
-      cell.title = view.describe(cost);
-    },
-  };
-}
-
-/** @type {CostColumn} */
-export function shareColumn(view, part, title) {
-  return {
-    id: part,
-    title,
-    className: "number",
-    rank: (group) => group[part].weight,
-    fill(group, cell) {
-      const share = formatPercent(view.share(group[part]));
-      cell.textContent = group[part].samples ? share : "";
-      cell.classList.add("meter");
-      cell.style.setProperty("--share", share);
-      cell.title = view.amount(group[part].weight);
-    },
-  };
-}
+const ROWS_IN_A_PAGE = 10;
+const MORE_ROWS = 500;
 
 /**
- * The amount beside a share; the relative change beside an absolute one.
- * @param {View} view
- * @param {"self" | "total"} part
- * @returns {Column}
+ * @param {Group[]} groups
+ * @param {(group: Group) => number | string} rank
+ * @param {boolean} ascends
  */
-export function companionColumn(view, part) {
-  const { isComparison } = view.profile;
-  return {
-    id: `${part}2`,
-    title: isComparison ? "%" : view.nanoseconds ? "Time" : "Count",
-    className: "number optional",
-    rank: ({ [part]: cost }) => (isComparison ? cost.change / (cost.baseWeight || 1) : cost.weight),
-    fill({ [part]: cost }, cell) {
-      cell.classList.add(isComparison ? view.verdict(cost) : "faint");
-      if (cost.isZero) return;
-      cell.textContent = isComparison
-        ? formatGrowth(cost.baseWeight, cost.weight)
-        : view.amount(cost.weight);
-    },
-  };
-}
-
-/** @param {View} view @param {string} title @returns {Column} */
-export function functionColumn(view, title) {
-  return {
-    id: "name",
-    title,
-    className: "",
-    rank: ({ key }) => view.name(key),
-    fill({ key }, cell) {
-      if (!view.profile.isComparison) cell.append(swatch(view.palette.ofFunction(key, false)));
-      cell.append(clip(view.name(key), 400));
-      cell.title = clip(view.profile.functions[key].name, 2000);
-    },
-  };
-}
-
-/** @param {View} view @returns {Column} */
-export function binaryColumn({ profile }) {
-  return {
-    id: "binary",
-    title: "Binary",
-    className: "binary optional",
-    rank: ({ key }) => baseName(profile.functions[key].binary),
-    fill({ key }, cell) {
-      cell.title = profile.functions[key].binary;
-      cell.textContent = baseName(cell.title);
-    },
-  };
-}
-
-/** @param {Group[]} groups @param {Column} column @param {boolean} reversed */
-export function sortedBy(groups, column, reversed) {
-  const ranked = groups.map((group) => ({ group, rank: column.rank(group) }));
-  const direction = (typeof ranked[0]?.rank === "number") !== reversed ? -1 : 1;
+function sortedBy(groups, rank, ascends) {
+  const ranked = groups.map((group) => ({ group, rank: rank(group) }));
   ranked.sort((left, right) => {
     if (left.rank === right.rank) return right.group.total.weight - left.group.total.weight;
-    return left.rank < right.rank ? -direction : direction;
+    return left.rank < right.rank === ascends ? -1 : 1;
   });
   return ranked.map(({ group }) => group);
 }
 
-/** @param {Column[]} columns @param {Group} group @param {?(key: number) => void} choose */
-function tableRow(columns, group, choose) {
+/**
+ * The rows of a table are one stop of the Tab key, and arrows move among them.
+ * @param {HTMLElement} body @param {(key: number) => void} choose
+ */
+function navigateRows(body, choose) {
+  /** @param {Event} event */
+  const rowOf = (event) => /** @type {HTMLElement} */ (event.target).closest("tr");
+  body.addEventListener("focusin", (event) => {
+    body.querySelector("[tabindex='0']")?.setAttribute("tabindex", "-1");
+    rowOf(event)?.setAttribute("tabindex", "0");
+  });
+  body.onclick = (event) => choose(Number(rowOf(event)?.dataset.key ?? -1));
+  body.onkeydown = (event) => {
+    const row = rowOf(event);
+    const rows = /** @type {HTMLElement[]} */ ([...body.children]);
+    const at = row ? rows.indexOf(row) : 0;
+    /** @type {Record<string, number | undefined>} */
+    const places = {
+      ArrowDown: at + 1,
+      ArrowUp: at - 1,
+      PageDown: at + ROWS_IN_A_PAGE,
+      PageUp: at - ROWS_IN_A_PAGE,
+      Home: 0,
+      End: rows.length,
+    };
+    const place = places[event.key];
+    if (event.key === "Enter") choose(Number(rows[at].dataset.key));
+    else if (place === undefined) return;
+    else rows[Math.max(0, Math.min(place, rows.length - 1))].focus();
+    event.preventDefault();
+  };
+}
+
+/** @param {Table} table @param {Group} group */
+function tableRow({ name, columns, choose }, group) {
   const row = element("tr", "");
   for (const column of columns) {
     column.fill(group, row.appendChild(element("td", column.className)));
   }
-  if (!choose) return row;
-  row.tabIndex = 0;
-  row.dataset.key = String(group.key);
-  row.onclick = () => choose(group.key);
-  row.onkeydown = (event) => {
-    if (event.key === "Enter") choose(group.key);
-    else if (event.key === "ArrowDown") /** @type {?HTMLElement} */ (row.nextSibling)?.focus();
-    else if (event.key === "ArrowUp") /** @type {?HTMLElement} */ (row.previousSibling)?.focus();
-    else return;
-    event.preventDefault();
-  };
+  if (choose) {
+    row.tabIndex = -1;
+    row.dataset.key = String(group.key);
+    row.dataset.place = `${name}-${group.key}`;
+  }
   return row;
 }
 
 /**
- * @param {Column[]} columns
- * @param {Group[]} groups
- * @param {number} firstCount How many rows to show until the reader asks for more.
- * @param {?(key: number) => void} choose
+ * The titles of the columns, and the groups in the order that those show.
+ * @param {Table} table
  */
-export function costTable(columns, groups, firstCount, choose) {
-  const titles = columns.map(({ className, title }) => element("th", className, title));
+function sortTable({ name, columns, groups, sort }) {
+  const picked = columns.find(({ id }) => id === sort?.by.replace("-", ""));
+  const order = picked ?? columns[0];
+  const firstRank = picked ? undefined : order.firstRank;
+  const reversed = Boolean(picked && sort?.by.startsWith("-"));
+  const ascends = order.className.includes("number") === reversed;
+  const titles = columns.map((column) => {
+    const title = element("th", column.className, column.title);
+    if (!sort) return title;
+    const button = element("button", "", column.title);
+    const isOrder = column === order && !firstRank;
+    button.dataset.place = `${name}-by-${column.id}`;
+    button.onclick = () => sort.change((isOrder && !reversed ? "-" : "") + column.id);
+    if (column.firstRank) button.title = "Slower first; again for faster first";
+    title.replaceChildren(button);
+    if (isOrder) title.setAttribute("aria-sort", ascends ? "ascending" : "descending");
+    return title;
+  });
+  return { titles, sorted: sortedBy(groups, firstRank ?? order.rank, ascends) };
+}
+
+/** @param {Table} table */
+export function costTable(table) {
+  const { titles, sorted } = sortTable(table);
   const body = element("tbody", "");
   const more = element("button", "more");
   /** @param {number} count */
   const extend = (count) => {
-    const next = groups.slice(body.children.length, body.children.length + count);
-    body.append(...next.map((group) => tableRow(columns, group, choose)));
-    more.textContent = `${groups.length - body.children.length} more…`;
-    more.hidden = body.children.length === groups.length;
+    const next = sorted.slice(body.children.length, body.children.length + count);
+    const rows = next.map((group) => tableRow(table, group));
+    body.append(...rows);
+    more.textContent = `${sorted.length - body.children.length} more…`;
+    more.hidden = body.children.length === sorted.length;
+    return rows[0];
   };
-  extend(firstCount);
-  more.onclick = () => extend(500);
-  const table = element("table", "", element("thead", "", element("tr", "", ...titles)), body);
-  return { titles, node: element("div", "", table, more) };
+  const first = extend(table.firstCount);
+  if (table.choose && first) {
+    first.tabIndex = 0;
+    navigateRows(body, table.choose);
+  }
+  more.onclick = () => {
+    const added = extend(MORE_ROWS);
+    added.tabIndex = -1;
+    added.focus();
+  };
+  const head = element("thead", "", element("tr", "", ...titles));
+  return element("div", "", element("table", "", head, body), more);
 }

@@ -66,7 +66,8 @@ export class Timeline {
     const from = Math.max(0, Math.floor(Math.min(one, other)));
     const to = Math.min(this.span, Math.ceil(Math.max(one, other)));
     const seconds = [from, to].map((ticks) => (ticks / TICKS_PER_SECOND).toFixed(6));
-    this.change({ range: to - from < this.span ? seconds.join("-") : "" }, { passing });
+    const range = to - from < this.span ? seconds.join("-") : "";
+    this.change({ range }, { gesture: "range", passing });
   }
 
   /** @param {KeyboardEvent} event */

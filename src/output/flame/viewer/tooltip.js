@@ -2,12 +2,14 @@
 import { Cost } from "./costs.js";
 import { byId, element } from "./dom.js";
 import { clip, formatPercent } from "./format.js";
+import { describeProblem, problemsOf } from "./problems.js";
 import { Kind } from "./profile.js";
 
 /** @typedef {import("./box.js").Box} Box */
 /** @typedef {import("./view.js").View} View */
 
 const TOOLTIP_LINES = 3;
+const TOOLTIP_PROBLEMS = 2;
 const TOOLTIP_OFFSET = 14;
 const KIND_NOTES = ["", "kernel", "JIT", "thread name", ""];
 
@@ -46,12 +48,12 @@ function factsAbout(view, box) {
     KIND_NOTES[func?.kind],
     marked("inlined", box.inlined),
     marked("guessed: no unwind table confirms it", box.guessed),
-    func?.kind === Kind.BROKEN && "these stacks lack their outer frames; unspool check says why",
+    func?.kind === Kind.BROKEN && "these stacks lack their outer frames",
   ];
   const { self } = box;
   const isZoomed = box.depth > view.focus.depth && view.focus !== view.root;
   return [
-    ["Total", view.describe(box.total)],
+    [view.costTitle(box), view.describe(box.total)],
     ["Self", self && !self.isZero ? view.describe(self) : ""],
     ["Of zoom", isZoomed ? formatPercent(box.size / view.focus.size) : ""],
     ["Matched", view.matchedCosts ? `${formatPercent(box.shareIn(view.matchedCosts))} of it` : ""],
@@ -71,7 +73,10 @@ export function showTooltip(view, box, pointer, isNew) {
       .filter(([, value]) => value)
       .flatMap(([key, value]) => [element("dt", "", key), element("dd", "", value)]);
     const name = clip(view.name(box.func), 600);
-    tooltip.replaceChildren(element("b", "", name), element("dl", "", ...facts));
+    const problems = problemsOf(view.profile, box.func)
+      .slice(0, TOOLTIP_PROBLEMS)
+      .map((problem) => describeProblem(view.profile, problem));
+    tooltip.replaceChildren(element("b", "", name), element("dl", "", ...facts), ...problems);
   }
   tooltip.hidden = false;
   const { offsetWidth, offsetHeight } = tooltip;

@@ -1,7 +1,9 @@
 // What follows from the state. Each part is worked out again only when something it needs changed.
 import { Box } from "./box.js";
 import { Costs } from "./costs.js";
-import { formatCost, formatCount, formatGrowth, formatPercent, formatSigned } from "./format.js";
+import { clip, formatCost, formatCount, formatGrowth } from "./format.js";
+import { formatPercent, formatSigned } from "./format.js";
+import { PATH_SEPARATOR } from "./links.js";
 import { Palette } from "./palette.js";
 import { Kind, Mark, TICKS_PER_SECOND } from "./profile.js";
 import { Search } from "./search.js";
@@ -60,12 +62,16 @@ export class View {
   /** @param {Profile} profile @param {State} state @param {Memo} memo */
   constructor(profile, state, memo) {
     this.profile = profile;
+    this.memo = memo;
     this.state = state;
     const { events, event: firstEvent } = profile.text;
-    const event = state.event in events && !profile.isComparison ? state.event : firstEvent;
+    const { links } = profile;
+    const named = profile.isComparison ? -1 : profile.eventLinks.indexOf(state.event);
+    const event = named < 0 ? firstEvent : named;
     this.event = event;
     this.nanoseconds = events[event]?.nanoseconds ?? false;
-    this.func = state.func in profile.functions ? state.func : -1;
+    this.func = state.func ? links.find(state.func) : -1;
+    const callersOf = state.callers ? links.find(state.callers) : -1;
 
     const tree = memo.get("tree", [state.inlined, state.threads], () => shownTree(profile, state));
     const threads = memo.get("threads", [state.process, state.thread], () =>
@@ -82,10 +88,14 @@ export class View {
     this.threads = threads;
     this.range = range;
     this.costs = costs;
-    this.root = memo.get("root", [costs, state.invert, before], () =>
-      Box.root({ costs, inverted: state.invert, before }),
+    this.root = memo.get("root", [costs, state.invert, before, callersOf], () =>
+      Box.root({ costs, inverted: state.invert || callersOf >= 0, callersOf, before }),
     );
-    this.focus = this.root.descend(state.zoom ? state.zoom.split(".").map(Number) : []);
+    const path = state.zoom ? state.zoom.split(PATH_SEPARATOR) : [];
+    this.focus = this.root.descend(path.map((link) => links.find(link)));
+    /** What the address names, and this recording lacks or has twice. */
+    this.unknown = [state.callers, ...path, state.func].filter((it) => it && links.find(it) < 0);
+    if (state.event && named < 0) this.unknown.push(state.event);
     this.search = memo.get("search", [tree, state.search, state.templates], () =>
       state.search ? new Search(tree, state.search, state.templates) : null,
     );
@@ -101,11 +111,46 @@ export class View {
     this.palette = memo.get("palette", [dark], () => new Palette(profile, dark));
   }
 
+  /** The costs of each function. */
+  get functions() {
+    const { costs, tree, profile } = this;
+    return this.memo.get("functions", [costs], () =>
+      costs.group(tree.func, profile.functions.length, null),
+    );
+  }
+
+  /**
+   * The function whose details are shown. Until the reader picks one, it is the match with the
+   * largest total cost, or else the function with the largest self cost.
+   */
+  get detailed() {
+    const { functions, search, profile } = this;
+    const picked = functions.find(({ key }) => key === this.func);
+    if (picked) return picked;
+    const part = search ? "total" : "self";
+    /** @param {import("./costs.js").Group} group */
+    const rank = ({ [part]: cost }) => (profile.isComparison ? Math.abs(cost.change) : cost.weight);
+    const candidates = search ? functions.filter(({ key }) => search.matches[key]) : functions;
+    if (!candidates.length) return null;
+    return candidates.reduce((top, next) => (rank(next) > rank(top) ? next : top));
+  }
+
   /** @param {number} func */
   name(func) {
     if (func < 0) return "all";
     const { name, shortName } = this.profile.functions[func];
     return this.state.templates ? name : shortName;
+  }
+
+  /**
+   * What the cost of a box is. In an inverted graph that is part of the first row's.
+   * @param {Box} box
+   */
+  costTitle(box) {
+    const { inverted, callersOf } = box.graph;
+    if (!inverted || !box.parent) return "Total";
+    const title = callersOf < 0 ? "Self" : "Total";
+    return box.depth === 1 ? title : `${title} of ${clip(this.name(box.path[0]), 40)}`;
   }
 
   /** @param {number} weight */
