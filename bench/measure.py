@@ -45,11 +45,21 @@ def run_once(command: Command, home: Path, feed: Path | None) -> Cost:
         return Cost(usage.ru_utime + usage.ru_stime, wall, int(peak.read()) / 1024)
 
 
-def measure(command: Command, home: Path, runs: int, feed: Path | None = None) -> Cost:
-    """The best times of several runs, since noise only ever adds, and the worst memory."""
-    costs = [run_once(command, home, feed) for _ in range(runs)]
+def best(costs: Sequence[Cost]) -> Cost:
+    """The best times, since noise only ever adds, and the worst memory."""
     return Cost(min(c.cpu for c in costs), min(c.wall for c in costs),
                 max(c.megabytes for c in costs))
+
+
+def measure(command: Command, home: Path, runs: int, feed: Path | None = None) -> Cost:
+    return best([run_once(command, home, feed) for _ in range(runs)])
+
+
+def measure_in_turns(commands: dict[str, Command], home: Path, runs: int) -> dict[str, Cost]:
+    """Round by round, so that a machine that changes speed does so for all of them."""
+    rounds = [{name: run_once(command, home, None) for name, command in commands.items()}
+              for _ in range(runs)]
+    return {name: best([costs[name] for costs in rounds]) for name in commands}
 
 
 def folded(recording: Path | str, *flags: str) -> Command:
