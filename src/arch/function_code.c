@@ -35,28 +35,49 @@ static size_t without(uint64_t *constants, size_t count, uint64_t unwanted)
     return kept;
 }
 
+static uint64_t constant_base(const struct us_known_registers *known,
+                              const struct us_effect *effect)
+{
+    return effect->base <= US_REG_TEMP ? known->constants[effect->base] : 0;
+}
+
+void us_follow_registers(struct us_known_registers *known, const struct us_insn *insn)
+{
+    for (const struct us_effect *effect = insn->effects;
+         effect < insn->effects + insn->effect_count; effect++) {
+        if (effect->op == US_OP_STORE || effect->reg > US_REG_TEMP)
+            continue;
+        uint64_t base = constant_base(known, effect);
+        uint64_t sum = base || effect->base == US_REG_NONE ? base + (uint64_t)effect->value : 0;
+        bool moves = effect->op == US_OP_ADD && !effect->value && effect->base <= US_REG_TEMP;
+        known->slots[effect->reg] = effect->op == US_OP_LOAD ? sum
+                                    : moves                  ? known->slots[effect->base]
+                                                             : 0;
+        known->constants[effect->reg] = effect->op == US_OP_ADD ? sum : 0;
+    }
+    for (uint64_t left = insn->clobbers; left; left &= left - 1)
+        known->constants[__builtin_ctzll(left)] = known->slots[__builtin_ctzll(left)] = 0;
+}
+
 size_t us_code_constants(struct us_code code, uint64_t size, uint64_t *constants, size_t room)
 {
-    uint64_t held[US_REG_TEMP + 1] = {0}; /* zero when it is not a constant */
+    struct us_known_registers known = {0};
     struct us_insn insn;
     size_t count = 0;
     for (uint64_t start = code.address; code.address - start < size && us_decode(&code, &insn);) {
-        for (const struct us_effect *effect = insn.effects;
-             effect < insn.effects + insn.effect_count; effect++) {
-            uint64_t base = effect->base <= US_REG_TEMP ? held[effect->base] : 0;
-            if (base && (effect->value || effect->op != US_OP_ADD))
-                count = without(constants, count, base);
-            if (effect->op == US_OP_STORE || effect->reg > US_REG_TEMP)
-                continue;
-            bool is_constant = effect->op == US_OP_ADD && (base || effect->base == US_REG_NONE);
-            held[effect->reg] = is_constant ? base + (uint64_t)effect->value : 0;
-            if (is_constant && count < room) {
-                count = without(constants, count, held[effect->reg]);
-                constants[count++] = held[effect->reg];
-            }
+        const struct us_effect *end = insn.effects + insn.effect_count;
+        for (const struct us_effect *effect = insn.effects; effect < end; effect++)
+            if (effect->value || effect->op != US_OP_ADD)
+                count = without(constants, count, constant_base(&known, effect));
+        us_follow_registers(&known, &insn);
+        for (const struct us_effect *effect = insn.effects; effect < end; effect++) {
+            uint64_t constant = effect->op == US_OP_ADD && effect->reg < US_REG_TEMP
+                                    ? known.constants[effect->reg]
+                                    : 0;
+            count = without(constants, count, constant);
+            if (constant && count < room)
+                constants[count++] = constant;
         }
-        for (uint64_t left = insn.clobbers; left; left &= left - 1)
-            held[__builtin_ctzll(left)] = 0;
         step_over(&code, &insn);
     }
     return count;

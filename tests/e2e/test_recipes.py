@@ -46,6 +46,12 @@ class Recipes(ProgramTest):
         self.assert_profiles_the_demo("flame.html")
         self.assertIn("place_queens", self.text("report", "-i", "unwound.data"))
 
+    def test_stalled_loop(self):
+        self.build_app()
+        _, table, listing = self.follow("stalled-loop.md")
+        self.assertIn("compare_entries", table)
+        self.assertRegex(listing, r"(?s)demo.c:\d+ +for .*The costliest:\n *\d+\.\d\d%")
+
     def test_broken_stacks(self):
         self.build_app()
         self.command("perf", "record", "-e", "cpu-clock:u", "--call-graph", "dwarf,512",

@@ -160,7 +160,8 @@ static bool index_relocations(const struct us_stubs *stubs, size_t group, us_ran
     return us_ranges_sort(index);
 }
 
-static const char *name_of_relocation(const struct us_stubs *stubs, const struct us_range *entry)
+static const char *name_of_relocation(const struct us_stubs *stubs, const struct us_range *entry,
+                                      uint64_t *target)
 {
     const struct us_elf *elf = stubs->binary;
     const struct us_elf_section *section = &elf->sections.items[entry->size];
@@ -173,12 +174,12 @@ static const char *name_of_relocation(const struct us_stubs *stubs, const struct
                    : NULL;
     }
     /* An indirect function, which is known by the address of its resolver. */
-    uint64_t resolver = us_code_of_function(elf, stubs->symtab->descriptors, relocation.addend) &
-                        stubs->arch->code_mask;
-    return us_symtab_indirect(stubs->symtab, resolver, stubs->diagnostics);
+    *target = us_code_of_function(elf, stubs->symtab->descriptors, relocation.addend) &
+              stubs->arch->code_mask;
+    return us_symtab_indirect(stubs->symtab, *target, stubs->diagnostics);
 }
 
-static const char *name_of_slot(struct us_stubs *stubs, uint64_t slot)
+const char *us_stubs_slot(struct us_stubs *stubs, uint64_t slot, uint64_t *target)
 {
     for (size_t group = 0; group < GROUPS; group++) {
         us_ranges *index = &stubs->relocations[group];
@@ -191,7 +192,7 @@ static const char *name_of_slot(struct us_stubs *stubs, uint64_t slot)
         }
         size_t count = us_ranges_upto(index, slot);
         if (count && index->items[count - 1].start == slot)
-            return name_of_relocation(stubs, &index->items[count - 1]);
+            return name_of_relocation(stubs, &index->items[count - 1], target);
     }
     return NULL;
 }
@@ -231,9 +232,10 @@ bool us_stubs_find(struct us_stubs *stubs, uint64_t address, struct us_arena *na
                    struct us_symbol *symbol)
 {
     struct us_stub stub;
+    uint64_t target;
     if (!stubs)
         return false;
-    const char *name = find_stub(stubs, address, &stub) ? name_of_slot(stubs, stub.slot)
+    const char *name = find_stub(stubs, address, &stub) ? us_stubs_slot(stubs, stub.slot, &target)
                                                         : name_of_import(stubs, address, &stub);
     if (!name || !name[0])
         return false;
