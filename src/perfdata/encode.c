@@ -112,6 +112,18 @@ void us_encode_task(struct us_encoder *encoder, const struct us_stamp *stamp, ui
     end_stamped(encoder, start, stamp, task->pid, task->tid);
 }
 
+void us_encode_ksymbol(struct us_encoder *encoder, const struct us_stamp *stamp,
+                       const struct us_ksymbol_fields *symbol)
+{
+    size_t start = us_encode_begin(encoder, PERF_RECORD_KSYMBOL, 0);
+    us_encode_u64(encoder, symbol->address);
+    us_encode_u32(encoder, symbol->length);
+    us_encode_u16(encoder, PERF_RECORD_KSYMBOL_TYPE_BPF);
+    us_encode_u16(encoder, symbol->removed ? PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER : 0);
+    encode_name(encoder, symbol->name);
+    end_stamped(encoder, start, stamp, 0, 0);
+}
+
 void us_encode_lost(struct us_encoder *encoder, const struct us_stamp *stamp, uint64_t count)
 {
     size_t start = us_encode_begin(encoder, PERF_RECORD_LOST, 0);

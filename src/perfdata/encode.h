@@ -27,6 +27,8 @@ void us_encode_comm(struct us_encoder *encoder, const struct us_stamp *stamp,
 /* `type` is PERF_RECORD_FORK or PERF_RECORD_EXIT. */
 void us_encode_task(struct us_encoder *encoder, const struct us_stamp *stamp, uint32_t type,
                     const struct us_task_fields *task);
+void us_encode_ksymbol(struct us_encoder *encoder, const struct us_stamp *stamp,
+                       const struct us_ksymbol_fields *symbol);
 void us_encode_lost(struct us_encoder *encoder, const struct us_stamp *stamp, uint64_t count);
 /* The fields that the event's sample_type asks for; those that `sample` cannot hold are zero. The
  * dump takes only the room of its valid part. */

@@ -5,6 +5,7 @@
 #include "record/pmu.h"
 #include "record/refusal.h"
 #include "record/ring_sizes.h"
+#include "record/short_tasks.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
@@ -37,6 +38,7 @@ static int call_kernel(struct perf_event_attr *attr, struct place place)
 static int open_at(const struct opening *opening, struct perf_event_attr attr, struct place place)
 {
     attr.inherit = place.task->inherit;
+    attr.inherit_stat = attr.inherit && us_reports_at_exit(&attr);
     attr.enable_on_exec = opening->target->starts_at_exec;
     struct perf_event_attr aimed = attr;
     if (us_aim_at_core(&opening->cores, place.cpu, &aimed)) {
@@ -63,10 +65,9 @@ static bool refuse(const struct opening *opening, int cause, const char *name,
     return us_explain_refusal(&refusal, &opening->rights, opening->error);
 }
 
-static bool samples_on(const struct opening *opening, const struct us_event_spec *spec,
-                       unsigned cpu)
+bool us_samples_on(const struct us_target *target, const struct us_event_spec *spec, unsigned cpu)
 {
-    return us_cpu_set_has(&opening->target->sampled_cpus, cpu) &&
+    return us_cpu_set_has(&target->sampled_cpus, cpu) &&
            (!spec->cpus_limited || us_cpu_set_has(&spec->cpus, cpu));
 }
 
@@ -99,7 +100,8 @@ static bool negotiate(const struct opening *opening)
     for (size_t i = 0; i < events->count; i++) {
         struct us_event_spec *spec = &events->items[i];
         trial.place.cpu = 0;
-        while (trial.place.cpu < US_MAX_CPUS && !samples_on(opening, spec, trial.place.cpu))
+        while (trial.place.cpu < US_MAX_CPUS &&
+               !us_samples_on(opening->target, spec, trial.place.cpu))
             trial.place.cpu++;
         if (trial.place.cpu == US_MAX_CPUS)
             return us_fail(opening->error, US_ERROR_USAGE, "%s exists on none of the chosen CPUs",
@@ -149,7 +151,8 @@ static bool add_samplers(const struct opening *opening, struct us_channel *chann
     const struct us_target *target = opening->target;
     for (size_t event = 0; event < opening->plan->events.count; event++) {
         const struct us_event_spec *spec = &opening->plan->events.items[event];
-        for (size_t i = 0; samples_on(opening, spec, cpu) && i < target->tasks.count; i++) {
+        for (size_t i = 0; us_samples_on(opening->target, spec, cpu) && i < target->tasks.count;
+             i++) {
             struct place place = {&target->tasks.items[i], cpu, us_target_cgroup(target, event)};
             if (place.task->sampled && !add_sampler(opening, channel, event, place))
                 return false;

@@ -34,6 +34,8 @@ bool us_counters_open(struct us_counters *counters, struct us_plan *plan,
                       const struct us_target *target, size_t ring_size, struct us_error *error);
 void us_counters_close(struct us_counters *counters);
 
+bool us_samples_on(const struct us_target *target, const struct us_event_spec *spec, unsigned cpu);
+
 bool us_counters_enable(const struct us_counters *counters, struct us_error *error);
 void us_counters_disable(const struct us_counters *counters);
 /* Records that found the ring full; zero where the kernel does not count them. */

@@ -56,7 +56,8 @@ static bool copy_sample(const struct work *work, struct us_bytes bytes,
     return true;
 }
 
-static bool copy_record(struct work *work, struct watch *watch, struct us_bytes bytes)
+static bool copy_record(struct work *work, struct watch *watch, bool has_samples,
+                        struct us_bytes bytes)
 {
     struct us_record record;
     struct us_sample_fields sample;
@@ -64,6 +65,9 @@ static bool copy_record(struct work *work, struct watch *watch, struct us_bytes 
         return true;
     if (record.type == PERF_RECORD_LOST)
         watch->lost += us_record_lost(&record);
+    /* Readers would take lost mappings for lost samples, and give them weight. */
+    if (record.type == PERF_RECORD_LOST && !has_samples)
+        return true;
     const struct us_piece_format *pieces = &work->drain->collector->format;
     if (record.type == PERF_RECORD_SAMPLE && !us_piece_in(pieces, &record).size &&
         us_parse_sample(&record, &sample) && sample.user_regs.values.count &&
@@ -92,7 +96,7 @@ static bool drain_round(struct work *work, bool with_samples)
             continue;
         us_ring_refresh(&channel->ring);
         for (struct us_bytes bytes; (bytes = us_ring_peek(&channel->ring, work->scratch)).size;) {
-            if (!copy_record(work, &work->watches[i], bytes))
+            if (!copy_record(work, &work->watches[i], channel->has_samples, bytes))
                 return false;
             us_ring_consume(&channel->ring, bytes.size);
             work->hurried |= !channel->has_samples;
@@ -147,8 +151,9 @@ static void count_losses(struct work *work)
         uint64_t counted =
             us_channel_lost(&work->channels[i]) + us_collector_lost(work->drain->collector, i);
         uint64_t unreported = counted > reported ? counted - reported : 0;
-        work->drain->unreported_loss += unreported;
-        if (!work->channels[i].has_samples)
+        if (work->channels[i].has_samples)
+            work->drain->unreported_loss += unreported;
+        else
             work->drain->tracking_loss += reported + unreported;
     }
 }

@@ -57,7 +57,7 @@ static int create_private(const char *path)
     return open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
 }
 
-static int open_target(struct us_record_file *file, const char *path)
+static int open_target(struct us_record_file *file, const char *path, struct us_patience patience)
 {
     if (!strcmp(path, "-")) {
         file->name = "standard output";
@@ -66,7 +66,7 @@ static int open_target(struct us_record_file *file, const char *path)
     struct stat status;
     bool exists = !stat(path, &status);
     if (exists && !S_ISREG(status.st_mode))
-        return open(path, O_WRONLY | O_CLOEXEC);
+        return us_open_patiently(path, patience);
     /* Write through a symbolic link rather than over it. */
     file->path = exists ? realpath(path, NULL) : strdup(path);
     if (!file->path || (exists && !set_aside_if_unused(file, status.st_size > 0)))
@@ -79,10 +79,11 @@ static int open_target(struct us_record_file *file, const char *path)
     return -1;
 }
 
-bool us_record_file_create(struct us_record_file *file, const char *path, struct us_error *error)
+bool us_record_file_create(struct us_record_file *file, const char *path,
+                           struct us_patience patience, struct us_error *error)
 {
     *file = (struct us_record_file){.name = path};
-    file->descriptor = open_target(file, path);
+    file->descriptor = open_target(file, path, patience);
     file->open = file->descriptor >= 0;
     if (file->open)
         return true;
@@ -139,6 +140,14 @@ bool us_record_file_check(const struct us_record_file *file, struct us_error *er
             file->name, rescue);
     free(rescue);
     return false;
+}
+
+bool us_record_file_move(const struct us_record_file *file, const char *path,
+                         struct us_error *error)
+{
+    return (is_at(file->descriptor, file->path) ? !rename(file->path, path)
+                                                : copy_to(file->descriptor, path)) ||
+           us_fail_errno(error, "cannot write %s", path);
 }
 
 bool us_record_file_close(struct us_record_file *file, struct us_error *error)

@@ -4,7 +4,9 @@
 #include "record/bpf/stacks.h"
 #include "record/drain.h"
 #include "record/header.h"
+#include "record/loaded_bpf.h"
 #include "record/off_cpu.h"
+#include "record/short_tasks.h"
 #include "record/synthesize.h"
 
 #include <errno.h>
@@ -25,6 +27,7 @@ struct live {
     struct us_drain drain;
     struct us_order *order;
     struct us_off_cpu off_cpu;
+    struct us_short_tasks short_tasks;
     struct us_span made; /* records of our own making, still to be handed out */
     bool said_idle, drained;
 };
@@ -92,13 +95,21 @@ static bool describe_the_past(struct live *live, struct us_error *error)
         us_warn(&live->options.warnings,
                 "kernel frames will have no names, as /proc/kallsyms hides its addresses; run "
                 "`sudo sysctl kernel.kptr_restrict=0`");
+    if (samples_kernel(live))
+        us_synthesize_loaded_bpf(&out, &stamp);
     if (live->target.starts_at_exec)
         name_child(live, &out, &stamp);
     struct us_task_ids *running = &live->target.running;
     if (live->target.system_wide)
         out.failed |= !us_list_processes(running);
+    /* Those that began since the events were opened have inherited them, but gone unreported. */
+    struct us_target later = {0};
+    struct us_error ignored;
+    if (live->options.pids && us_target_find(&later, &live->options, &ignored))
+        running = &later.running;
     for (size_t i = 0; i < running->count; i++)
         us_synthesize_process(&out, &stamp, running->items[i]);
+    us_target_free(&later);
     return keep_made(live, &out, error);
 }
 
@@ -151,6 +162,17 @@ static enum us_next next_at_end(struct live *live, struct us_record *record, str
     return keep_made(live, &out, error) ? next_made(live, record, error) : US_NEXT_FAILED;
 }
 
+/* A report of a task's counts gives way to the samples that it makes due, if any. */
+static enum us_next account_for_short_tasks(struct live *live, struct us_record *record,
+                                            struct us_error *error)
+{
+    struct us_encoder due = {.big_endian = US_HOST_BIG_ENDIAN};
+    due.failed = !us_short_tasks_follow(&live->short_tasks, record, &due);
+    if (due.failed || due.bytes.count)
+        return keep_made(live, &due, error) ? next_made(live, record, error) : US_NEXT_FAILED;
+    return record->type == PERF_RECORD_READ ? US_NEXT_DONE : US_NEXT_ITEM;
+}
+
 static enum us_next next_in_order(struct live *live, struct us_record *record,
                                   struct us_error *error)
 {
@@ -160,6 +182,8 @@ static enum us_next next_in_order(struct live *live, struct us_record *record,
         found = us_stacks_take(&live->stacks, record, &assembled, error);
         if (found == US_NEXT_ITEM && live->off_cpu.event)
             found = us_off_cpu_filter(&live->off_cpu, record, error);
+        if (found == US_NEXT_ITEM && live->short_tasks.reports.count)
+            found = account_for_short_tasks(live, record, error);
         if (found != US_NEXT_DONE)
             break;
     }
@@ -205,6 +229,7 @@ static void close_live(struct us_source *source)
     us_collector_close(&live->collector);
     us_stacks_free(&live->stacks);
     us_off_cpu_free(&live->off_cpu);
+    us_short_tasks_free(&live->short_tasks);
     if (live->order)
         us_order_destroy(live->order);
     if (live->made.chunk)
@@ -297,6 +322,22 @@ static bool open_events(struct live *live, struct us_error *error)
            us_collector_add_ids(&live->collector, &live->recording, error);
 }
 
+static bool count_reports(struct live *live)
+{
+    for (size_t i = 0; live->target.tasks.items[0].inherit && i < live->recording.events.count;
+         i++) {
+        uint32_t reports = 0;
+        const struct us_event_spec *spec =
+            i < live->plan.events.count ? &live->plan.events.items[i] : NULL;
+        for (size_t k = 0; spec && us_reports_at_exit(&spec->attr) && k < live->target.cpus.count;
+             k++)
+            reports += us_samples_on(&live->target, spec, live->target.cpus.items[k]);
+        if (!us_vec_push(&live->short_tasks.reports, reports))
+            return false;
+    }
+    return true;
+}
+
 static bool prepare_queues(struct live *live, struct us_error *error)
 {
     if (live->plan.off_cpu)
@@ -308,10 +349,10 @@ static bool prepare_queues(struct live *live, struct us_error *error)
                           .recording = &live->recording,
                           .backlog = us_backlog_create(),
                           .may_cut_dumps = !live->options.dumps_only && !live->options.keep_dumps};
-    return (live->order && live->drain.backlog) || us_fail_memory(error);
+    return (live->order && live->drain.backlog && count_reports(live)) || us_fail_memory(error);
 }
 
-struct us_source *us_live_open(const struct us_live_options *options, struct us_error *error)
+static struct live *open_live(const struct us_live_options *options, struct us_error *error)
 {
     struct live *live = calloc(1, sizeof *live);
     if (!live) {
@@ -326,9 +367,38 @@ struct us_source *us_live_open(const struct us_live_options *options, struct us_
     if (us_describe_machine(&live->recording, error) &&
         us_target_find(&live->target, options, error) && open_events(live, error) &&
         prepare_queues(live, error))
-        return &live->source;
+        return live;
     close_live(&live->source);
     return NULL;
+}
+
+/* A task that began before its parent's events were open has inherited none. */
+static bool may_have_missed_tasks(const struct live *live)
+{
+    struct us_target later = {0};
+    struct us_error ignored;
+    bool may = us_target_find(&later, &live->options, &ignored) &&
+               !us_target_covers(&live->target, &later);
+    us_target_free(&later);
+    return may;
+}
+
+struct us_source *us_live_open(const struct us_live_options *options, struct us_error *error)
+{
+    enum { MOST_ATTEMPTS = 4 };
+    struct live *live = open_live(options, error);
+    for (int attempt = 1;
+         live && options->pids && attempt < MOST_ATTEMPTS && may_have_missed_tasks(live);
+         attempt++) {
+        close_live(&live->source);
+        live = open_live(options, error);
+    }
+    if (live && live->target.forbidden)
+        us_warn(&options->warnings,
+                "%zu of the target's descendants belong to another user or have changed their "
+                "privileges, and are left out; run unspool with sudo",
+                live->target.forbidden);
+    return live ? &live->source : NULL;
 }
 
 bool us_live_start(struct us_source *source, struct us_error *error)

@@ -19,7 +19,8 @@ struct us_live_options {
     /* Without any of these, the target is `child` and all that it starts. */
     const char *pids, *tids, *cpus, *cgroups;
     bool all_cpus;
-    uint32_t child; /* a process that is held before its exec */
+    bool no_inherit; /* leave out descendants and new threads */
+    uint32_t child;  /* a process that is held before its exec */
     const char *child_program;
 
     const char *events;

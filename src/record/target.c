@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -10,6 +11,7 @@
 
 struct search {
     struct us_target *target;
+    bool inherits;
     struct us_map task_by_tid;
     struct us_error *error;
 };
@@ -38,6 +40,23 @@ static bool add_running(struct search *search, uint32_t pid)
     return us_vec_push(running, pid) || us_fail_memory(search->error);
 }
 
+/* All threads of the process, or only the one with `id`. */
+static bool add_running_threads(struct search *search, uint32_t pid, uint32_t id,
+                                bool whole_process)
+{
+    struct us_task_ids tids = {0};
+    bool ok =
+        add_running(search, pid) && (us_list_threads(pid, &tids) || us_fail_memory(search->error));
+    for (size_t i = 0; ok && i < tids.count; i++)
+        ok = add_task(search, (struct us_target_task){
+                                  .tid = tids.items[i],
+                                  .sampled = whole_process || tids.items[i] == id,
+                                  .inherit = whole_process && search->inherits,
+                              });
+    us_vec_free(&tids);
+    return ok;
+}
+
 static bool add_threads(struct search *search, const char *text, bool whole_process)
 {
     const char *kind = whole_process ? "process" : "thread";
@@ -47,17 +66,7 @@ static bool add_threads(struct search *search, const char *text, bool whole_proc
         return us_fail(search->error, US_ERROR_USAGE, "'%s' is not a %s id", text, kind);
     if (!us_task_status((uint32_t)id, "Tgid", 10, &pid))
         return us_fail(search->error, US_ERROR_SYSTEM, "there is no %s %s", kind, text);
-    struct us_task_ids tids = {0};
-    bool ok = add_running(search, (uint32_t)pid) &&
-              (us_list_threads((uint32_t)pid, &tids) || us_fail_memory(search->error));
-    for (size_t i = 0; ok && i < tids.count; i++)
-        ok = add_task(search, (struct us_target_task){
-                                  .tid = tids.items[i],
-                                  .sampled = whole_process || tids.items[i] == id,
-                                  .inherit = whole_process,
-                              });
-    us_vec_free(&tids);
-    return ok;
+    return add_running_threads(search, (uint32_t)pid, (uint32_t)id, whole_process);
 }
 
 static bool add_process(struct search *search, const char *text)
@@ -68,6 +77,65 @@ static bool add_process(struct search *search, const char *text)
 static bool add_thread(struct search *search, const char *text)
 {
     return add_threads(search, text, false);
+}
+
+/* /proc guards this link as the kernel guards sampling. */
+static bool is_forbidden(uint32_t pid)
+{
+    char path[32], ignored;
+    snprintf(path, sizeof path, "/proc/%u/exe", pid);
+    return readlink(path, &ignored, 1) < 0 && errno == EACCES;
+}
+
+static bool list_parents(struct us_task_ids *pids, struct us_map *parents)
+{
+    if (!us_list_processes(pids))
+        return false;
+    for (size_t i = 0; i < pids->count; i++) {
+        uint64_t parent;
+        if (!us_task_status(pids->items[i], "PPid", 10, &parent))
+            continue;
+        uint32_t *known = us_map_at(parents, pids->items[i], 0);
+        if (!known)
+            return false;
+        *known = (uint32_t)parent;
+    }
+    return true;
+}
+
+/* Neither we nor our command count, though we may descend from the target, such as a shell. */
+static bool descends_from_target(const struct search *search, const struct us_map *parents,
+                                 uint32_t pid, uint32_t command)
+{
+    for (size_t steps = 0; steps < parents->count && pid != US_NONE; steps++) {
+        if (pid == command)
+            return false;
+        if (us_map_get(&search->task_by_tid, pid, 0) != US_NONE)
+            return steps > 0;
+        if (pid == (uint32_t)getpid())
+            return false;
+        pid = us_map_get(parents, pid, 0);
+    }
+    return false;
+}
+
+static bool add_descendants(struct search *search, uint32_t command)
+{
+    struct us_task_ids pids = {0};
+    struct us_map parents = {0};
+    bool ok = list_parents(&pids, &parents) || us_fail_memory(search->error);
+    for (size_t i = 0; ok && i < pids.count; i++) {
+        uint32_t pid = pids.items[i];
+        if (!descends_from_target(search, &parents, pid, command))
+            continue;
+        if (is_forbidden(pid))
+            search->target->forbidden++;
+        else
+            ok = add_running_threads(search, pid, pid, true);
+    }
+    us_vec_free(&pids);
+    us_map_free(&parents);
+    return ok;
 }
 
 static bool add_cgroup(struct search *search, const char *name)
@@ -140,6 +208,7 @@ static bool find_tasks(struct search *search, const struct us_live_options *opti
         return us_fail(search->error, US_ERROR_USAGE, "-p and -t do not go with -a or -G");
     if (attaches)
         return add_each(search, options->pids, add_process) &&
+               (!options->pids || !search->inherits || add_descendants(search, options->child)) &&
                add_each(search, options->tids, add_thread);
     target->system_wide = options->all_cpus || options->cpus || options->cgroups;
     if (target->system_wide)
@@ -149,13 +218,13 @@ static bool find_tasks(struct search *search, const struct us_live_options *opti
         return us_fail(search->error, US_ERROR_USAGE,
                        "nothing to record: give a command, or one of -p, -t, -a, -C and -G");
     target->starts_at_exec = true;
-    return add_task(search, (struct us_target_task){options->child, true, true});
+    return add_task(search, (struct us_target_task){options->child, true, search->inherits});
 }
 
 bool us_target_find(struct us_target *target, const struct us_live_options *options,
                     struct us_error *error)
 {
-    struct search search = {.target = target, .error = error};
+    struct search search = {.target = target, .inherits = !options->no_inherit, .error = error};
     bool ok = find_cpus(target, options->cpus, error) && find_tasks(&search, options);
     us_map_free(&search.task_by_tid);
     return ok;
@@ -170,6 +239,22 @@ void us_target_free(struct us_target *target)
     us_vec_free(&target->cpus);
     us_vec_free(&target->running);
     us_vec_free(&target->tasks);
+}
+
+bool us_target_covers(const struct us_target *target, const struct us_target *later)
+{
+    struct us_map known = {0};
+    bool covers = true;
+    for (size_t i = 0; covers && i < target->tasks.count; i++) {
+        uint32_t *mark = us_map_at(&known, target->tasks.items[i].tid, 0);
+        if ((covers = mark != NULL))
+            *mark = 0;
+    }
+    for (size_t i = 0; covers && i < later->tasks.count; i++)
+        covers = !later->tasks.items[i].inherit ||
+                 us_map_get(&known, later->tasks.items[i].tid, 0) != US_NONE;
+    us_map_free(&known);
+    return covers;
 }
 
 int us_target_cgroup(const struct us_target *target, size_t event)

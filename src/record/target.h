@@ -19,6 +19,7 @@ struct us_target {
     US_VEC(unsigned) cpus;      /* those that need a ring */
     struct us_cpu_set sampled_cpus;
     US_VEC(int) cgroups; /* open folders; -1 leaves an event unconfined */
+    size_t forbidden;    /* descendants that were left out, as we may not sample them */
     bool system_wide, starts_at_exec;
 };
 
@@ -26,6 +27,9 @@ struct us_target {
 bool us_target_find(struct us_target *target, const struct us_live_options *options,
                     struct us_error *error);
 void us_target_free(struct us_target *target);
+
+/* False if `later`, found for the same options, has tasks to follow that `target` lacks. */
+bool us_target_covers(const struct us_target *target, const struct us_target *later);
 
 /* One cgroup confines every event; several go to the events in order. -1 for none. */
 int us_target_cgroup(const struct us_target *target, size_t event);

@@ -159,7 +159,6 @@ static void tick(struct us_live_session *session)
     refresh_status(session);
     if (may_go_on(session) && us_child_has_ended(&session->child))
         us_live_stop(session->source);
-    balance_load(session);
 }
 
 static bool samples_command(const struct us_live_session *session)
@@ -234,7 +233,10 @@ static void advance_idle_time(struct us_live_session *session, uint64_t time)
 enum us_next us_live_session_step(struct us_live_session *session, struct us_step *step,
                                   struct us_error *error)
 {
-    if (++session->steps % STEPS_BETWEEN_CLOCK_READS || !tick_is_due(session)) {
+    bool reads_clock = !(++session->steps % STEPS_BETWEEN_CLOCK_READS);
+    if (reads_clock)
+        balance_load(session);
+    if (!reads_clock || !tick_is_due(session)) {
         enum us_next next = us_pipeline_step(session->pipeline, step, error);
         if (next != US_NEXT_ITEM)
             return next == US_NEXT_DONE && conclude(session, error) ? next : US_NEXT_FAILED;

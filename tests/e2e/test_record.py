@@ -56,11 +56,14 @@ class RecordTest(ProgramTest):
         process.stdout.readline()
         return process
 
-    def await_size(self, size):
+    def await_condition(self, holds):
         deadline = time.monotonic() + 60
-        while not (self.dir / "perf.data").exists() or self.size() < size:
-            self.assertLess(time.monotonic(), deadline, "the recording does not grow")
-            time.sleep(0.05)
+        while not holds():
+            self.assertLess(time.monotonic(), deadline, "it did not come to pass")
+            time.sleep(0.02)
+
+    def await_size(self, size):
+        self.await_condition(lambda: (self.dir / "perf.data").exists() and self.size() >= size)
 
     def size(self, name="perf.data"):
         return (self.dir / name).stat().st_size
@@ -223,6 +226,29 @@ class Targets(RecordTest):
         self.assert_true_paths(self.samples())
         self.assertEqual({s["comm"] for s in spinning(self.samples())}, {"first", "second"})
 
+    def test_the_running_descendants_of_a_process(self):
+        parent = self.start("sh", "-c", f"sh -c '{self.plain} threads 60000; :' & wait",
+                            stdout=subprocess.PIPE, start_new_session=True)
+        self.addCleanup(os.killpg, parent.pid, signal.SIGKILL)
+        parent.stdout.readline()
+        self.record(*USER_CLOCK, "-p", parent.pid, "--duration", 0.4)
+        self.assert_true_paths(self.samples(), least=5)
+        self.assertEqual({s["comm"] for s in spinning(self.samples())}, {"first", "second"})
+        self.record(*USER_CLOCK, "-p", parent.pid, "--duration", 0.1, "--no-inherit")
+        self.assertEqual(self.info()["samples"], 0)
+
+    def test_processes_shorter_than_a_period_are_in_the_totals(self):
+        # Each has 2 ms of work, in a period of 20 ms. `times` gives the CPU time of all of them.
+        shutil.copy(self.plain, self.dir / "brief")
+        for event in ("cpu-clock", "cpu-clock:u"):
+            self.need_sampling(event)
+            times = self.text("record", "-e", event, "-F", 50, "bash", "-c",
+                              "for i in {1..200}; do ./brief spin 2; done; times").split()
+            spent = sum(float(word[2:-1]) for word in times[2:]) * 1e9
+            sampled = sum(s["period"] for s in self.samples() if s["comm"] == "brief")
+            self.assertGreater(sampled, 0.7 * spent)
+            self.assertLess(sampled, 1.5 * spent)
+
     def test_one_thread_for_as_long_as_a_command_runs(self):
         process = self.start_threads()
         tid = max(int(name) for name in os.listdir(f"/proc/{process.pid}/task")
@@ -293,6 +319,20 @@ class Endings(RecordTest):
             self.assert_true_paths(samples)
             self.assertFalse(Path(f"/proc/{samples[-1]['pid']}").exists())
             (self.dir / "perf.data").unlink()
+
+    def test_a_stalled_pipe_does_not_outlast_a_signal_or_the_duration(self):
+        self.need_sampling()
+        os.mkfifo(self.dir / "fifo")
+        command = ("sh", "-c", f"{self.plain} deep 200 200; echo done >&2; exec sleep 100")
+        recorders = [self.start(UNSPOOL, "record", *USER_CLOCK, *flags, *command,
+                                stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+                     for flags in (("-o", "-"), ("-o", "-", "--duration", 3), ("-o", "fifo"))]
+        self.assertEqual(recorders[0].stderr.readline(), b"done\n")
+        for recorder in recorders[0], recorders[2]:
+            recorder.send_signal(signal.SIGINT)
+        self.assertEqual([recorder.wait(50) for recorder in recorders], [1, 1, 1])
+        for recorder in recorders[:2]:
+            self.assertIn(b"nothing is reading standard output", recorder.stderr.read())
 
     def test_a_killed_recorder_leaves_a_readable_file(self):
         self.need_sampling()

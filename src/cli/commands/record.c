@@ -28,7 +28,23 @@ static bool keep_going(void *context)
         cli_show_record_status(display->options, display->status);
         display->due = elapsed + NEXT_STATUS_MILLISECONDS * US_MILLISECOND;
     }
+    if (!display->options->rotation.on && cli_take_request())
+        us_warn(&session->live.warnings,
+                "SIGUSR2 starts a new file only with --switch-output or --keep");
     return !cli_told_to_stop();
+}
+
+static bool wants_new_file(void *context)
+{
+    (void)context;
+    return cli_take_request();
+}
+
+static void announce_file(void *context, const char *path)
+{
+    (void)context;
+    cli_clear_record_status();
+    cli_note("wrote %s", path);
 }
 
 static int record(struct us_record_options *options, bool quiet)
@@ -40,6 +56,8 @@ static int record(struct us_record_options *options, bool quiet)
                               .due = FIRST_STATUS_MILLISECONDS * US_MILLISECOND};
     options->session.keep_going = keep_going;
     options->session.context = &display;
+    options->wants_new_file = wants_new_file;
+    options->finished_file = quiet ? NULL : announce_file;
     cli_catch_stop_signals();
     struct us_error error;
     bool ok = us_record(options, &status, &error);
@@ -75,7 +93,8 @@ const struct cli_command cli_record_command = {
     .operands = "[--] [COMMAND...]",
     .example = "  unspool record -- ./server --port 8080\n"
                "  unspool record -p 1234 --duration 10\n"
-               "  sudo unspool record -a --off-cpu --duration 5\n",
+               "  sudo unspool record -a --off-cpu --duration 5\n"
+               "  sudo unspool record -a -F 49 --switch-output 10m --max-size 1G\n",
     .options = cli_record_options,
     .runs_program = true,
     .run = run,

@@ -1,17 +1,19 @@
 #include "cli/record/flags.h"
 
+#include "cli/record/quantity.h"
 #include "record/ring_sizes.h"
 
 #include <ctype.h>
 #include <stdio.h>
 #include <unistd.h>
 
-enum { MAX_ZSTD_LEVEL = 22, MAX_SECONDS = 1000000000 };
+enum { MAX_ZSTD_LEVEL = 22 };
 
 const struct cli_option cli_record_options[] = {
     {"output", 'o', "FILE", "where to write (default perf.data; - is standard output)"},
     {"freq", 'F', "HZ", "samples a second (default 999), or max"},
     CLI_SAMPLING_OPTIONS,
+    {"no-inherit", 'i', NULL, "leave out descendants and new threads"},
     {"off-cpu", 0, NULL, "also record the time that threads spend blocked"},
     {"no-bpf", 0, NULL, "take the kernel's stack dumps even where the BPF collector is allowed"},
     {"no-unwind", 0, NULL, "keep the raw stack dumps, to unwind when the file is read"},
@@ -19,6 +21,11 @@ const struct cli_option cli_record_options[] = {
     {"user-regs", 0, "[=LIST]", "keep user registers in the samples"},
     {"intr-regs", 'I', "[=LIST]", "keep the registers at the interrupt"},
     {"compression-level", 'z', "[=LEVEL]", "compress with zstd (default level 1)"},
+    {"switch-output", 0, "WHEN",
+     "start a new file after a time (10m) or a size (50M), or on SIGUSR2 (signal)"},
+    {"switch-max-files", 0, "N", "delete all but the last N of those files"},
+    {"max-size", 0, "SIZE", "stop at this size; of several files, delete the oldest instead"},
+    {"keep", 0, "TIME", "hold only the last TIME in memory, and write it on SIGUSR2"},
     {"buildid-dir", 0, "DIR", "where sampled binaries are copied to (default ~/.debug)"},
     {"no-buildid-cache", 'N', NULL, "copy no binaries"},
     {"quiet", 'q', NULL, "no status line, no warnings and no summary"},
@@ -77,19 +84,6 @@ static int read_ring_size(const struct cli_call *call, struct us_live_options *l
     return CLI_DONE;
 }
 
-static int read_duration(const struct cli_call *call, struct us_live_options *live)
-{
-    const char *text = cli_flag(call, "duration");
-    if (!text)
-        return CLI_DONE;
-    char *end;
-    double seconds = strtod(text, &end);
-    if (*end || !(seconds >= 0.001 && seconds <= MAX_SECONDS))
-        return cli_usage_error(call, "--duration takes seconds, such as 10 or 0.5, not '%s'", text);
-    live->duration = (uint64_t)(seconds * (double)US_SECOND);
-    return CLI_DONE;
-}
-
 static bool read_rate(const struct cli_call *call, struct us_live_options *live)
 {
     const char *frequency = cli_flag(call, "freq");
@@ -105,6 +99,7 @@ int cli_read_sampling_flags(const struct cli_call *call, struct us_arena *lists,
 {
     *options = (struct us_live_session_options){
         .live = {.all_cpus = cli_flag(call, "all-cpus"),
+                 .no_inherit = cli_flag(call, "no-inherit"),
                  .off_cpu = cli_flag(call, "off-cpu"),
                  .dumps_only = cli_flag(call, "no-unwind"),
                  .no_bpf = cli_flag(call, "no-bpf"),
@@ -127,7 +122,7 @@ int cli_read_sampling_flags(const struct cli_call *call, struct us_arena *lists,
     }
     if (!read_rate(call, live) || read_call_graph(call, live) || read_ring_size(call, live))
         return CLI_USAGE;
-    return read_duration(call, live);
+    return cli_flag_time(call, "duration", &live->duration) ? CLI_DONE : CLI_USAGE;
 }
 
 static bool read_compression(const struct cli_call *call, struct us_record_options *options)
@@ -141,6 +136,43 @@ static bool read_compression(const struct cli_call *call, struct us_record_optio
     return true;
 }
 
+/* A list of any of "signal", a time and a size. */
+static bool read_switch_output(const char *list, struct us_rotation *rotation)
+{
+    do {
+        char when[32];
+        size_t length = strcspn(list, ",");
+        snprintf(when, sizeof when, "%.*s", (int)length, list);
+        if (length >= sizeof when ||
+            (strcmp(when, "signal") != 0 && !cli_parse_time(when, &rotation->nanoseconds) &&
+             !cli_parse_size(when, &rotation->bytes)))
+            return false;
+        list += length;
+    } while (*list++);
+    return true;
+}
+
+static int read_rotation(const struct cli_call *call, struct us_record_options *options)
+{
+    struct us_rotation *rotation = &options->rotation;
+    const char *when = cli_flag(call, "switch-output");
+    if (when && !read_switch_output(when, rotation))
+        return cli_usage_error(
+            call, "--switch-output takes a time (30s, 10m), a size (500K, 50M) or signal, not '%s'",
+            when);
+    if (!cli_flag_time(call, "keep", &rotation->keep) ||
+        !cli_flag_size(call, "max-size", &options->max_bytes) ||
+        !cli_flag_number(call, "switch-max-files", 1, INT32_MAX, &rotation->max_files))
+        return CLI_USAGE;
+    rotation->on = when || rotation->keep;
+    if (rotation->max_files && !rotation->on)
+        return cli_usage_error(call, "--switch-max-files needs --switch-output or --keep");
+    if (rotation->keep && rotation->bytes)
+        return cli_usage_error(
+            call, "with --keep, --switch-output takes no size; --max-size caps the memory");
+    return CLI_DONE;
+}
+
 int cli_read_record_flags(const struct cli_call *call, struct us_arena *lists,
                           struct us_record_options *options)
 {
@@ -151,7 +183,7 @@ int cli_read_record_flags(const struct cli_call *call, struct us_arena *lists,
     };
     if (!strcmp(options->output, "-") && isatty(STDOUT_FILENO))
         return cli_usage_error(call, "a recording is binary: give -o FILE, or pipe it on");
-    if (!read_compression(call, options))
+    if (!read_compression(call, options) || read_rotation(call, options))
         return CLI_USAGE;
     return cli_read_sampling_flags(call, lists, &options->session);
 }

@@ -8,14 +8,14 @@
 /* For the option table of each command that samples. It adds "freq", whose default is its own. */
 /* clang-format off */
 #define CLI_SAMPLING_OPTIONS \
-    {"event", 'e', "LIST", "what to sample (default cycles, or cpu-clock without a PMU)"}, \
+    {"event", 'e', "LIST", "what to sample (default cycles; cpu-clock without a PMU, and for agent)"}, \
     {"count", 'c', "N", "take a sample every N events instead"}, \
-    {"pid", 'p', "LIST", "sample these running processes"}, \
+    {"pid", 'p', "LIST", "sample these running processes and their descendants"}, \
     {"tid", 't', "LIST", "sample these running threads"}, \
     {"all-cpus", 'a', NULL, "sample the whole machine"}, \
     {"cpu", 'C', "LIST", "sample all that runs on these CPUs, such as 0,2-3"}, \
     {"cgroup", 'G', "LIST", "sample this cgroup, or one cgroup for each event"}, \
-    {"duration", 0, "SECONDS", "stop after this long"}, \
+    {"duration", 0, "TIME", "stop after this long"}, \
     {"frame-pointers", 'g', NULL, "cheaper: follow frame pointers instead of unwinding"}, \
     {"call-graph", 0, "MODE", "fp (as -g), dwarf (the default) or dwarf,BYTES"}, \
     {"mmap-pages", 'm', "SIZE", "the ring buffer of each CPU, in pages or with K, M or G"}

@@ -5,12 +5,18 @@
 
 enum { SIGNAL_STATUS = 128 };
 
-static volatile sig_atomic_t interrupted;
+static volatile sig_atomic_t interrupted, requested;
 
 static void on_interrupt(int number)
 {
     (void)number;
     interrupted = 1;
+}
+
+static void on_request(int number)
+{
+    (void)number;
+    requested = 1;
 }
 
 static void on_write_failure(int number)
@@ -31,6 +37,7 @@ void cli_catch_stop_signals(void)
     handle(SIGINT, on_interrupt, true); /* a script's background jobs start with it ignored */
     handle(SIGTERM, on_interrupt, true);
     handle(SIGHUP, on_interrupt, false);
+    handle(SIGUSR2, on_request, true);
     handle(SIGPIPE, on_write_failure, false);
     handle(SIGXFSZ, on_write_failure, false);
     handle(SIGCHLD, SIG_DFL, true); /* or the command's status is lost */
@@ -39,6 +46,14 @@ void cli_catch_stop_signals(void)
 bool cli_told_to_stop(void)
 {
     return interrupted;
+}
+
+bool cli_take_request(void)
+{
+    if (!requested)
+        return false;
+    requested = 0;
+    return true;
 }
 
 int cli_status_of_command(int wait_status)

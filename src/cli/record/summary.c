@@ -4,6 +4,8 @@
 #include "output/units.h"
 #include "record/system.h"
 
+#include <inttypes.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
@@ -148,13 +150,24 @@ void cli_summarize_record(const struct us_record_options *options,
 {
     char line[LINE_SIZE];
     bool piped = !strcmp(options->output, "-");
-    cli_note("wrote %s: %s (%s BPF)", piped ? "standard output" : options->output,
+    char files[US_NUMBER_SIZE];
+    snprintf(files, sizeof files, "%" PRIu64 " file%s", status->files,
+             status->files == 1 ? "" : "s");
+    cli_note(options->rotation.keep ? "wrote %s, out of %s (%s BPF)" : "wrote %s: %s (%s BPF)",
+             piped                  ? "standard output"
+             : options->rotation.on ? files
+                                    : options->output,
              describe(line, options, status, false), status->session.uses_bpf ? "with" : "without");
     note_gaps(status);
+    if (status->reached_max_size)
+        cli_note("the recording ended when it reached --max-size");
     if (piped)
         return;
     char input[PATH_MAX + 8];
-    format_input_flag(input, sizeof input, options->output);
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s", options->output);
+    format_input_flag(input, sizeof input,
+                      options->rotation.on ? dirname(folder) : options->output);
     struct stacks stacks = count_stacks(status);
     if (!status->session.samples) {
         cli_note(

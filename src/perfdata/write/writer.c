@@ -8,6 +8,7 @@
 #include "perfdata/write/describe.h"
 #include "source/layout.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
 #include <zstd.h>
@@ -37,6 +38,10 @@ struct us_writer {
 
 static bool fail_write(const struct us_writer *writer, struct us_error *error)
 {
+    if (errno == ETIMEDOUT && writer->options.patience.keep_waiting)
+        return us_fail(error, US_ERROR_SYSTEM,
+                       "nothing is reading %s, so the rest of the recording is lost",
+                       writer->options.name);
     return us_fail_errno(error, "cannot write %s", writer->options.name);
 }
 
@@ -72,7 +77,11 @@ static bool emit(struct us_writer *writer, struct us_encoder *encoder, struct us
         if (!update_header(writer, error))
             return false;
     }
-    if (!us_write_bytes(writer->options.fd, us_encoded(encoder)))
+    struct us_bytes bytes = us_encoded(encoder);
+    if (!(writer->options.patience.keep_waiting
+              ? us_write_patiently(writer->options.fd, bytes.data, bytes.size,
+                                   writer->options.patience)
+              : us_write_bytes(writer->options.fd, bytes)))
         return fail_write(writer, error);
     writer->size += encoder->bytes.count;
     encoder->bytes.count = 0;
@@ -359,4 +368,9 @@ bool us_writer_finish(struct us_writer *writer, struct us_error *error)
 uint64_t us_writer_size(const struct us_writer *writer)
 {
     return writer->size;
+}
+
+size_t us_writer_pending(const struct us_writer *writer)
+{
+    return writer->records.bytes.count;
 }

@@ -4,12 +4,14 @@
 #define US_PERFDATA_WRITE_WRITER_H
 
 #include "perfdata/encode.h"
+#include "sys/patience.h"
 
 struct us_writer_options {
     int fd;           /* stays the caller's to close; an empty file unless `pipe_format` */
     const char *name; /* for messages */
     bool pipe_format; /* never seeks */
     int zstd_level;   /* zero leaves the records uncompressed */
+    struct us_patience patience; /* for a pipe; without it, a write blocks */
     /* May be null. Changes the attr under which an event is written: its flags, max_stack and
      * stack_size, and its sample_type as far as us_encode_edited_sample() allows. */
     void (*edit_attr)(void *context, const struct us_event *event, struct us_attr *attr);
@@ -47,5 +49,7 @@ bool us_writer_checkpoint(struct us_writer *writer, struct us_error *error);
 bool us_writer_finish(struct us_writer *writer, struct us_error *error);
 /* Bytes handed to the kernel so far. */
 uint64_t us_writer_size(const struct us_writer *writer);
+/* Bytes of records that have yet to be, before any compression. */
+size_t us_writer_pending(const struct us_writer *writer);
 
 #endif
