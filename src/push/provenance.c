@@ -1,0 +1,100 @@
+#include "push/provenance.h"
+
+#include "record/system.h"
+
+enum { CONTAINER_ID_LENGTH = 64, MOST_GENERATIONS = 16 };
+
+static bool ends_with(const char *text, const char *suffix)
+{
+    size_t length = strlen(text), wanted = strlen(suffix);
+    return length > wanted && !strcmp(text + length - wanted, suffix);
+}
+
+/* Docker, containerd, CRI-O and Podman all name a folder by 64 hex digits, bare or between a prefix
+ * and ".scope". The monitors of the last two have the id too, but run outside the container. */
+static char *find_container_id(char *folder)
+{
+    char *dash = strrchr(folder, '-'), *id = dash ? dash + 1 : folder;
+    if (strspn(id, "0123456789abcdef") != CONTAINER_ID_LENGTH || strstr(folder, "conmon-"))
+        return NULL;
+    const char *rest = id + CONTAINER_ID_LENGTH;
+    return !*rest || !strcmp(rest, ".scope") ? id : NULL;
+}
+
+/* The innermost of each wins, as with a user's services or a container within a container. */
+bool us_provenances_parse_cgroups(struct us_provenances *origins, char *text,
+                                  struct us_provenance *origin)
+{
+    const char *unit = NULL, *container = NULL;
+    for (char *line; (line = strsep(&text, "\n"));) {
+        if (strncmp(line, "0::", 3) != 0 && !strstr(line, ":name=systemd:"))
+            continue;
+        for (char *folder; (folder = strsep(&line, "/"));) {
+            char *id = find_container_id(folder);
+            if (id) {
+                id[CONTAINER_ID_LENGTH] = '\0';
+                container = id;
+            } else if (ends_with(folder, ".service") || ends_with(folder, ".scope")) {
+                unit = folder;
+            }
+        }
+    }
+    origin->unit = unit ? us_strings_intern(&origins->texts, unit) : NULL;
+    origin->container = container ? us_strings_intern(&origins->texts, container) : NULL;
+    return !unit == !origin->unit && !container == !origin->container;
+}
+
+bool us_provenances_note_fork(struct us_provenances *origins, uint32_t pid, uint32_t parent)
+{
+    uint32_t *known = us_map_at(&origins->parents, pid, 0);
+    if (known)
+        *known = parent;
+    return known != NULL;
+}
+
+/* What the init process starts, it moves to a cgroup of its own. */
+static bool find_cgroups(struct us_provenances *origins, uint32_t pid, struct us_provenance *origin)
+{
+    for (unsigned generation = 0; generation < MOST_GENERATIONS && pid != US_NONE; generation++) {
+        uint32_t known = us_map_get(&origins->first_threads, pid, 0);
+        if (known != US_NONE) {
+            origin->unit = origins->threads.items[known].unit;
+            origin->container = origins->threads.items[known].container;
+            return true;
+        }
+        char *text = us_system_file(NULL, "/proc/%u/cgroup", pid);
+        if (text) {
+            bool parsed = us_provenances_parse_cgroups(origins, text, origin);
+            free(text);
+            return parsed;
+        }
+        pid = us_map_get(&origins->parents, pid, 0);
+        pid = pid == 1 ? US_NONE : pid;
+    }
+    return true;
+}
+
+bool us_provenances_add(struct us_provenances *origins, const struct us_thread_label *thread)
+{
+    struct us_provenance origin = {0};
+    char name[64];
+    if (thread->pid != thread->tid &&
+        us_system_text(name, sizeof name, "/proc/%u/comm", thread->pid) &&
+        !(origin.process = us_strings_intern(&origins->texts, name)))
+        return false;
+    if (!find_cgroups(origins, thread->pid, &origin) || !us_vec_push(&origins->threads, origin))
+        return false;
+    uint32_t *first = us_map_at(&origins->first_threads, thread->pid, 0);
+    if (first && *first == US_NONE)
+        *first = (uint32_t)origins->threads.count - 1;
+    return first != NULL;
+}
+
+void us_provenances_free(struct us_provenances *origins)
+{
+    us_vec_free(&origins->threads);
+    us_map_free(&origins->parents);
+    us_map_free(&origins->first_threads);
+    us_strings_free(&origins->texts);
+    *origins = (struct us_provenances){0};
+}
