@@ -25,7 +25,7 @@ test-sanitize:
 test-threads:
 	cmake --preset threads
 	cmake --build build-threads -j $(JOBS) --target unspool
-	$(CTEST) --test-dir build-threads -R e2e.test_jobs
+	$(CTEST) --test-dir build-threads -R 'e2e.test_(jobs|recorder_threads)'
 
 lint:
 	scripts/lint

@@ -11,6 +11,8 @@
 #include "sys/sink.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 enum {
     CHECKPOINT_MILLISECONDS = 400,
@@ -364,13 +366,22 @@ static bool write_steps(struct recorder *recorder, struct us_error *error)
     return next == US_NEXT_DONE && finish(recorder, error);
 }
 
+/* By whatever name, such as /dev/stdout. */
+static bool is_standard_output(const char *path)
+{
+    struct stat ours, named;
+    return !strcmp(path, "-") ||
+           (!fstat(STDOUT_FILENO, &ours) && !stat(path, &named) && !S_ISCHR(named.st_mode) &&
+            ours.st_dev == named.st_dev && ours.st_ino == named.st_ino);
+}
+
 bool us_record(const struct us_record_options *options, struct us_record_status *status,
                struct us_error *error)
 {
     *status = (struct us_record_status){0};
     const char *path = options->output ? options->output : "perf.data";
     struct us_live_session_options sampling = options->session;
-    sampling.spare_stdout = !strcmp(path, "-");
+    sampling.spare_stdout = is_standard_output(path);
     struct recorder recorder = {
         .options = options,
         .status = status,

@@ -71,8 +71,9 @@ const char *us_advice(const struct us_audit *audit, const struct us_problem *pro
     switch (problem->end) {
     case US_END_NO_STACK:
         return audit->records_stacks
-                   ? "The kernel had no user stack to give, as while a process starts or exits. "
-                     "There is nothing to fix."
+                   ? "The kernel had no user stack to give, as while a process starts or exits, or "
+                     "a process ended before it could be sampled. For the stacks of short "
+                     "processes, raise -F or record with -a."
                    : "The recording has no call stacks. Use `unspool record`, or perf record "
                      "--call-graph dwarf.";
     case US_END_DEPTH_LIMIT:
