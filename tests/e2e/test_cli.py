@@ -6,7 +6,7 @@ import subprocess
 from support.perfdata import USER, Recording
 from support.program import UNSPOOL, ProgramTest
 
-COMMANDS = "archive check diff export flame info record report script selftest".split()
+COMMANDS = "annotate archive check diff export flame info record report script selftest".split()
 
 
 class CommandLine(ProgramTest):
