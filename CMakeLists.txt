@@ -44,7 +44,7 @@ endfunction()
 unspool_sources(core_sources base elf arch unwind)
 add_library(core_objects OBJECT ${core_sources})
 
-unspool_sources(library_sources sys elfio dwarf object source perfdata record process pipeline profile
+unspool_sources(library_sources sys elfio dwarf object runtime source perfdata record process pipeline profile
                 analysis archive output push session api)
 add_library(library_objects OBJECT ${library_sources})
 target_link_libraries(library_objects PUBLIC unspool_dependencies)

@@ -132,6 +132,15 @@ void us_encode_lost(struct us_encoder *encoder, const struct us_stamp *stamp, ui
     end_stamped(encoder, start, stamp, 0, 0);
 }
 
+void us_encode_function(struct us_encoder *encoder, const struct us_stamp *stamp,
+                        const struct us_runtime_function *function)
+{
+    size_t start = us_encode_begin(encoder, US_RECORD_FUNCTION, 0);
+    us_encode_stored_function(encoder, function);
+    us_encode_zeros(encoder, -(encoder->bytes.count - start) % 8);
+    end_stamped(encoder, start, stamp, 0, 0);
+}
+
 /* Exactly `count` words, zero past the end of `words`. */
 static void encode_words(struct us_encoder *encoder, struct us_words words, size_t count)
 {
@@ -185,20 +194,28 @@ static void encode_stack(struct us_encoder *encoder, struct us_bytes stack, size
 
 static size_t trailer_size(const struct us_trailer *trailer)
 {
-    return trailer->present ? US_TRAILER_HEADER_SIZE + us_align8(trailer->frames.size) : 0;
+    size_t runtime = trailer->runtime.size ? 8 + us_align8(trailer->runtime.size) : 0;
+    return trailer->present ? US_TRAILER_HEADER_SIZE + us_align8(trailer->frames.size) + runtime
+                            : 0;
 }
 
 static void encode_trailer(struct us_encoder *encoder, const struct us_trailer *trailer)
 {
     if (!trailer->present)
         return;
-    uint8_t summary[] = {US_TRAILER_VERSION, (uint8_t)trailer->end,
+    uint8_t summary[] = {trailer->runtime.size ? US_TRAILER_RUNTIME_VERSION : US_TRAILER_VERSION,
+                         (uint8_t)trailer->end,
                          trailer->caller_missing ? US_TRAILER_CALLER_MISSING : 0,
                          trailer->task_word_size};
     us_encode_bytes(encoder, US_TRAILER_MAGIC, 4);
     us_encode_bytes(encoder, summary, sizeof summary);
     encode_pair(encoder, trailer->dump_needed, (uint32_t)trailer->frames.size);
     us_encode_bytes(encoder, trailer->frames.data, trailer->frames.size);
+    if (!trailer->runtime.size)
+        return;
+    us_encode_zeros(encoder, us_align8(trailer->frames.size) - trailer->frames.size);
+    us_encode_u64(encoder, trailer->runtime.size);
+    us_encode_bytes(encoder, trailer->runtime.data, trailer->runtime.size);
 }
 
 static void encode_identity(struct us_encoder *encoder, const struct us_event *event,

@@ -3,6 +3,7 @@
 #define US_PERFDATA_ENCODE_H
 
 #include "base/encoder.h"
+#include "runtime/stored.h"
 #include "source/records.h"
 
 /* Returns where the record starts, for us_encode_end(), which pads it and fills in its size. */
@@ -30,6 +31,9 @@ void us_encode_task(struct us_encoder *encoder, const struct us_stamp *stamp, ui
 void us_encode_ksymbol(struct us_encoder *encoder, const struct us_stamp *stamp,
                        const struct us_ksymbol_fields *symbol);
 void us_encode_lost(struct us_encoder *encoder, const struct us_stamp *stamp, uint64_t count);
+/* Names a function of a language runtime, for the samples after it. */
+void us_encode_function(struct us_encoder *encoder, const struct us_stamp *stamp,
+                        const struct us_runtime_function *function);
 /* The fields that the event's sample_type asks for; those that `sample` cannot hold are zero. The
  * dump takes only the room of its valid part. */
 void us_encode_sample(struct us_encoder *encoder, const struct us_event *event, uint16_t misc,

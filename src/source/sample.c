@@ -167,6 +167,11 @@ static bool read_trailer(struct us_cursor rest, struct us_sample_fields *sample)
     struct us_bytes frames = us_read_bytes(&rest, us_read_u32(&rest));
     if (rest.failed || (version == US_TRAILER_VERSION && us_cursor_left(&rest) >= 8))
         return false;
+    struct us_bytes runtime = {0};
+    if (version >= US_TRAILER_RUNTIME_VERSION) {
+        us_cursor_skip(&rest, us_align8(frames.size) - frames.size);
+        runtime = us_read_bytes(&rest, us_read_u64(&rest));
+    }
     if (version >= US_TRAILER_VERSION && end < US_END_COUNT &&
         describes_chain(frames, sample->chain))
         sample->trailer = (struct us_trailer){
@@ -176,6 +181,7 @@ static bool read_trailer(struct us_cursor rest, struct us_sample_fields *sample)
             .task_word_size = word_size == 4 || word_size == 8 ? word_size : 0,
             .dump_needed = dump_needed,
             .frames = frames,
+            .runtime = runtime,
         };
     return true;
 }

@@ -23,6 +23,7 @@ struct us_trailer {
     /* One for each chain entry that is no marker: an enum us_via and the flags below. The chain
      * holds a frame that has neither flag as its return address minus one. */
     struct us_bytes frames;
+    struct us_bytes runtime; /* a language runtime's frames, for runtime/stored.h; or empty */
 };
 
 enum { US_TRAILER_VIA = 0x3f, US_TRAILER_TRAMPOLINE = 0x40, US_TRAILER_EXACT = 0x80 };

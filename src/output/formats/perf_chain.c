@@ -100,7 +100,8 @@ bool us_perf_chain_finish(struct us_perf_chain *chain, const struct us_step *ste
                     .caller_missing = sample->caller_missing,
                     .task_word_size = sample->arch ? sample->arch->word_size : 0,
                     .dump_needed = sample->dump_needed,
-                    .frames = {chain->marks.items, chain->marks.count}},
+                    .frames = {chain->marks.items, chain->marks.count},
+                    .runtime = sample->fields.trailer.runtime},
     };
     return true;
 }

@@ -1,0 +1,255 @@
+/* Places the frames that BPF captured among the native ones. Each call of the evaluator runs one
+ * stretch of Python frames, and from 3.10 leaves something in its C frame that Python points to. */
+#include "runtime/cpython/cpython.h"
+
+#include "runtime/cpython/code.h"
+#include "runtime/cpython/layout.h"
+#include "runtime/cpython/lines.h"
+
+struct capture {
+    struct us_python_capture header;
+    struct us_bytes frames, copies;
+};
+
+/* The physical frame of each stretch, innermost first. */
+struct hosts {
+    uint16_t frames[US_MAX_RUNTIME_FRAMES];
+    size_t count;
+    size_t stretches_skipped; /* innermost ones, that are just being left */
+};
+
+static bool parse_capture(struct us_bytes bytes, struct capture *capture)
+{
+    struct us_cursor cursor = us_cursor_over(bytes, US_HOST_BIG_ENDIAN);
+    struct us_bytes header = us_read_bytes(&cursor, sizeof capture->header);
+    if (cursor.failed)
+        return false;
+    memcpy(&capture->header, header.data, header.size);
+    capture->frames = us_read_bytes(&cursor, (uint64_t)capture->header.frame_count *
+                                                 sizeof(struct us_python_frame));
+    capture->copies = us_read_bytes(&cursor, us_cursor_left(&cursor));
+    return !cursor.failed;
+}
+
+static struct us_python_frame frame_at(const struct capture *capture, size_t index)
+{
+    struct us_python_frame frame;
+    memcpy(&frame, capture->frames.data + index * sizeof frame, sizeof frame);
+    return frame;
+}
+
+static bool ends_stretch(const struct us_python_frame *frame)
+{
+    return frame->code & (US_PYTHON_ENTRY | US_PYTHON_ENTRY_MARK);
+}
+
+static size_t count_stretches(const struct capture *capture)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < capture->header.frame_count; i++) {
+        struct us_python_frame frame = frame_at(capture, i);
+        count += ends_stretch(&frame);
+    }
+    return count;
+}
+
+static bool is_in_evaluator(const struct us_reading *reading, size_t index)
+{
+    const struct us_python *python = reading->layout;
+    return us_frame_site(&reading->stack.frames[index]) - python->evaluator <
+           python->evaluator_size;
+}
+
+/* Adds the frame that holds `address`, which lies beyond those added so far. */
+static bool add_host(const struct us_reading *reading, struct hosts *hosts, uint64_t address)
+{
+    const struct us_frame *frames = reading->stack.frames;
+    uint64_t offset = address - reading->dump.address;
+    size_t i = hosts->count ? hosts->frames[hosts->count - 1] + 1U : 0;
+    for (; i + 1 < reading->stack.count && hosts->count < US_MAX_RUNTIME_FRAMES; i++)
+        if (offset >= frames[i].stack_offset && offset < frames[i + 1].stack_offset &&
+            frames[i + 1].stack_offset != UINT32_MAX) {
+            if (reading->is_own[i])
+                hosts->frames[hosts->count++] = (uint16_t)i;
+            return reading->is_own[i];
+        }
+    return false;
+}
+
+static void find_hosts_by_marks(const struct us_reading *reading, const struct capture *capture,
+                                struct hosts *hosts)
+{
+    for (size_t i = 0; i < capture->header.frame_count; i++) {
+        uint64_t code = frame_at(capture, i).code;
+        if ((code & US_PYTHON_ENTRY_MARK) && !add_host(reading, hosts, code))
+            return;
+    }
+}
+
+/* The evaluator links its C frame and its first Python frame a few instructions apart. */
+static void find_hosts_by_c_frames(const struct us_reading *reading, const struct capture *capture,
+                                   size_t stretches, struct hosts *hosts)
+{
+    const struct us_python *python = reading->layout;
+    for (uint64_t c_frame = capture->header.c_frame; add_host(reading, hosts, c_frame);)
+        if (!us_memory_read(&reading->dump, c_frame + python->c_frame_previous, sizeof c_frame,
+                            US_HOST_BIG_ENDIAN, &c_frame))
+            break;
+    if (reading->stack.end != US_END_ROOT || !is_in_evaluator(reading, 0))
+        return;
+    bool leaf_is_linked = hosts->count && !hosts->frames[0];
+    if (leaf_is_linked && hosts->count == stretches + 1)
+        memmove(hosts->frames, hosts->frames + 1, --hosts->count * sizeof *hosts->frames);
+    else if (!leaf_is_linked && hosts->count + 1 == stretches)
+        hosts->stretches_skipped = 1;
+}
+
+static uint32_t frame_size(const struct us_reading *reading, size_t index)
+{
+    return reading->stack.frames[index + 1].stack_offset -
+           reading->stack.frames[index].stack_offset;
+}
+
+static void list_evaluators(const struct us_reading *reading, uint32_t size, struct hosts *hosts)
+{
+    hosts->count = 0;
+    for (size_t i = 0; i + 1 < reading->stack.count && hosts->count < US_MAX_RUNTIME_FRAMES; i++)
+        if (is_in_evaluator(reading, i) ||
+            (size && reading->is_own[i] && frame_size(reading, i) == size))
+            hosts->frames[hosts->count++] = (uint16_t)i;
+}
+
+/* 3.9 leaves nothing, so the calls are counted. The compiler moves the evaluator's rare paths out
+ * of its symbol, where only the size of the frame tells them. */
+static void find_hosts_by_counting(const struct us_reading *reading, size_t stretches,
+                                   struct hosts *hosts)
+{
+    list_evaluators(reading, 0, hosts);
+    if (hosts->count && hosts->count < stretches)
+        list_evaluators(reading, frame_size(reading, hosts->frames[hosts->count - 1]), hosts);
+    if (hosts->count == stretches + 1)
+        memmove(hosts->frames, hosts->frames + 1, --hosts->count * sizeof *hosts->frames);
+    if (hosts->count != stretches || reading->stack.end != US_END_ROOT)
+        hosts->count = 0;
+}
+
+/* With `python -X perf`, the evaluator is called through a trampoline that has the name. */
+static bool has_trampoline(const struct us_reading *reading, size_t host)
+{
+    const struct us_region *caller =
+        host + 1 < reading->stack.count ? reading->stack.frames[host + 1].region : NULL;
+    return caller && caller->kind == US_REGION_ANONYMOUS;
+}
+
+static void add_frame(struct us_reading *reading, const struct capture *capture,
+                      const struct us_python_frame *frame, size_t host)
+{
+    const struct us_python *python = reading->layout;
+    const struct us_python_code *code = us_python_code(reading, frame, capture->copies);
+    if (code && code->is_shim)
+        return;
+    uint32_t line = 0;
+    if (code && code->line_table_size)
+        line = us_python_line(python->minor,
+                              (struct us_bytes){code->line_table, code->line_table_size},
+                              code->function->first_line, frame->position);
+    us_reading_add(reading, US_LANGUAGE_PYTHON, code ? code->function : NULL, line, host);
+    if (has_trampoline(reading, host))
+        reading->is_own[host + 1] = true;
+}
+
+static void add_frames(struct us_reading *reading, const struct capture *capture)
+{
+    const struct us_python *python = reading->layout;
+    size_t stretches = count_stretches(capture);
+    struct hosts hosts;
+    hosts.count = hosts.stretches_skipped = 0;
+    if (python->plan.frame_owner != US_PYTHON_ABSENT)
+        find_hosts_by_marks(reading, capture, &hosts);
+    else if (python->plan.thread_c_frame != US_PYTHON_ABSENT)
+        find_hosts_by_c_frames(reading, capture, stretches, &hosts);
+    else
+        find_hosts_by_counting(reading, stretches, &hosts);
+
+    /* Where the native stack is broken, so much is said already. */
+    size_t placed = hosts.count + hosts.stretches_skipped;
+    struct us_python_frame last = frame_at(capture, capture->header.frame_count - 1);
+    if (!ends_stretch(&last) || (placed < stretches && reading->stack.end == US_END_ROOT)) {
+        us_reading_gap(reading, US_GAP_CHANGED);
+        return;
+    }
+    for (size_t i = 0, stretch = 0; i < capture->header.frame_count && stretch < placed; i++) {
+        struct us_python_frame frame = frame_at(capture, i);
+        if (stretch >= hosts.stretches_skipped && !(frame.code & US_PYTHON_ENTRY_MARK))
+            add_frame(reading, capture, &frame, hosts.frames[stretch - hosts.stretches_skipped]);
+        stretch += ends_stretch(&frame);
+    }
+}
+
+/* BPF sends these once, so they are read even from a sample that is of no other use. */
+static void take_copies(struct us_reading *reading, const struct capture *capture)
+{
+    for (size_t i = 0; capture->copies.size && i < capture->header.frame_count; i++) {
+        struct us_python_frame frame = frame_at(capture, i);
+        if (!(frame.code & US_PYTHON_ENTRY_MARK))
+            us_python_code(reading, &frame, capture->copies);
+    }
+}
+
+static bool runs_unnamed_python(const struct us_reading *reading)
+{
+    for (size_t i = 0; i < reading->stack.count; i++)
+        if (is_in_evaluator(reading, i) && has_trampoline(reading, i))
+            return false;
+    for (size_t i = 1; i < reading->stack.count; i++)
+        if (is_in_evaluator(reading, i))
+            return true;
+    return reading->stack.count && is_in_evaluator(reading, 0);
+}
+
+static void describe(struct us_reading *reading)
+{
+    const struct us_python *python = reading->layout;
+    struct capture capture;
+    if (!parse_capture(reading->captured, &capture) ||
+        capture.header.code_type != python->plan.code_type) {
+        if (runs_unnamed_python(reading))
+            us_reading_gap(reading, reading->can_capture ? US_GAP_TOO_EARLY : US_GAP_NO_BPF);
+        return;
+    }
+    take_copies(reading, &capture);
+    if (capture.header.end == US_PYTHON_TOO_DEEP)
+        us_reading_gap(reading, US_GAP_TOO_DEEP);
+    else if (capture.header.end == US_PYTHON_WHOLE && capture.header.frame_count &&
+             reading->stack.count)
+        add_frames(reading, &capture);
+    else if (runs_unnamed_python(reading))
+        us_reading_gap(reading, US_GAP_CHANGED);
+}
+
+static bool recognize(const struct us_exports *exports, const struct us_arch *arch, void *layout,
+                      enum us_gap *gap)
+{
+    bool supported = false, found = us_python_recognize(layout, exports, &supported);
+    *gap =
+        supported && arch->word_size == 8 && !arch->big_endian ? US_GAP_NONE : US_GAP_UNSUPPORTED;
+    return found;
+}
+
+static struct us_bytes capture_plan(const void *layout)
+{
+    const struct us_python_plan *plan = &((const struct us_python *)layout)->plan;
+    return (struct us_bytes){(const uint8_t *)plan, sizeof *plan};
+}
+
+const struct us_runtime us_cpython = {
+    .language = US_LANGUAGE_PYTHON,
+    .layout_size = sizeof(struct us_python),
+    .library = "python",
+    .export_prefixes =
+        (const char *const[]){"_PyRuntime", "_PyEval_EvalFrameDefault", "PyCode_Type", "Py_Version",
+                              "PyIter_Send", "PyFrame_GetBack", "_Py_ForgetReference", NULL},
+    .recognize = recognize,
+    .capture_plan = capture_plan,
+    .describe = describe,
+};

@@ -1,0 +1,21 @@
+/* Where CPython keeps things. From 3.13 it says so itself; for older versions we know. */
+#ifndef US_RUNTIME_CPYTHON_LAYOUT_H
+#define US_RUNTIME_CPYTHON_LAYOUT_H
+
+#include "runtime/cpython/capture.h"
+#include "runtime/exports.h"
+
+struct us_python {
+    struct us_python_plan plan;
+    unsigned minor; /* of the version */
+    uint16_t c_frame_previous;
+    uint16_t string_state, string_kind_shift;
+    uint16_t wide_string_text; /* where the text is, unless it is ASCII */
+    uint64_t evaluator, evaluator_size;
+};
+
+/* False unless the exports are CPython's. `*supported` tells whether `python` could be filled. */
+bool us_python_recognize(struct us_python *python, const struct us_exports *exports,
+                         bool *supported);
+
+#endif

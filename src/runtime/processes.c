@@ -1,0 +1,193 @@
+#include "runtime/processes.h"
+
+#include "sys/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+enum {
+    LARGEST_NOTEBOOK = 32 << 20,
+    FETCHES_FOR_A_SAMPLE = 40000, /* enough for the largest script whose lines we count */
+    MOST_OTHER_FILES = 8192,
+};
+
+static int open_memory(uint32_t task)
+{
+    char path[PATH_MAX];
+    us_path(path, "/proc/%" PRIu32 "/mem", task);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+/* The descriptor stays with the address space, so no later owner of the pid is ever read. */
+static enum us_fetched fetch(void *context, uint64_t address, uint8_t block[US_REMOTE_BLOCK_SIZE])
+{
+    struct us_runtime_process *process = context;
+    if (process->memory < 0 && (process->memory = open_memory(process->last_tid)) < 0 &&
+        (process->memory = open_memory(process->pid)) < 0) {
+        process->is_forbidden = errno != ENOENT && errno != ESRCH;
+        return US_FETCH_GONE;
+    }
+    if (address > INT64_MAX - US_REMOTE_BLOCK_SIZE)
+        return US_FETCH_UNMAPPED;
+    ssize_t size = pread(process->memory, block, US_REMOTE_BLOCK_SIZE, (off_t)address);
+    return size == US_REMOTE_BLOCK_SIZE ? US_FETCHED : size ? US_FETCH_UNMAPPED : US_FETCH_GONE;
+}
+
+static size_t position_of(const struct us_runtime_processes *processes, uint32_t pid)
+{
+    size_t low = 0, high = processes->by_pid.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (processes->by_pid.items[middle]->pid < pid)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+struct us_runtime_process *us_runtime_process(const struct us_runtime_processes *processes,
+                                              uint32_t pid)
+{
+    size_t at = position_of(processes, pid);
+    return at < processes->by_pid.count && processes->by_pid.items[at]->pid == pid
+               ? processes->by_pid.items[at]
+               : NULL;
+}
+
+static bool needs_plan(const struct us_runtime_processes *processes,
+                       const struct us_runtime_process *process)
+{
+    return processes->set_plan && process->found.runtime->capture_plan && !process->found.gap;
+}
+
+/* Takes over the layout. */
+static bool add(struct us_runtime_processes *processes, uint32_t pid, struct us_detected found)
+{
+    if (!processes->cache)
+        processes->cache = calloc(1, sizeof *processes->cache);
+    struct us_runtime_process *process = malloc(sizeof *process);
+    if (!process || !processes->cache || !found.layout ||
+        !us_vec_reserve(&processes->by_pid, processes->by_pid.count + 1)) {
+        free(process);
+        free(found.layout);
+        return false;
+    }
+    *process = (struct us_runtime_process){
+        pid,
+        pid,
+        found,
+        {fetch, process, processes->cache, .owner = ++processes->arrivals},
+        .memory = -1};
+    size_t at = position_of(processes, pid);
+    struct us_runtime_process **items = processes->by_pid.items;
+    for (size_t i = processes->by_pid.count++; i > at; i--)
+        items[i] = items[i - 1];
+    items[at] = process;
+    if (needs_plan(processes, process))
+        processes->set_plan(processes->context, pid, found.runtime->capture_plan(found.layout));
+    return true;
+}
+
+static void destroy(struct us_runtime_process *process)
+{
+    if (process->memory >= 0)
+        close(process->memory);
+    us_notebook_clear(&process->notebook);
+    free(process->found.layout);
+    free(process);
+}
+
+void us_runtime_processes_exec(struct us_runtime_processes *processes, uint32_t pid)
+{
+    struct us_runtime_process *process = us_runtime_process(processes, pid);
+    if (!process)
+        return;
+    processes->exited -= process->leader_exited;
+    if (needs_plan(processes, process))
+        processes->set_plan(processes->context, pid, (struct us_bytes){0});
+    size_t at = position_of(processes, pid);
+    for (processes->by_pid.count--; at < processes->by_pid.count; at++)
+        processes->by_pid.items[at] = processes->by_pid.items[at + 1];
+    destroy(process);
+}
+
+bool us_runtime_processes_map(struct us_runtime_processes *processes,
+                              const struct us_mapped_file *mapped)
+{
+    if (!us_may_be_runtime(mapped->path) || us_runtime_process(processes, mapped->pid))
+        return true;
+    uint64_t name = us_hash_bytes(mapped->path, strlen(mapped->path));
+    uint64_t contents =
+        us_hash_bytes(mapped->build_id.bytes, mapped->build_id.size) + mapped->inode;
+    if (us_map_get(&processes->other_files, name, contents) != US_NONE)
+        return true;
+    struct us_detected found;
+    enum us_detection detection = us_detect_runtime(mapped, &found);
+    if (detection != US_DETECTION_DONE)
+        return detection == US_DETECTION_NO_FILE;
+    if (found.runtime)
+        return add(processes, mapped->pid, found);
+    if (processes->other_files.count == MOST_OTHER_FILES)
+        us_map_free(&processes->other_files);
+    uint32_t *seen = us_map_at(&processes->other_files, name, contents);
+    if (seen)
+        *seen = 0;
+    return seen != NULL;
+}
+
+bool us_runtime_processes_fork(struct us_runtime_processes *processes, uint32_t parent,
+                               uint32_t child)
+{
+    us_runtime_processes_exec(processes, child);
+    const struct us_runtime_process *original = us_runtime_process(processes, parent);
+    if (!original)
+        return true;
+    struct us_detected found = original->found;
+    found.layout = malloc(found.runtime->layout_size);
+    if (found.layout)
+        memcpy(found.layout, original->found.layout, found.runtime->layout_size);
+    return add(processes, child, found);
+}
+
+void us_runtime_processes_exit(struct us_runtime_processes *processes, uint32_t pid)
+{
+    struct us_runtime_process *process = us_runtime_process(processes, pid);
+    if (process && !process->leader_exited) {
+        process->leader_exited = true;
+        processes->exited++;
+    }
+}
+
+void us_runtime_processes_sweep(struct us_runtime_processes *processes)
+{
+    uint8_t block[US_REMOTE_BLOCK_SIZE];
+    for (size_t i = processes->by_pid.count; processes->exited && i-- > 0;) {
+        struct us_runtime_process *process = processes->by_pid.items[i];
+        if (process->leader_exited && fetch(process, 0, block) == US_FETCH_GONE)
+            us_runtime_processes_exec(processes, process->pid);
+    }
+}
+
+void us_runtime_processes_free(struct us_runtime_processes *processes)
+{
+    for (size_t i = 0; i < processes->by_pid.count; i++)
+        destroy(processes->by_pid.items[i]);
+    us_vec_free(&processes->by_pid);
+    us_map_free(&processes->other_files);
+    free(processes->cache);
+}
+
+void us_runtime_process_begin(struct us_runtime_process *process, uint32_t tid,
+                              uint64_t sample_time, uint64_t now)
+{
+    if (process->notebook.size > LARGEST_NOTEBOOK)
+        us_notebook_clear(&process->notebook);
+    process->last_tid = tid;
+    process->remote.sample_time = sample_time < now ? sample_time : now;
+    process->remote.now = now;
+    process->remote.fetches_left = FETCHES_FOR_A_SAMPLE;
+    process->remote.failed = false;
+}

@@ -1,0 +1,49 @@
+/* The running processes that have a language runtime, as they come and go. */
+#ifndef US_RUNTIME_PROCESSES_H
+#define US_RUNTIME_PROCESSES_H
+
+#include "runtime/detect.h"
+
+struct us_runtime_process {
+    uint32_t pid, last_tid;
+    struct us_detected found;
+    struct us_remote remote;
+    struct us_notebook notebook;
+    int memory; /* a descriptor; below zero until it is needed */
+    bool is_forbidden, leader_exited;
+};
+
+/* Zeroed, but for the first two fields. */
+struct us_runtime_processes {
+    /* Hands a process's capture plan to BPF, or with an empty one takes it back. May be null. */
+    void (*set_plan)(void *context, uint32_t pid, struct us_bytes plan);
+    void *context;
+
+    US_VEC(struct us_runtime_process *) by_pid;
+    struct us_map other_files; /* those that turned out to be no runtime */
+    struct us_remote_cache *cache;
+    uint64_t arrivals;
+    size_t exited;
+};
+
+/* These return false when memory runs out. */
+bool us_runtime_processes_map(struct us_runtime_processes *processes,
+                              const struct us_mapped_file *mapped);
+bool us_runtime_processes_fork(struct us_runtime_processes *processes, uint32_t parent,
+                               uint32_t child);
+
+void us_runtime_processes_exec(struct us_runtime_processes *processes, uint32_t pid);
+/* Of the first thread, which the others may outlive. */
+void us_runtime_processes_exit(struct us_runtime_processes *processes, uint32_t pid);
+/* Forgets the processes that have ended. Call it when no sample is waiting. */
+void us_runtime_processes_sweep(struct us_runtime_processes *processes);
+void us_runtime_processes_free(struct us_runtime_processes *processes);
+
+/* Null for a process without a runtime. */
+struct us_runtime_process *us_runtime_process(const struct us_runtime_processes *processes,
+                                              uint32_t pid);
+/* Before each sample is read. What the last one's frames point to may be freed. */
+void us_runtime_process_begin(struct us_runtime_process *process, uint32_t tid,
+                              uint64_t sample_time, uint64_t now);
+
+#endif

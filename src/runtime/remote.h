@@ -1,0 +1,56 @@
+/* The memory of a running process, which is untrusted and keeps changing. It is read some
+ * milliseconds after the sample, so whatever is found here must be checked against what the sample
+ * itself holds. Numbers are in the host's byte order. */
+#ifndef US_RUNTIME_REMOTE_H
+#define US_RUNTIME_REMOTE_H
+
+#include "base/cursor.h"
+
+enum { US_REMOTE_BLOCK_SIZE = 2048, US_REMOTE_BLOCKS = 1024 };
+
+/* Spares system calls: the samples of one round share what is read for the first. All processes
+ * share one cache, which starts zeroed. */
+struct us_remote_cache {
+    struct us_remote_block {
+        uint64_t owner, address, read_at;
+        bool readable;
+    } blocks[US_REMOTE_BLOCKS];
+    uint8_t bytes[US_REMOTE_BLOCKS][US_REMOTE_BLOCK_SIZE];
+};
+
+enum us_fetched { US_FETCHED, US_FETCH_UNMAPPED, US_FETCH_GONE };
+
+struct us_remote {
+    enum us_fetched (*fetch)(void *context, uint64_t address, uint8_t block[US_REMOTE_BLOCK_SIZE]);
+    void *context;
+    struct us_remote_cache *cache;
+    uint64_t owner;            /* never zero, and never used again */
+    uint64_t sample_time, now; /* what was read before the sample was taken is read again */
+    uint32_t fetches_left;     /* for this sample, so that no structure can keep us busy */
+    bool gone;                 /* the process has exited, or runs another program */
+    bool failed;               /* set by a read that fails, which gives zeros */
+};
+
+bool us_remote_read(struct us_remote *remote, uint64_t address, void *bytes, size_t size);
+/* An unsigned number of 1, 2, 4 or 8 bytes. */
+uint64_t us_remote_number(struct us_remote *remote, uint64_t address, unsigned size);
+/* A string that ends in NUL; false if it does not fit. */
+bool us_remote_string(struct us_remote *remote, uint64_t address, char *text, size_t size);
+
+static inline uint64_t us_remote_word(struct us_remote *remote, uint64_t address)
+{
+    return us_remote_number(remote, address, sizeof(uint64_t));
+}
+
+static inline int32_t us_remote_int(struct us_remote *remote, uint64_t address)
+{
+    return (int32_t)us_remote_number(remote, address, sizeof(int32_t));
+}
+
+/* Whether something that was last found in place at `checked_at` can serve this sample as it is. */
+static inline bool us_remote_is_fresh(const struct us_remote *remote, uint64_t checked_at)
+{
+    return checked_at >= remote->sample_time || remote->gone;
+}
+
+#endif

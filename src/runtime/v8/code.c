@@ -1,0 +1,184 @@
+#include "runtime/v8/code.h"
+
+#include "runtime/v8/function.h"
+#include "runtime/v8/heap.h"
+
+enum {
+    ALIGNMENT = 32,
+    LARGEST_CODE = 512 << 10,
+    INSTRUCTIONS_CODE = 8,
+    CODE_INSTRUCTIONS = 32,
+    CODE_START = 40,
+    WRAPPED_SHARED = 8,
+    INLINING_SIZE = 16,
+    MOST_INLINED = 64,
+    WEAK = 2,
+};
+
+static bool is_still_there(struct us_reading *reading, struct us_v8_code *code)
+{
+    if (us_remote_is_fresh(reading->remote, code->checked_at))
+        return true;
+    uint64_t header = code->start + 1 - (uint64_t)us_v8_constant(reading, US_V8_CODE_HEADER_SIZE);
+    if (us_v8_field(reading, header, INSTRUCTIONS_CODE) != code->object ||
+        us_v8_field(reading, code->object, CODE_INSTRUCTIONS) != header ||
+        (code->kind != US_V8_OTHER &&
+         us_v8_field(reading, code->object, us_v8_version(reading)->code_data) != code->data))
+        return reading->remote->gone;
+    code->checked_at = reading->remote->now;
+    return true;
+}
+
+static struct us_v8_code *read_code(struct us_reading *reading, uint64_t start, uint64_t object)
+{
+    const struct us_v8_version *version = us_v8_version(reading);
+    struct us_v8_code *code = us_notebook_find(reading->notebook, US_V8_CODES, start);
+    if (code && is_still_there(reading, code))
+        return code;
+    code = us_notebook_add(reading->notebook, US_V8_CODES, start, sizeof *code);
+    if (!code)
+        return NULL;
+    int32_t kind = us_remote_int(reading->remote, object - 1 + version->code_flags) &
+                   us_v8_constant(reading, US_V8_KIND_MASK);
+    int32_t baseline = us_v8_constant(reading, US_V8_KIND_BASELINE);
+    *code = (struct us_v8_code){
+        .kind = kind < baseline    ? US_V8_OTHER
+                : kind == baseline ? US_V8_BASELINE
+                                   : US_V8_OPTIMIZED,
+        .start = start,
+        .size = (uint32_t)us_remote_int(reading->remote, object - 1 + version->code_size),
+        .object = object,
+        .data = us_v8_field(reading, object, version->code_data),
+        .found_at = reading->remote->now,
+        .checked_at = reading->remote->now,
+    };
+    if (code->kind == US_V8_OPTIMIZED) {
+        code->shared = us_v8_element(reading, code->data, version->deopt_shared);
+        if (version->wraps_shared)
+            code->shared = us_v8_field(reading, code->shared, WRAPPED_SHARED);
+    }
+    return code;
+}
+
+/* Nothing lists the code, but each piece follows a header, and that and its object point to each
+ * other. */
+static struct us_v8_code *find_code(struct us_reading *reading, uint64_t address, uint64_t floor)
+{
+    uint64_t header_size = (uint64_t)us_v8_constant(reading, US_V8_CODE_HEADER_SIZE);
+    for (uint64_t start = address - address % ALIGNMENT;
+         start > floor && address - start < LARGEST_CODE; start -= ALIGNMENT) {
+        uint64_t header = start + 1 - header_size;
+        reading->remote->failed = false;
+        uint64_t map = us_v8_field(reading, header, 0);
+        uint64_t object = us_v8_field(reading, header, INSTRUCTIONS_CODE);
+        if (reading->remote->failed)
+            break;
+        if (us_v8_is_object(map) && !((map | object) >> 56) &&
+            us_v8_field(reading, object, CODE_START) == start &&
+            us_v8_has_type(reading, header, US_V8_TYPE_INSTRUCTIONS) &&
+            us_v8_has_type(reading, object, US_V8_TYPE_CODE)) {
+            struct us_v8_code *code = read_code(reading, start, object);
+            return code && address - start < code->size ? code : NULL;
+        }
+    }
+    return NULL;
+}
+
+/* The table has the size of the prologue, and then that of the code for each bytecode. */
+static int64_t find_bytecode(struct us_reading *reading, const struct us_v8_code *code,
+                             struct us_bytes table, uint64_t code_offset)
+{
+    enum { WIDE = 0, EXTRA_WIDE = 1 };
+    const struct us_v8_layout *v8 = reading->layout;
+    uint64_t first = code->data - 1 + (uint64_t)us_v8_constant(reading, US_V8_BYTECODE_DATA);
+    struct us_cursor cursor = us_cursor_over(table, false);
+    uint64_t end = us_read_uleb(&cursor);
+    if (code_offset < end)
+        return -1;
+    for (uint64_t offset = 0, size = 1; size && us_cursor_left(&cursor); offset += size) {
+        end += us_read_uleb(&cursor);
+        if (code_offset < end)
+            return reading->remote->failed ? INT64_MIN : (int64_t)offset;
+        uint8_t bytecode = (uint8_t)us_remote_number(reading->remote, first + offset, 1);
+        size = v8->bytecode_sizes[0][bytecode];
+        if (bytecode == WIDE || bytecode == EXTRA_WIDE)
+            size += v8->bytecode_sizes[1 + bytecode][(uint8_t)us_remote_number(
+                reading->remote, first + offset + 1, 1)];
+    }
+    return INT64_MIN;
+}
+
+struct inlined {
+    const struct us_v8_function *function;
+    int64_t offset;
+};
+
+/* Returns how many, or zero on failure. */
+static size_t find_inlined(struct us_reading *reading, const struct us_v8_code *code,
+                           struct us_v8_position position, struct inlined inlined[MOST_INLINED])
+{
+    uint64_t literals =
+        us_v8_element(reading, code->data, us_v8_constant(reading, US_V8_DEOPT_LITERALS));
+    uint64_t calls =
+        us_v8_element(reading, code->data, us_v8_constant(reading, US_V8_DEOPT_INLININGS));
+    int64_t call_count =
+        us_v8_integer(us_v8_field(reading, calls, US_V8_ARRAY_LENGTH)) / INLINING_SIZE;
+    for (size_t count = 0; count < MOST_INLINED && position.inlining < call_count;) {
+        int64_t call = US_V8_ARRAY_DATA + position.inlining * INLINING_SIZE;
+        int32_t literal =
+            position.inlining < 0 ? -1 : (int32_t)us_v8_field(reading, calls, call + 8);
+        uint64_t shared = literal < 0 ? code->shared
+                                      : us_v8_element(reading, literals, literal) & ~(uint64_t)WEAK;
+        inlined[count] = (struct inlined){us_v8_function(reading, shared), position.offset};
+        if (!inlined[count++].function)
+            break;
+        if (position.inlining < 0)
+            return count;
+        position = us_v8_position_of(us_v8_field(reading, calls, call));
+    }
+    return 0;
+}
+
+static const struct us_v8_site *read_site(struct us_reading *reading, struct us_v8_code *code,
+                                          const struct us_frame *frame)
+{
+    struct inlined inlined[MOST_INLINED];
+    struct us_v8_site found = {.code = code};
+    uint64_t offset = us_frame_site(frame) - code->start;
+    reading->remote->failed = false;
+    if (code->kind != US_V8_OTHER) {
+        size_t size;
+        uint8_t *bytes = us_v8_bytes(
+            reading, us_v8_field(reading, code->object, us_v8_version(reading)->code_positions),
+            &size);
+        struct us_bytes table = {bytes, size};
+        if (code->kind == US_V8_BASELINE)
+            found.bytecode_offset = find_bytecode(reading, code, table, offset);
+        else if (!reading->remote->failed)
+            found.count =
+                find_inlined(reading, code, us_v8_find_position(table, (int64_t)offset), inlined);
+        free(bytes);
+    }
+    struct us_v8_site *site =
+        us_notebook_add(reading->notebook, frame->exact ? US_V8_SAMPLED_SITES : US_V8_CALL_SITES,
+                        frame->ip, sizeof *site + found.count * sizeof *site->frames);
+    if (!site)
+        return NULL;
+    *site = found;
+    for (size_t i = 0; i < found.count; i++) {
+        site->frames[i].function = inlined[i].function->function;
+        site->frames[i].line = us_v8_line(inlined[i].function, inlined[i].offset);
+    }
+    return site;
+}
+
+const struct us_v8_site *us_v8_site(struct us_reading *reading, const struct us_frame *frame)
+{
+    const struct us_v8_site *site = us_notebook_find(
+        reading->notebook, frame->exact ? US_V8_SAMPLED_SITES : US_V8_CALL_SITES, frame->ip);
+    if (site && is_still_there(reading, site->code) &&
+        (site->count || site->code->kind != US_V8_OPTIMIZED))
+        return site;
+    struct us_v8_code *code = find_code(reading, us_frame_site(frame), frame->region->start);
+    return code ? read_site(reading, code, frame) : NULL;
+}

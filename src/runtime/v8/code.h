@@ -1,0 +1,28 @@
+/* The machine code that V8 generates, and the functions that run at an address of it. */
+#ifndef US_RUNTIME_V8_CODE_H
+#define US_RUNTIME_V8_CODE_H
+
+#include "runtime/runtime.h"
+
+struct us_v8_code {
+    enum { US_V8_OTHER, US_V8_BASELINE, US_V8_OPTIMIZED } kind;
+    uint64_t start, size;
+    uint64_t object, data; /* the bytecode of baseline code, or what deoptimizing would need */
+    uint64_t shared;       /* the function that was optimized */
+    uint64_t found_at, checked_at;
+};
+
+struct us_v8_site {
+    struct us_v8_code *code;
+    int64_t bytecode_offset; /* in baseline code; far below zero when unknown */
+    size_t count;            /* in optimized code; zero if its functions could not be read */
+    struct {
+        const struct us_runtime_function *function;
+        uint32_t line;
+    } frames[]; /* innermost first */
+};
+
+/* What is at the frame's address now, which may not be what was there then. Null for nothing. */
+const struct us_v8_site *us_v8_site(struct us_reading *reading, const struct us_frame *frame);
+
+#endif

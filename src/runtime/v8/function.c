@@ -1,0 +1,276 @@
+#include "runtime/v8/function.h"
+
+#include "runtime/v8/heap.h"
+
+enum {
+    SHARED_DATA = 8,
+    DEBUG_INFO_SCRIPT = 24,
+    SCRIPT_FIRST_LINE = 24,
+    SCRIPT_ID = 64,
+    SCOPE_SLOTS = 8,
+    SCOPE_HAS_NAME = 3 << 12,
+    SCOPE_HAS_INFERRED_NAME = 1 << 14,
+    MOST_LISTED_LOCALS = 74, /* more have one table in place of their names */
+};
+
+struct us_v8_script {
+    int64_t first_line;
+    size_t count;
+    uint32_t line_starts[]; /* but the first */
+};
+
+struct line_finder {
+    US_VEC(uint32_t) starts;
+    uint32_t offset, last;
+    bool out_of_memory;
+};
+
+static void find_lines(void *context, struct us_bytes characters, unsigned width)
+{
+    enum { LINE_SEPARATOR = 0x2028 };
+    struct line_finder *finder = context;
+    for (size_t at = 0; at + width <= characters.size; at += width) {
+        uint32_t character =
+            width == 1 ? characters.data[at] : us_load16(characters.data + at, US_HOST_BIG_ENDIAN);
+        finder->offset++;
+        if (character == '\n' && finder->last == '\r' && finder->starts.count)
+            finder->starts.items[finder->starts.count - 1] = finder->offset;
+        else if (character == '\n' || character == '\r' || (character & ~1U) == LINE_SEPARATOR)
+            finder->out_of_memory |= !us_vec_push(&finder->starts, finder->offset);
+        finder->last = character;
+    }
+}
+
+/* Ids are not used again, but each worker thread counts its own. */
+static const struct us_v8_script *read_script(struct us_reading *reading, uint64_t script)
+{
+    uint64_t key = us_hash_pair(script, us_v8_field(reading, script, SCRIPT_ID));
+    struct us_v8_script *lines = us_notebook_find(reading->notebook, US_V8_SCRIPTS, key);
+    if (lines)
+        return lines;
+    struct line_finder finder = {0};
+    uint64_t source = us_v8_field(reading, script, us_v8_constant(reading, US_V8_SCRIPT_SOURCE));
+    if (us_v8_characters(reading, source, find_lines, &finder) && !finder.out_of_memory)
+        lines = us_notebook_add(reading->notebook, US_V8_SCRIPTS, key,
+                                sizeof *lines + finder.starts.count * sizeof(uint32_t));
+    if (lines) {
+        lines->first_line =
+            1 + (int64_t)us_v8_integer(us_v8_field(reading, script, SCRIPT_FIRST_LINE));
+        for (; lines->count < finder.starts.count; lines->count++)
+            lines->line_starts[lines->count] = finder.starts.items[lines->count];
+    }
+    reading->notebook->out_of_memory |= finder.out_of_memory;
+    us_vec_free(&finder.starts);
+    return lines;
+}
+
+static uint32_t line_in(const struct us_v8_script *script, int64_t offset)
+{
+    if (!script || offset < 0)
+        return 0;
+    size_t low = 0, high = script->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (script->line_starts[middle] <= offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    int64_t line = script->first_line + (int64_t)low;
+    return line > 0 && line <= INT32_MAX ? (uint32_t)line : 0;
+}
+
+uint32_t us_v8_line(const struct us_v8_function *function, int64_t offset)
+{
+    return line_in(function->script, offset);
+}
+
+static uint64_t scope_slot(struct us_reading *reading, uint64_t scope, int64_t index)
+{
+    return us_v8_field(reading, scope, SCOPE_SLOTS + index * 8);
+}
+
+/* A scope's slots: a header, its locals' names and then their kinds, its own name and that one's
+ * slot, the name that was inferred from an assignment, and the range of its source. Returns where
+ * that starts, or less than zero on failure. */
+static int64_t read_scope(struct us_reading *reading, uint64_t scope, struct us_runtime_text *name)
+{
+    enum { EARLY_POSITION = 3 };
+    uint64_t word = scope_slot(reading, scope, 0);
+    uint32_t flags = (uint32_t)word ? (uint32_t)word : (uint32_t)(word >> 32);
+    int64_t locals =
+        us_v8_integer(scope_slot(reading, scope, us_v8_constant(reading, US_V8_SCOPE_LOCAL_COUNT)));
+    int64_t index = us_v8_constant(reading, US_V8_SCOPE_FIRST_VARIABLE) + locals +
+                    (locals <= MOST_LISTED_LOCALS ? locals : 1);
+    if (flags & SCOPE_HAS_NAME) {
+        uint64_t own = scope_slot(reading, scope, index);
+        if (us_v8_is_object(own) && !us_v8_text(reading, own, name))
+            return -1;
+        index += 2;
+    }
+    if ((flags & SCOPE_HAS_INFERRED_NAME) && !name->length)
+        us_v8_text(reading, scope_slot(reading, scope, index), name);
+    index += (flags & SCOPE_HAS_INFERRED_NAME) != 0;
+    uint64_t start = scope_slot(
+        reading, scope, us_v8_version(reading)->scope_opens_with_position ? EARLY_POSITION : index);
+    return (uint32_t)start ? -1 : us_v8_integer(start);
+}
+
+/* An ES module goes by a URL. */
+static const char *path_of(struct us_runtime_text *url)
+{
+    static const char scheme[] = "file://";
+    if (strncmp(url->bytes, scheme, strlen(scheme)) != 0)
+        return url->bytes;
+    char *to = url->bytes;
+    for (const char *from = to + strlen(scheme); *from; from++) {
+        bool is_escape = *from == '%' && strspn(from + 1, "0123456789ABCDEFabcdef") >= 2;
+        *to++ = is_escape ? (char)strtol((char[]){from[1], from[2], 0}, NULL, 16) : *from;
+        from += is_escape ? 2 : 0;
+    }
+    *to = 0;
+    return url->bytes;
+}
+
+static const struct us_v8_function *read_function(struct us_reading *reading,
+                                                  struct us_v8_function found, uint64_t scope,
+                                                  uint64_t script)
+{
+    struct us_runtime_text name = {0}, file = {0};
+    int64_t start = read_scope(reading, scope, &name);
+    us_v8_text(reading, us_v8_field(reading, script, us_v8_constant(reading, US_V8_SCRIPT_NAME)),
+               &file);
+    if (start < 0 || reading->remote->failed)
+        return NULL;
+    found.script = read_script(reading, script);
+    struct us_runtime_function function = {.language = US_LANGUAGE_JAVASCRIPT,
+                                           .first_line = line_in(found.script, start),
+                                           .name = name.length ? name.bytes : "(anonymous)",
+                                           .file = path_of(&file)};
+    found.function = us_notebook_function(reading->notebook, function, (uint64_t)start);
+    struct us_v8_function *copy =
+        found.function
+            ? us_notebook_add(reading->notebook, US_V8_FUNCTIONS, found.shared, sizeof found)
+            : NULL;
+    return copy ? memcpy(copy, &found, sizeof found) : NULL;
+}
+
+const struct us_v8_function *us_v8_function(struct us_reading *reading, uint64_t shared)
+{
+    struct us_remote *remote = reading->remote;
+    struct us_v8_function *known = us_notebook_find(reading->notebook, US_V8_FUNCTIONS, shared);
+    if (known && us_remote_is_fresh(remote, known->checked_at))
+        return known;
+    remote->failed = false;
+    uint64_t scope = us_v8_field(reading, shared, us_v8_constant(reading, US_V8_SHARED_NAME));
+    uint64_t script = us_v8_field(reading, shared, us_v8_version(reading)->shared_script);
+    if (!us_v8_has_type(reading, script, US_V8_TYPE_SCRIPT))
+        script = us_v8_field(reading, script, DEBUG_INFO_SCRIPT);
+    if (!us_v8_has_type(reading, shared, US_V8_TYPE_SHARED) ||
+        !us_v8_has_type(reading, scope, US_V8_TYPE_SCOPE) ||
+        !us_v8_has_type(reading, script, US_V8_TYPE_SCRIPT))
+        return remote->gone ? known : NULL;
+    uint64_t identity = us_hash_pair(scope, us_v8_field(reading, script, SCRIPT_ID));
+    if (known && (known->identity == identity || remote->gone)) {
+        known->checked_at = remote->now;
+        return known;
+    }
+    return read_function(reading, (struct us_v8_function){.shared = shared, identity, remote->now},
+                         scope, script);
+}
+
+struct us_v8_position us_v8_position_of(uint64_t bits)
+{
+    enum { IS_EXTERNAL = 1, OFFSET_BITS = 30, INLINING_BITS = 16 };
+    if (bits & IS_EXTERNAL)
+        return (struct us_v8_position){-1, -1};
+    return (struct us_v8_position){
+        (int64_t)(bits >> 1 & ((1U << OFFSET_BITS) - 1)) - 1,
+        (int64_t)(bits >> (1 + OFFSET_BITS) & ((1U << INLINING_BITS) - 1)) - 1};
+}
+
+static uint64_t read_step(struct us_cursor *cursor)
+{
+    uint64_t folded = us_read_uleb(cursor);
+    return folded >> 1 ^ -(folded & 1);
+}
+
+/* Pairs of steps. The sign of the first only tells statements from expressions. */
+struct us_v8_position us_v8_find_position(struct us_bytes table, int64_t code_offset)
+{
+    struct us_cursor cursor = us_cursor_over(table, false);
+    uint64_t at = 0, position = 0;
+    while (us_cursor_left(&cursor)) {
+        uint64_t step = read_step(&cursor);
+        at += step >> 63 ? ~step : step;
+        if ((int64_t)at > code_offset)
+            break;
+        position += read_step(&cursor);
+    }
+    return us_v8_position_of(cursor.failed ? 0 : position);
+}
+
+/* Once a function has baseline code, that leads to its bytecode. */
+static bool owns_bytecode(struct us_reading *reading, uint64_t shared, uint64_t bytecode)
+{
+    uint64_t data = us_v8_field(reading, shared, SHARED_DATA);
+    return data == bytecode ||
+           (us_v8_has_type(reading, data, US_V8_TYPE_CODE) &&
+            us_v8_field(reading, data, us_v8_version(reading)->code_data) == bytecode);
+}
+
+static const struct us_v8_bytecode *read_bytecode(struct us_reading *reading, uint64_t address,
+                                                  const struct us_v8_function *function)
+{
+    size_t size;
+    uint8_t *table = us_v8_bytes(
+        reading, us_v8_field(reading, address, us_v8_version(reading)->bytecode_positions), &size);
+    struct us_v8_bytecode *bytecode =
+        us_notebook_add(reading->notebook, US_V8_BYTECODES, address, sizeof *bytecode + size);
+    if (bytecode) {
+        uint32_t length = (uint32_t)(us_v8_field(reading, address, US_V8_ARRAY_LENGTH) >> 32);
+        *bytecode = (struct us_v8_bytecode){function, reading->remote->now, length, size};
+        if (size)
+            memcpy(bytecode->table, table, size);
+    }
+    free(table);
+    return bytecode;
+}
+
+const struct us_v8_bytecode *us_v8_bytecode(struct us_reading *reading, uint64_t bytecode,
+                                            uint64_t closure, bool trusts_notes)
+{
+    struct us_remote *remote = reading->remote;
+    if (!us_v8_is_object(bytecode))
+        return NULL;
+    struct us_v8_bytecode *known = us_notebook_find(reading->notebook, US_V8_BYTECODES, bytecode);
+    if (known && trusts_notes && us_remote_is_fresh(remote, known->checked_at))
+        return known;
+    /* What the collector leaves of a closure that it has moved still has this field. */
+    uint64_t shared = us_v8_field(reading, closure, us_v8_constant(reading, US_V8_FUNCTION_SHARED));
+    if (!owns_bytecode(reading, shared, bytecode)) {
+        if (!known || !trusts_notes)
+            return NULL;
+        shared = known->function->shared;
+        if (!owns_bytecode(reading, shared, bytecode))
+            return remote->gone ? known : NULL;
+    }
+    const struct us_v8_function *function = us_v8_has_type(reading, bytecode, US_V8_TYPE_BYTECODE)
+                                                ? us_v8_function(reading, shared)
+                                                : NULL;
+    if (!function)
+        return NULL;
+    if (!known || known->function != function)
+        return read_bytecode(reading, bytecode, function);
+    known->checked_at = remote->now;
+    return known;
+}
+
+uint32_t us_v8_bytecode_line(const struct us_v8_bytecode *bytecode, int64_t offset)
+{
+    if (offset < -1 || offset >= bytecode->size)
+        return 0;
+    struct us_bytes table = {bytecode->table, bytecode->table_size};
+    return us_v8_line(bytecode->function,
+                      us_v8_find_position(table, offset < 0 ? 0 : offset).offset);
+}

@@ -1,0 +1,42 @@
+/* JavaScript functions: their names, files and lines. V8 calls one a SharedFunctionInfo, as all its
+ * closures share it. */
+#ifndef US_RUNTIME_V8_FUNCTION_H
+#define US_RUNTIME_V8_FUNCTION_H
+
+#include "runtime/runtime.h"
+
+struct us_v8_function {
+    const struct us_runtime_function *function;
+    const struct us_v8_script *script; /* null when its source could not be read */
+    uint64_t shared, identity, checked_at;
+};
+
+/* Null unless a function is at `shared`. */
+const struct us_v8_function *us_v8_function(struct us_reading *reading, uint64_t shared);
+/* Of an offset in its script; zero when unknown. */
+uint32_t us_v8_line(const struct us_v8_function *function, int64_t offset);
+
+/* A place in the source. Both are below zero for none. */
+struct us_v8_position {
+    int64_t offset, inlining;
+};
+
+struct us_v8_position us_v8_position_of(uint64_t bits);
+/* From a table that says where in the source each stretch of some code starts. */
+struct us_v8_position us_v8_find_position(struct us_bytes table, int64_t code_offset);
+
+struct us_v8_bytecode {
+    const struct us_v8_function *function;
+    uint64_t checked_at;
+    uint32_t size;
+    size_t table_size;
+    uint8_t table[];
+};
+
+/* The function whose bytecode is at `bytecode`: that of `closure` if it says so, or else, with
+ * `trusts_notes`, the one that last did and still does. Null for neither. */
+const struct us_v8_bytecode *us_v8_bytecode(struct us_reading *reading, uint64_t bytecode,
+                                            uint64_t closure, bool trusts_notes);
+uint32_t us_v8_bytecode_line(const struct us_v8_bytecode *bytecode, int64_t offset);
+
+#endif

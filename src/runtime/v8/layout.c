@@ -1,0 +1,107 @@
+#include "runtime/v8/layout.h"
+
+#include "arch/insn.h"
+#include "arch/runtimes.h"
+#include "base/error.h"
+
+/* A field's name ends in its type, which changes more often than the field. */
+static const char *const names[US_V8_CONSTANTS] = {
+    [US_V8_FRAME_CONTEXT] = "v8dbg_off_fp_context",
+    [US_V8_FRAME_FUNCTION] = "v8dbg_off_fp_function",
+    [US_V8_FRAME_BYTECODE] = "v8dbg_off_fp_bytecode_array",
+    [US_V8_FRAME_POSITION] = "v8dbg_off_fp_bytecode_offset",
+    [US_V8_BYTECODE_REGISTER] = "v8dbg_InterpreterBytecodeArrayRegister",
+    [US_V8_POSITION_REGISTER] = "v8dbg_InterpreterBytecodeOffsetRegister",
+    [US_V8_MAP_TYPE] = "v8dbg_class_Map__instance_type__*",
+    [US_V8_FUNCTION_SHARED] = "v8dbg_class_JSFunction__shared__*",
+    [US_V8_SHARED_NAME] = "v8dbg_class_SharedFunctionInfo__name_or_scope_info__*",
+    [US_V8_SCOPE_FIRST_VARIABLE] = "v8dbg_scopeinfo_idx_first_vars",
+    [US_V8_SCOPE_LOCAL_COUNT] = "v8dbg_scopeinfo_idx_ncontextlocals",
+    [US_V8_SCRIPT_NAME] = "v8dbg_class_Script__name__*",
+    [US_V8_SCRIPT_SOURCE] = "v8dbg_class_Script__source__*",
+    [US_V8_BYTECODE_DATA] = "v8dbg_class_BytecodeArray__data__*",
+    [US_V8_CODE_HEADER_SIZE] = "v8dbg_class_InstructionStream__instruction_start__*",
+    [US_V8_KIND_BASELINE] = "v8dbg_CodeKindBaseline",
+    [US_V8_KIND_MASK] = "v8dbg_CodeKindFieldMask",
+    [US_V8_DEOPT_LITERALS] = "v8dbg_DeoptimizationDataLiteralArrayIndex",
+    [US_V8_DEOPT_INLININGS] = "v8dbg_DeoptimizationDataInliningPositionsIndex",
+    [US_V8_TYPE_FIRST_NOT_STRING] = "v8dbg_FirstNonstringType",
+    [US_V8_TYPE_SHARED] = "v8dbg_type_SharedFunctionInfo__*",
+    [US_V8_TYPE_SCOPE] = "v8dbg_type_ScopeInfo__*",
+    [US_V8_TYPE_SCRIPT] = "v8dbg_type_Script__*",
+    [US_V8_TYPE_BYTECODE] = "v8dbg_type_BytecodeArray__*",
+    [US_V8_TYPE_CODE] = "v8dbg_type_Code__*",
+    [US_V8_TYPE_INSTRUCTIONS] = "v8dbg_type_InstructionStream__*",
+};
+
+static const struct us_v8_version versions[] = {
+    {11, 3, .shared_script = 32, .bytecode_positions = 32, .code_data = 16, .code_positions = 24,
+     .code_flags = 48, .code_size = 56, .deopt_shared = 6},
+    {12, 4, .shared_script = 32, .bytecode_positions = 24, .code_data = 8, .code_positions = 16,
+     .code_flags = 48, .code_size = 52, .deopt_shared = 6},
+    {13, 6, .shared_script = 40, .bytecode_positions = 24, .code_data = 8, .code_positions = 16,
+     .code_flags = 52, .code_size = 56, .deopt_shared = 7, .wraps_shared = true,
+     .scope_opens_with_position = true},
+};
+
+static bool read_constant(const struct us_exports *exports, const char *name, int32_t *value)
+{
+    const struct us_export *symbol = us_exports_find(exports, name);
+    struct us_cursor cursor =
+        us_cursor_over(symbol ? symbol->bytes : (struct us_bytes){0}, US_HOST_BIG_ENDIAN);
+    *value = (int32_t)us_read_u32(&cursor);
+    return symbol != NULL;
+}
+
+/* The address of the variable that a function does nothing but return; zero if none is seen. */
+static uint64_t returned_variable(const struct us_exports *exports, const struct us_arch *arch,
+                                  const char *name)
+{
+    const struct us_export *symbol = us_exports_find(exports, name);
+    if (!symbol)
+        return 0;
+    struct us_insn insn;
+    for (struct us_code code = {arch, symbol->bytes, .address = symbol->address};
+         us_decode(&code, &insn) && insn.flow == US_FLOW_NEXT;
+         code.offset += insn.length, code.address += insn.length)
+        for (size_t i = 0; i < insn.effect_count; i++)
+            if (insn.effects[i].op == US_OP_LOAD && insn.effects[i].base == US_REG_NONE)
+                return (uint64_t)insn.effects[i].value;
+    return 0;
+}
+
+static void read_bytecode_sizes(struct us_v8_layout *v8, const struct us_exports *exports)
+{
+    const struct us_export *sizes =
+        us_exports_find(exports, "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE");
+    size_t count = sizes ? sizes->bytes.size / US_V8_OPERAND_SCALES : 0;
+    for (size_t scale = 0; count && count <= US_V8_MOST_BYTECODES && scale < US_V8_OPERAND_SCALES;
+         scale++)
+        memcpy(v8->bytecode_sizes[scale], sizes->bytes.data + scale * count, count);
+}
+
+bool us_v8_recognize(struct us_v8_layout *v8, const struct us_exports *exports,
+                     const struct us_arch *arch)
+{
+    int32_t major, minor, pointer_size;
+    if (!us_exports_find(exports, "v8dbg_HeapObjectTag"))
+        return false;
+    read_constant(exports, "_ZN2v88internal7Version6major_E", &major);
+    read_constant(exports, "_ZN2v88internal7Version6minor_E", &minor);
+    read_constant(exports, "v8dbg_TaggedSize", &pointer_size);
+    if (!us_knows_v8_frames(arch) || pointer_size != sizeof(uint64_t))
+        return true;
+    for (size_t i = 0; i < US_V8_CONSTANTS; i++)
+        if (!read_constant(exports, names[i], &v8->constants[i]))
+            return true;
+    read_bytecode_sizes(v8, exports);
+    v8->builtins_pointer =
+        returned_variable(exports, arch, "_ZN2v88internal7Isolate23CurrentEmbeddedBlobCodeEv");
+    v8->builtins_size_pointer =
+        returned_variable(exports, arch, "_ZN2v88internal7Isolate27CurrentEmbeddedBlobCodeSizeEv");
+    for (size_t i = 0; i < US_COUNT_OF(versions); i++)
+        if (versions[i].major == major && versions[i].minor == minor && v8->builtins_pointer &&
+            v8->builtins_size_pointer)
+            v8->version = &versions[i];
+    return true;
+}

@@ -1,0 +1,36 @@
+/* Code that a program generates can be walked by whoever knows the generator's conventions. The
+ * unwinder knows none: it asks a guide before each step, and trusts the answer. */
+#ifndef US_UNWIND_GUIDE_H
+#define US_UNWIND_GUIDE_H
+
+#include "unwind/stack.h"
+
+enum us_guidance {
+    US_GUIDE_PASSES, /* the frame is none of its business */
+    US_GUIDE_STEPPED,
+    US_GUIDE_STUCK,
+    US_GUIDE_TRUNCATED, /* the caller lies beyond the dump */
+};
+
+struct us_guide_step {
+    const struct us_snapshot *snapshot;
+    const struct us_frame *frame;
+    const struct us_regs *regs; /* of `frame`; PC and SP are among them */
+    /* Comes empty. A step sets at least its PC and a higher SP, or at an exact frame the same. With
+     * US_GUIDE_TRUNCATED, the SP is how far the dump would have to reach. */
+    struct us_regs *caller;
+};
+
+struct us_guide {
+    enum us_guidance (*step)(void *context, const struct us_guide_step *step);
+    void *context;
+};
+
+struct us_walk;
+struct us_activation;
+
+/* Sets the walk's end unless the guide has stepped or passed. */
+enum us_guidance us_ask_guide(const struct us_guide *guide, struct us_walk *walk,
+                              const struct us_activation *callee, struct us_activation *caller);
+
+#endif
