@@ -100,7 +100,12 @@ enum unspool_format {
     UNSPOOL_FORMAT_PPROF,
     UNSPOOL_FORMAT_PERF,
     UNSPOOL_FORMAT_FLAME_PAGE,
-    UNSPOOL_FORMAT_FLAME_SVG
+    UNSPOOL_FORMAT_FLAME_SVG,
+    UNSPOOL_FORMAT_FIREFOX,
+    UNSPOOL_FORMAT_PERFETTO,
+    UNSPOOL_FORMAT_FOLDED_COUNTS, /* numbers of samples, not their weights */
+    UNSPOOL_FORMAT_OTLP,
+    UNSPOOL_FORMAT_OTLP_1_9
 };
 
 /* Writes all samples, in place of stepping through them: it needs a profile that is freshly opened.

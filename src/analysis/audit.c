@@ -33,8 +33,8 @@ static bool count_problem(struct auditor *auditor, const struct us_sample *sampl
          blames_binary(sample->end) && !problem.binary && i > sample->kernel_count;)
         problem.binary = us_frame_mapping(&sample->frames[--i]);
     const struct us_mapping *binary = problem.binary;
-    uint32_t *number =
-        us_map_at(&auditor->problems, sample->end, binary ? (uintptr_t)binary->name : 0);
+    uint32_t *number = us_map_at(&auditor->problems, sample->end,
+                                 binary ? us_hash_bytes(binary->name, strlen(binary->name)) : 0);
     if (number && *number == US_NONE && us_vec_push(&audit->problems, problem))
         *number = (uint32_t)problem.order;
     if (!number || *number == US_NONE)
@@ -147,17 +147,35 @@ static int largest_first(const void *left_pointer, const void *right_pointer)
     return (left->order > right->order) - (left->order < right->order);
 }
 
-bool us_audit_run(struct us_audit *audit, struct us_pipeline *pipeline, struct us_error *error)
+static enum us_next examine_all(struct auditor *auditor, struct us_pipeline *pipeline,
+                                struct us_error *error)
 {
-    *audit = (struct us_audit){.recording = us_pipeline_recording(pipeline)};
-    struct auditor auditor = {.audit = audit};
     const struct us_sample *sample;
     enum us_next next;
     do
         next = us_pipeline_next(pipeline, &sample, error);
-    while (next == US_NEXT_ITEM && (examine(&auditor, sample) || us_fail_memory(error)));
+    while (next == US_NEXT_ITEM && (examine(auditor, sample) || us_fail_memory(error)));
+    struct us_audit *audit = auditor->audit;
+    const struct us_totals *totals = us_pipeline_totals(pipeline);
+    const struct us_recording *recording = us_pipeline_recording(pipeline);
+    audit->totals.samples += totals->samples;
+    audit->totals.broken += totals->broken;
+    for (size_t end = 0; end < US_END_COUNT; end++)
+        audit->totals.ends[end] += totals->ends[end];
+    audit->lost += recording->lost;
+    audit->throttled_time += recording->throttled_time;
+    audit->cut_short |= !recording->complete;
+    return next;
+}
+
+bool us_audit_run(struct us_audit *audit, struct us_pipeline *pipeline, struct us_error *error)
+{
+    *audit = (struct us_audit){0};
+    struct auditor auditor = {.audit = audit};
+    enum us_next next = US_NEXT_DONE;
+    for (; pipeline && next == US_NEXT_DONE; pipeline = us_pipeline_options(pipeline)->joined)
+        next = examine_all(&auditor, pipeline, error);
     if (next == US_NEXT_DONE) {
-        audit->totals = *us_pipeline_totals(pipeline);
         find_enough(&auditor);
         if (audit->problems.count)
             qsort(audit->problems.items, audit->problems.count, sizeof *audit->problems.items,

@@ -24,15 +24,17 @@ struct us_truncation {
 };
 
 struct us_audit {
-    const struct us_recording *recording;
     struct us_totals totals;
+    uint64_t lost, throttled_time;
+    bool cut_short;
     uint64_t caller_missing;
     bool records_stacks; /* some sample's event asked for a chain or a dump */
     struct us_truncation truncation;
     US_VEC(struct us_problem) problems; /* largest first */
 };
 
-/* Reads the rest of `profile`, which must outlive the audit. Free it after a failure too. */
+/* Reads the rest of `pipeline` and those joined to it, which must outlive the audit. Free it after
+ * a failure too. */
 bool us_audit_run(struct us_audit *audit, struct us_pipeline *pipeline, struct us_error *error);
 void us_audit_free(struct us_audit *audit);
 

@@ -109,12 +109,19 @@ static uint32_t function_of(struct adder *adder, const struct us_location *locat
     return recent->number_plus_one - 1;
 }
 
+/* How many of a location's lines are shown, from the outermost. */
+static uint32_t shown_lines(const struct us_calltree *tree, const struct us_location *location)
+{
+    return tree->options.without_inlined ? 1 : location->line_count;
+}
+
 static bool add_sites(struct adder *adder, const struct us_location *location, bool kernel,
                       bool guessed)
 {
     struct us_calltree *tree = adder->tree;
     enum us_call_kind kind = kind_of(location, kernel);
-    for (uint32_t i = location->line_count; i-- > 0;) {
+    for (uint32_t i = location->line_count;
+         i-- > location->line_count - shown_lines(tree, location);) {
         const struct us_line *line = &location->lines[i];
         struct us_call_site site = {
             .function = function_of(adder, location, line, kind),
@@ -140,7 +147,7 @@ static uint32_t add_frame(struct adder *adder, uint32_t parent, const struct us_
         adder->tree->options.marks && (frame->via == US_VIA_FP || frame->via == US_VIA_STITCHED);
     struct span *span = &adder->spans[frame->location][guessed];
     if (!span->count) {
-        *span = (struct span){(uint32_t)adder->sites.count, location->line_count};
+        *span = (struct span){(uint32_t)adder->sites.count, shown_lines(adder->tree, location)};
         if (!add_sites(adder, location, frame->kernel, guessed))
             return US_NONE;
         if (span->count == 1)
@@ -219,6 +226,25 @@ uint32_t *us_calltree_add(struct us_calltree *tree, const struct us_tally *tally
         return leaves;
     free(leaves);
     return NULL;
+}
+
+bool us_calltree_forget_lines(struct us_calltree *tree, uint32_t *leaves, size_t count)
+{
+    struct us_trie old = tree->trie;
+    uint32_t *places = calloc(old.nodes.count, sizeof *places);
+    bool merged = us_trie_init(&tree->trie) && places;
+    for (size_t node = US_TRIE_ROOT + 1; merged && node < old.nodes.count; node++) {
+        struct us_call_site site = tree->sites.items[old.nodes.items[node].key];
+        site.file = site.line = 0;
+        uint32_t key = site_number(tree, site);
+        places[node] = us_trie_child(&tree->trie, places[old.nodes.items[node].parent], key);
+        merged = key != US_NONE && places[node] != US_NONE;
+    }
+    for (size_t i = 0; merged && i < count; i++)
+        leaves[i] = leaves[i] == US_NONE ? US_NONE : places[leaves[i]];
+    free(places);
+    us_trie_free(&old);
+    return merged;
 }
 
 struct us_costs *us_calltree_costs(const struct us_calltree *tree, const struct us_tally *tally,

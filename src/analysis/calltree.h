@@ -43,9 +43,10 @@ struct us_call_site {
 };
 
 struct us_calltree_options {
-    bool thread_roots;  /* each stack starts with the name of its thread */
-    bool marks;         /* inlined and guessed frames get nodes of their own */
-    bool lines;         /* and so does each source line */
+    bool thread_roots; /* each stack starts with the name of its thread */
+    bool marks;        /* inlined and guessed frames get nodes of their own */
+    bool lines;        /* and so does each source line */
+    bool without_inlined;
     bool across_builds; /* a function is its name alone, whatever its binary */
 };
 
@@ -71,6 +72,10 @@ uint32_t us_calltree_add_marker(struct us_calltree *tree, uint32_t parent, const
 /* Adds the stacks of one event. Returns the innermost node of each of the tally's rows, US_NONE for
  * those of other events, to be freed; null when memory runs out. */
 uint32_t *us_calltree_add(struct us_calltree *tree, const struct us_tally *tally, uint32_t event);
+
+/* Merges nodes that differ only in their source lines, and moves `leaves` with them. False when
+ * memory runs out. */
+bool us_calltree_forget_lines(struct us_calltree *tree, uint32_t *leaves, size_t count);
 
 /* The costs of each node, to be freed, once every tally is added; null when memory runs out. */
 struct us_costs *us_calltree_costs(const struct us_calltree *tree, const struct us_tally *tally,

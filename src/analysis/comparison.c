@@ -1,170 +1,207 @@
 #include "analysis/comparison.h"
 
-#include <linux/perf_event.h>
+#include "analysis/builds.h"
+#include "profile/sum.h"
+#include "source/event_kind.h"
+
 #include <math.h>
 
-/* Recorders spell one event in several ways. Only the kernel's generic numbers mean the same on
- * every machine. */
-static bool same_event(const struct us_event *left, const struct us_event *right)
+/* The runs of both sides lie in one array. */
+static struct us_compared *all_runs(const struct us_comparison *comparison)
 {
-    bool generic = left->attr.type == PERF_TYPE_HARDWARE || left->attr.type == PERF_TYPE_SOFTWARE;
-    return generic && left->attr.type == right->attr.type &&
-           left->attr.config == right->attr.config;
+    return comparison->sides[US_BEFORE].items;
 }
 
-static bool *sampled_events(const struct us_tally *tally)
+/* Returns the first run that has no samples of `event`; null if all have. */
+static const struct us_compared *try_event(struct us_comparison *comparison,
+                                           const struct us_event *event)
 {
-    bool *sampled = calloc(tally->recording->events.count + 1, sizeof *sampled);
-    for (size_t i = 0; sampled && i < tally->rows.count; i++)
-        sampled[tally->rows.items[i].event] = true;
-    return sampled;
+    struct us_compared *runs = all_runs(comparison);
+    for (size_t i = 0; i < us_comparison_run_count(comparison); i++)
+        if (!(runs[i].event = us_tally_find_event(runs[i].tally, event)))
+            return &runs[i];
+    return NULL;
 }
 
-static const struct us_event *counterpart(const struct us_event *event,
-                                          const struct us_recording *recording, const bool *sampled)
+static bool choose_events(struct us_comparison *comparison, struct us_error *error)
 {
-    const struct us_event *found = NULL;
-    for (size_t i = 0; i < recording->events.count; i++) {
-        const struct us_event *other = recording->events.items[i];
-        if (sampled[i] && strcmp(event->name, other->name) == 0)
-            return other;
-        if (sampled[i] && !found && same_event(event, other))
-            found = other;
-    }
-    return found;
-}
-
-static bool choose_events(struct us_compared *before, struct us_compared *after,
-                          struct us_error *error)
-{
-    const struct us_recording *first = before->tally->recording, *second = after->tally->recording;
-    if (before->tally->event == US_NONE || after->tally->event == US_NONE)
-        return us_fail(error, US_ERROR_FORMAT, "%s has no samples to compare",
-                       before->tally->event == US_NONE ? first->name : second->name);
-    bool *in_first = sampled_events(before->tally), *in_second = sampled_events(after->tally);
-    bool allocated = in_first && in_second;
-    for (size_t i = 0; allocated && !after->event && i < first->events.count; i++)
-        if (in_first[i]) {
-            before->event = first->events.items[i];
-            after->event = counterpart(before->event, second, in_second);
-        }
-    free(in_first);
-    free(in_second);
-    if (!allocated)
+    const struct us_compared *runs = all_runs(comparison);
+    for (size_t i = 0; i < us_comparison_run_count(comparison); i++)
+        if (runs[i].tally->event == US_NONE)
+            return us_fail(error, US_ERROR_FORMAT, "%s has no samples to compare",
+                           runs[i].tally->recording->name);
+    const struct us_tally *first = runs->tally;
+    bool *sampled = calloc(first->recording->events.count, sizeof *sampled), found = false;
+    if (!sampled)
         return us_fail_memory(error);
-    return after->event || us_fail(error, US_ERROR_FORMAT,
-                                   "%s samples %s and %s samples %s: they cannot be compared",
-                                   first->name, us_shown_event(before->tally)->name, second->name,
-                                   us_shown_event(after->tally)->name);
+    for (size_t i = 0; i < first->rows.count; i++)
+        sampled[first->rows.items[i].event] = true;
+    for (size_t i = 0; !found && i < first->recording->events.count; i++)
+        found = sampled[i] && !try_event(comparison, first->recording->events.items[i]);
+    free(sampled);
+    if (found)
+        return true;
+    const struct us_tally *other = try_event(comparison, us_shown_event(first))->tally;
+    return us_fail(error, US_ERROR_FORMAT,
+                   "%s samples %s and %s samples %s: they cannot be compared. Record both with the "
+                   "same -e",
+                   first->recording->name, us_shown_event(first)->name, other->recording->name,
+                   us_shown_event(other)->name);
+}
+
+static bool match_names(struct us_comparison *comparison)
+{
+    size_t count = us_comparison_run_count(comparison);
+    const struct us_tally **tallies = calloc(count, sizeof(struct us_tally *));
+    for (size_t i = 0; tallies && i < count; i++)
+        tallies[i] = all_runs(comparison)[i].tally;
+    struct us_builds builds = {tallies, comparison->sides[US_BEFORE].count, count};
+    bool matched = tallies && us_tallies_label_alike(tallies, count) &&
+                   us_builds_match_unnamed(&builds, &comparison->labels) &&
+                   us_builds_differ_in_debug_info(&builds, &comparison->without_inlined);
+    free(tallies);
+    return matched;
 }
 
 static bool build_tree(struct us_comparison *comparison, bool detailed)
 {
     struct us_calltree *tree = &comparison->tree;
+    struct us_compared *runs = all_runs(comparison);
     /* No thread roots: a renamed program renames its threads. */
-    struct us_calltree_options options = {
-        .across_builds = true, .marks = detailed, .lines = detailed};
-    const struct us_tally *tallies[] = {comparison->sides[US_BEFORE].tally,
-                                        comparison->sides[US_AFTER].tally};
-    if (!us_calltree_init(tree, options) || !us_tallies_label_alike(tallies, US_SIDE_COUNT))
+    struct us_calltree_options options = {.across_builds = true,
+                                          .marks = detailed,
+                                          .lines = detailed,
+                                          .without_inlined = comparison->without_inlined};
+    if (!us_calltree_init(tree, options))
         return false;
     /* The newer side goes first, so that a function shows the binary that it is in now. */
-    for (size_t i = US_SIDE_COUNT; i-- > 0;) {
-        struct us_compared *side = &comparison->sides[i];
-        side->leaves = us_calltree_add(tree, side->tally, side->event->index);
-        if (!side->leaves)
+    for (size_t i = us_comparison_run_count(comparison); i-- > 0;)
+        if (!(runs[i].leaves = us_calltree_add(tree, runs[i].tally, runs[i].event->index)))
             return false;
-    }
-    for (size_t i = 0; i < US_SIDE_COUNT; i++) {
-        struct us_compared *side = &comparison->sides[i];
-        side->node_costs = us_calltree_costs(tree, side->tally, side->leaves);
-        if (!side->node_costs)
+    for (struct us_compared *run = runs; run < runs + us_comparison_run_count(comparison); run++)
+        if (!(run->node_costs = us_calltree_costs(tree, run->tally, run->leaves)) ||
+            !(run->function_costs = us_calltree_function_costs(tree, run->node_costs)))
             return false;
-        side->function_costs = us_calltree_function_costs(tree, side->node_costs);
-        if (!side->function_costs)
-            return false;
-    }
     return true;
 }
 
-bool us_comparison_build(struct us_comparison *comparison, const struct us_tally *before,
-                         const struct us_tally *after, struct us_comparison_options options,
+static void normalize(struct us_comparison *comparison)
+{
+    double after = us_comparison_node_change(comparison, US_TRIE_ROOT).after;
+    for (size_t i = 0; i < us_comparison_run_count(comparison); i++) {
+        struct us_compared *run = &all_runs(comparison)[i];
+        uint64_t whole = run->node_costs[US_TRIE_ROOT].total.weight;
+        run->scale = whole ? after / (double)whole : 1;
+    }
+}
+
+bool us_comparison_build(struct us_comparison *comparison, const struct us_tally *tallies,
+                         size_t before_count, size_t count, struct us_comparison_options options,
                          struct us_error *error)
 {
-    *comparison = (struct us_comparison){.sides = {{.tally = before}, {.tally = after}},
-                                         .normalized = options.normalize,
-                                         .scale = 1};
-    if (!choose_events(&comparison->sides[US_BEFORE], &comparison->sides[US_AFTER], error))
-        return false;
-    if (!build_tree(comparison, options.detailed))
+    *comparison = (struct us_comparison){.normalized = options.normalize};
+    struct us_compared *runs = calloc(count, sizeof *runs);
+    if (!runs)
         return us_fail_memory(error);
-    struct us_change whole = us_comparison_node_change(comparison, US_TRIE_ROOT);
-    if (options.normalize && whole.before > 0)
-        comparison->scale = whole.after / whole.before;
+    for (size_t i = 0; i < count; i++)
+        runs[i] = (struct us_compared){.tally = &tallies[i], .scale = 1};
+    comparison->sides[US_BEFORE] = (struct us_runs){runs, before_count};
+    comparison->sides[US_AFTER] = (struct us_runs){runs + before_count, count - before_count};
+    if (!choose_events(comparison, error))
+        return false;
+    if (!match_names(comparison) || !build_tree(comparison, options.detailed))
+        return us_fail_memory(error);
+    if (options.normalize)
+        normalize(comparison);
     return true;
 }
 
 void us_comparison_free(struct us_comparison *comparison)
 {
-    for (size_t i = 0; i < US_SIDE_COUNT; i++) {
-        free(comparison->sides[i].leaves);
-        free(comparison->sides[i].node_costs);
-        free(comparison->sides[i].function_costs);
+    struct us_compared *runs = all_runs(comparison);
+    for (size_t i = 0; i < us_comparison_run_count(comparison); i++) {
+        free(runs[i].leaves);
+        free(runs[i].node_costs);
+        free(runs[i].function_costs);
     }
+    free(runs);
     us_calltree_free(&comparison->tree);
+    us_arena_free(&comparison->labels);
     *comparison = (struct us_comparison){0};
 }
 
-/* What one sample of a cost stands for; without any, one of the whole recording. */
-static double period(const struct us_compared *side, struct us_cost cost)
+/* Student's t for 99%, two-sided. The formula is within 2% of it. */
+double us_comparison_spread_factor(const struct us_comparison *comparison)
 {
-    if (!cost.samples)
-        cost = side->node_costs[US_TRIE_ROOT].total;
-    return (double)cost.weight / (double)cost.samples;
+    static const double first[] = {0, 63.66, 9.925, 5.841, 4.604};
+    size_t freedom = us_comparison_run_count(comparison) - 2;
+    return freedom < US_COUNT_OF(first) ? first[freedom] : 2.576 + 4.92 / ((double)freedom - 1.75);
 }
 
-static struct us_change change_of(const struct us_comparison *comparison, struct us_cost before,
-                                  struct us_cost after)
+/* Which cost of a run is compared. */
+struct subject {
+    bool is_node, total;
+    uint32_t index;
+};
+
+static struct us_cost cost_of(const struct us_compared *run, struct subject subject)
 {
-    struct us_change change = {.before = round((double)before.weight * comparison->scale),
-                               .after = (double)after.weight};
+    const struct us_costs *costs =
+        &(subject.is_node ? run->node_costs : run->function_costs)[subject.index];
+    return subject.total ? costs->total : costs->self;
+}
+
+struct measure {
+    double mean, squares; /* the sum of those of the runs' distances from the mean */
+    double samples;
+    double step; /* what chance adds to the mean with each sample that it adds */
+};
+
+static struct measure measure(const struct us_runs *runs, struct subject subject)
+{
+    struct measure side = {0};
+    double count = (double)runs->count, whole = 0, all_samples = 0;
+    for (const struct us_compared *run = runs->items; run < runs->items + runs->count; run++) {
+        side.mean += (double)cost_of(run, subject).weight * run->scale / count;
+        side.samples += (double)cost_of(run, subject).samples;
+        whole += (double)run->node_costs[US_TRIE_ROOT].total.weight * run->scale / count;
+        all_samples += (double)run->node_costs[US_TRIE_ROOT].total.samples;
+    }
+    for (const struct us_compared *run = runs->items; run < runs->items + runs->count; run++) {
+        double distance = (double)cost_of(run, subject).weight * run->scale - side.mean;
+        side.squares += distance * distance;
+    }
+    side.step = fmin(side.samples > 0 ? side.mean / side.samples : whole / all_samples,
+                     (double)us_event_uncertainty(runs->items->event) * runs->items->scale / count);
+    return side;
+}
+
+static struct us_change change_of(const struct us_comparison *comparison, struct subject subject)
+{
+    const struct us_runs *sides = comparison->sides;
+    struct measure before = measure(&sides[US_BEFORE], subject),
+                   after = measure(&sides[US_AFTER], subject);
+    struct us_change change = {.before = round(before.mean), .after = round(after.mean)};
     /* That of the difference, if both counts were Poisson draws of one true cost. */
-    double variance = (double)(before.samples + after.samples) * comparison->scale *
-                      period(&comparison->sides[US_BEFORE], before) *
-                      period(&comparison->sides[US_AFTER], after);
-    change.significant = fabs(change.after - change.before) > US_NOISE_SIGMAS * sqrt(variance);
+    double variance = (before.samples + after.samples) * before.step * after.step;
+    double noise = US_NOISE_SIGMAS * sqrt(variance);
+    size_t freedom = us_comparison_run_count(comparison) - 2;
+    if (freedom) {
+        variance = (before.squares + after.squares) / (double)freedom *
+                   (1 / (double)sides[US_BEFORE].count + 1 / (double)sides[US_AFTER].count);
+        noise = fmax(noise, us_comparison_spread_factor(comparison) * sqrt(variance));
+    }
+    change.significant = fabs(change.after - change.before) > noise;
     return change;
 }
 
 struct us_change us_comparison_node_change(const struct us_comparison *comparison, uint32_t node)
 {
-    return change_of(comparison, comparison->sides[US_BEFORE].node_costs[node].total,
-                     comparison->sides[US_AFTER].node_costs[node].total);
+    return change_of(comparison, (struct subject){true, true, node});
 }
 
 struct us_change us_comparison_function_change(const struct us_comparison *comparison,
                                                uint32_t function, bool total)
 {
-    const struct us_costs *before = &comparison->sides[US_BEFORE].function_costs[function];
-    const struct us_costs *after = &comparison->sides[US_AFTER].function_costs[function];
-    return total ? change_of(comparison, before->total, after->total)
-                 : change_of(comparison, before->self, after->self);
-}
-
-static double significant_growth(struct us_change change, double whole)
-{
-    return change.significant ? 100 * (change.after - change.before) / fmax(whole, 1) : 0;
-}
-
-struct us_regression us_comparison_worst(const struct us_comparison *comparison)
-{
-    struct us_change whole = us_comparison_node_change(comparison, US_TRIE_ROOT);
-    struct us_regression worst = {US_NONE, fmax(0, significant_growth(whole, whole.before))};
-    for (uint32_t function = 0; function < comparison->tree.functions.count; function++) {
-        double percent = significant_growth(
-            us_comparison_function_change(comparison, function, false), whole.before);
-        if (percent > 0 && percent >= worst.percent)
-            worst = (struct us_regression){function, percent};
-    }
-    return worst;
+    return change_of(comparison, (struct subject){false, total, function});
 }

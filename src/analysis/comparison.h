@@ -1,4 +1,4 @@
-/* Two recordings in one call tree, their functions matched by name. */
+/* The runs before and after a change in one call tree, their functions matched by name. */
 #ifndef US_ANALYSIS_COMPARISON_H
 #define US_ANALYSIS_COMPARISON_H
 
@@ -11,44 +11,55 @@ struct us_comparison_options {
     bool detailed;  /* keep lines and marks apart, as the page wants them */
 };
 
-struct us_comparison {
-    struct us_calltree tree;
-    struct us_compared {
-        const struct us_tally *tally;
-        const struct us_event *event;
-        uint32_t *leaves;                             /* as from us_calltree_add() */
-        struct us_costs *node_costs, *function_costs; /* unscaled */
-    } sides[US_SIDE_COUNT];
-    bool normalized;
-    double scale; /* of the costs before */
+/* One recording. */
+struct us_compared {
+    const struct us_tally *tally;
+    const struct us_event *event;
+    uint32_t *leaves;                             /* as from us_calltree_add() */
+    struct us_costs *node_costs, *function_costs; /* unscaled */
+    double scale;
 };
 
-/* Compares the first event that has samples in both, and fails when there is none. The tallies must
- * outlive the comparison. Free it after a failure too. */
-bool us_comparison_build(struct us_comparison *comparison, const struct us_tally *before,
-                         const struct us_tally *after, struct us_comparison_options options,
+struct us_runs {
+    struct us_compared *items;
+    size_t count;
+};
+
+struct us_comparison {
+    struct us_calltree tree;
+    struct us_runs sides[US_SIDE_COUNT];
+    bool normalized;
+    bool without_inlined; /* because one side lacks the debug information for them */
+    struct us_arena labels;
+};
+
+/* The first `before_count` tallies are the runs before. Compares the first event that has samples
+ * in all, and fails when there is none. The tallies must outlive the comparison, and serve for
+ * nothing else. Free it after a failure too. */
+bool us_comparison_build(struct us_comparison *comparison, const struct us_tally *tallies,
+                         size_t before_count, size_t count, struct us_comparison_options options,
                          struct us_error *error);
 void us_comparison_free(struct us_comparison *comparison);
 
+static inline size_t us_comparison_run_count(const struct us_comparison *comparison)
+{
+    return comparison->sides[US_BEFORE].count + comparison->sides[US_AFTER].count;
+}
+
 struct us_change {
-    double before, after;
-    bool significant; /* sampling alone would hardly explain it */
+    double before, after; /* the means of the runs */
+    bool significant;     /* neither sampling nor the spread of the runs would explain it */
 };
 
-/* A change is significant past this many standard errors. Two would flag one function in twenty. */
+/* A change is significant past this many standard errors of sampling. Two would flag one function
+ * in twenty. */
 enum { US_NOISE_SIGMAS = 3 };
+/* The same for the error that the spread of the runs gives; zero with one run on each side. */
+double us_comparison_spread_factor(const struct us_comparison *comparison);
 
 /* Of a node's total; that of US_TRIE_ROOT is the whole recording's. */
 struct us_change us_comparison_node_change(const struct us_comparison *comparison, uint32_t node);
 struct us_change us_comparison_function_change(const struct us_comparison *comparison,
                                                uint32_t function, bool total);
-
-/* The largest significant growth: that of the whole recording, or of one function's self cost. */
-struct us_regression {
-    uint32_t function; /* US_NONE for the whole */
-    double percent;    /* of the whole before; zero when nothing grew */
-};
-
-struct us_regression us_comparison_worst(const struct us_comparison *comparison);
 
 #endif

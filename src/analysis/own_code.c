@@ -1,5 +1,6 @@
 #include "analysis/own_code.h"
 
+#include "profile/losses.h"
 #include "sys/file.h"
 
 static bool starts_with(const char *text, const char *start)
@@ -118,6 +119,11 @@ static bool is_own(const struct us_calltree *tree, const struct survey *survey,
                : *file && !is_system_source(file) && !is_go_library(survey, file_of(tree, site));
 }
 
+static bool is_root(const struct us_call_function *function)
+{
+    return function->kind == US_CALL_BROKEN || function->kind == US_CALL_THREAD;
+}
+
 /* A flag for each site. */
 static bool *sites_to_keep(const struct us_calltree *tree, const char *part, const bool *spared,
                            struct us_error *error)
@@ -136,8 +142,9 @@ static bool *sites_to_keep(const struct us_calltree *tree, const char *part, con
         const struct us_call_site *site = &tree->sites.items[i];
         bool own = is_own(tree, &survey, site, part);
         any_own |= own;
-        kept[i] = own || (spared && spared[site->function]) ||
-                  tree->functions.items[site->function].kind == US_CALL_BROKEN;
+        const struct us_call_function *function = &tree->functions.items[site->function];
+        kept[i] = own || (spared && spared[site->function]) || is_root(function) ||
+                  strcmp(us_calltree_text(tree, function->name), US_LOST_LABEL) == 0;
     }
     free(survey.has_lines);
     if (any_own)
@@ -154,7 +161,7 @@ static bool *sites_to_keep(const struct us_calltree *tree, const char *part, con
 
 /* Copies the kept nodes of `old` to the tree's new trie, and notes where each node's samples go. */
 static bool copy_kept(struct us_calltree *tree, const struct us_trie *old, const bool *kept,
-                      const struct us_costs *costs, uint32_t *places)
+                      uint32_t *places)
 {
     for (size_t node = US_TRIE_ROOT + 1; node < old->nodes.count; node++) {
         uint32_t site = old->nodes.items[node].key;
@@ -163,36 +170,36 @@ static bool copy_kept(struct us_calltree *tree, const struct us_trie *old, const
         if (places[node] == US_NONE)
             return false;
     }
-    for (size_t node = 0; node < old->nodes.count; node++) {
-        uint32_t *place = &places[node];
-        if (costs[node].self.samples &&
-            (*place == US_TRIE_ROOT || us_calltree_function(tree, *place)->kind == US_CALL_BROKEN))
-            *place = us_calltree_add_marker(tree, *place, "[no own code]", US_CALL_USER);
-        if (*place == US_NONE)
+    return true;
+}
+
+static bool move_leaves(struct us_calltree *tree, const uint32_t *places, uint32_t *leaves,
+                        size_t count)
+{
+    for (uint32_t *leaf = leaves; leaf < leaves + count; leaf++) {
+        if (*leaf == US_NONE)
+            continue;
+        *leaf = places[*leaf];
+        if (*leaf == US_TRIE_ROOT || is_root(us_calltree_function(tree, *leaf)))
+            *leaf = us_calltree_add_marker(tree, *leaf, "[no own code]", US_CALL_USER);
+        if (*leaf == US_NONE)
             return false;
     }
     return true;
 }
 
-struct us_costs *us_keep_own_code(struct us_calltree *tree, const struct us_costs *costs,
-                                  const char *part, const bool *spared, struct us_error *error)
+bool us_keep_own_code(struct us_calltree *tree, const struct us_tally *tally, uint32_t *leaves,
+                      const char *part, const bool *spared, struct us_error *error)
 {
     bool *kept = sites_to_keep(tree, part, spared, error);
     if (!kept)
-        return NULL;
+        return false;
     struct us_trie old = tree->trie;
     uint32_t *places = calloc(old.nodes.count, sizeof *places);
-    bool copied = us_trie_init(&tree->trie) && places && copy_kept(tree, &old, kept, costs, places);
-    struct us_costs *moved = copied ? calloc(tree->trie.nodes.count, sizeof *moved) : NULL;
-    if (moved) {
-        for (size_t node = 0; node < old.nodes.count; node++)
-            us_cost_add(&moved[places[node]].self, costs[node].self);
-        us_trie_add_up(&tree->trie, moved);
-    } else {
-        us_fail_memory(error);
-    }
+    bool moved = us_trie_init(&tree->trie) && places && copy_kept(tree, &old, kept, places) &&
+                 move_leaves(tree, places, leaves, tally->rows.count);
     free(places);
     free(kept);
     us_trie_free(&old);
-    return moved;
+    return moved || us_fail_memory(error);
 }

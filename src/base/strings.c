@@ -33,3 +33,11 @@ void us_strings_free(struct us_strings *strings)
     us_map_free(&strings->numbers);
     us_arena_free(&strings->arena);
 }
+
+bool us_is_listed(const char *list, const char *name, size_t length)
+{
+    for (const char *at = list; at; at = strchr(at, ','), at += at != NULL)
+        if (strncmp(at, name, length) == 0 && (at[length] == ',' || !at[length]))
+            return true;
+    return false;
+}

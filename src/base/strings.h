@@ -23,4 +23,7 @@ uint32_t us_strings_number(struct us_strings *strings, const char *text, size_t 
 const char *us_strings_intern(struct us_strings *strings, const char *text);
 void us_strings_free(struct us_strings *strings);
 
+/* Whether a comma-separated list has this name, which may itself hold commas. */
+bool us_is_listed(const char *list, const char *name, size_t length);
+
 #endif

@@ -11,23 +11,27 @@
 enum { MOST_OPTIONS = 64, FIRST_LONG_CODE = 256 };
 
 const struct cli_option cli_input_options[] = {
-    {"input", 'i', "FILE", "the recording or archive (default perf.data; - is standard input)"},
+    {"input", 'i', "FILE", "a recording, archive or folder (default perf.data); may be repeated"},
     {"symfs", 0, "DIR", "look for binaries under this root"},
     {"kallsyms", 0, "FILE", "kernel symbols"},
-    {"vmlinux", 0, "FILE", "the kernel's ELF file"},
+    {"vmlinux", 'k', "FILE", "the kernel's ELF file"},
     {"buildid-dir", 0, "DIR", "perf's build-id cache (default ~/.debug)"},
     {"no-inline", 0, NULL, "leave out inlined calls"},
     {"no-demangle", 0, NULL, "keep C++ and Rust names mangled"},
     {"stitch", 0, NULL, "guess the rest of truncated stacks from other samples"},
-    {"jobs", 0, "N", "threads to use (default: one for each CPU, up to 8)"},
+    {"jobs", 'j', "N", "threads to use (default: one for each CPU, up to 8)"},
     {"quiet", 'q', NULL, "no warnings and no progress"},
     {"pid", 0, "LIST", "only these processes"},
     {"tid", 0, "LIST", "only these threads"},
-    {"comms", 0, "LIST", "only threads with these names"},
+    {"comms", 'c', "LIST", "only threads with these names"},
     {"time", 0, "START,STOP", "only this range: +1s,+1.5s or 10%-30% or 14:03:05,14:03:20"},
     {"event", 0, "NAME", "only this event"},
     {"filter", 0, "TEST", "only samples whose fields pass, as in 'fd == 1 && count > 99'"},
     {"weight", 0, "FIELD", "weigh samples by this field of their tracepoint"},
+    {"force", 'f', NULL, NULL},
+    {"stdio", 0, NULL, NULL},
+    {"inline", 0, NULL, NULL},
+    {"demangle", 0, NULL, NULL},
     {0},
 };
 
@@ -76,15 +80,53 @@ static int refuse(const struct cli_call *call, const struct grammar *grammar, in
                   : cli_usage_error(call, "there is no option %s", word);
 }
 
-static bool read_input_flags(struct cli_call *call)
+/* Those of -i, and the operands of a command that has no others. */
+static bool gather_paths(struct cli_call *call)
+{
+    size_t bare = call->command->operands ? 0 : call->operand_count, count = 0;
+    const char **paths =
+        us_arena_alloc(&call->texts, (call->flag_count + bare + 1) * sizeof *paths);
+    if (!paths)
+        return false;
+    for (size_t i = 0; i < call->flag_count; i++)
+        if (strcmp(call->flags[i].name, "input") == 0)
+            paths[count++] = call->flags[i].value;
+    for (size_t i = 0; i < bare; i++)
+        paths[count++] = call->operands[i];
+    if (!count)
+        paths[count++] = "perf.data";
+    call->input.paths = paths;
+    call->input.path_count = count;
+    return true;
+}
+
+/* A list may be given in several flags. Null when there is none, and when memory runs out. */
+static const char *joined_flag(struct cli_call *call, const char *name, bool *out_of_memory)
+{
+    const char *list = NULL;
+    for (size_t i = 0; i < call->flag_count; i++) {
+        if (strcmp(call->flags[i].name, name) != 0)
+            continue;
+        list = list ? us_arena_format(&call->texts, "%s,%s", list, call->flags[i].value)
+                    : call->flags[i].value;
+        *out_of_memory |= !list;
+    }
+    return list;
+}
+
+static int fail_memory(void)
+{
+    cli_note("out of memory");
+    return CLI_FAILED;
+}
+
+static int read_input_flags(struct cli_call *call)
 {
     uint64_t jobs = 0;
     if (!cli_flag_number(call, "jobs", 1, US_MAX_JOBS, &jobs))
-        return false;
-    const char *path = cli_flag(call, "input");
-    bool quiet = cli_flag(call, "quiet");
+        return CLI_USAGE;
+    bool quiet = cli_flag(call, "quiet"), out_of_memory = false;
     call->input = (struct cli_input){
-        .path = path ? path : "perf.data",
         .quiet = quiet,
         .selection = {.time = cli_flag(call, "time"),
                       .condition = cli_flag(call, "filter"),
@@ -95,16 +137,55 @@ static bool read_input_flags(struct cli_call *call)
                                .kallsyms = cli_flag(call, "kallsyms"),
                                .vmlinux = cli_flag(call, "vmlinux"),
                                .warnings = cli_warnings(quiet)},
-                     .filter = {.pids = cli_flag(call, "pid"),
-                                .tids = cli_flag(call, "tid"),
-                                .comms = cli_flag(call, "comms"),
-                                .events = cli_flag(call, "event")},
+                     .filter = {.pids = joined_flag(call, "pid", &out_of_memory),
+                                .tids = joined_flag(call, "tid", &out_of_memory),
+                                .comms = joined_flag(call, "comms", &out_of_memory),
+                                .events = joined_flag(call, "event", &out_of_memory)},
                      .jobs = (unsigned)jobs,
                      .no_inline = cli_flag(call, "no-inline"),
                      .no_demangle = cli_flag(call, "no-demangle"),
                      .stitch = cli_flag(call, "stitch")},
     };
-    return true;
+    return !out_of_memory && gather_paths(call) ? CLI_DONE : fail_memory();
+}
+
+static bool is_number(const char *word)
+{
+    return *word && !word[strspn(word, "0123456789")];
+}
+
+/* pgrep and pidof part their ids with newlines and spaces, which a shell may turn into words. */
+static const char *take_ids(struct cli_call *call, const char *first, int argc, char **argv)
+{
+    size_t size = strlen(first) + 1;
+    int end = optind;
+    for (; end < argc && is_number(argv[end]); end++)
+        size += strlen(argv[end]) + 1;
+    char *ids = us_arena_alloc(&call->texts, size), *out = ids;
+    if (!ids)
+        return NULL;
+    for (const char *at = first; *(at += strspn(at, " \t\r\n"));) {
+        size_t length = strcspn(at, " \t\r\n");
+        if (out > ids && out[-1] != ',' && *at != ',')
+            *out++ = ',';
+        out = mempcpy(out, at, length);
+        at += length;
+    }
+    while (optind < end)
+        out = stpcpy(stpcpy(out, ","), argv[optind++]);
+    return ids;
+}
+
+/* Null when memory runs out. */
+static const char *take_value(struct cli_call *call, const struct cli_option *option, int argc,
+                              char **argv)
+{
+    if (optarg && (strcmp(option->name, "pid") == 0 || strcmp(option->name, "tid") == 0))
+        return take_ids(call, optarg, argc, argv);
+    bool takes_word = option->argument && option->argument[0] == '[' && option->argument[1] != '=';
+    if (!optarg && takes_word && optind < argc && argv[optind][0] != '-')
+        return argv[optind++];
+    return optarg ? optarg : "";
 }
 
 int cli_parse(struct cli_call *call, int argc, char **argv, bool *wants_help)
@@ -121,10 +202,9 @@ int cli_parse(struct cli_call *call, int argc, char **argv, bool *wants_help)
         const struct cli_option *option = option_for(&grammar, code);
         if (!option)
             return refuse(call, &grammar, code, argv[optind - 1]);
-        if (!us_vec_push(&flags, (struct cli_flag){option->name, optarg ? optarg : ""})) {
-            cli_note("out of memory");
-            return CLI_FAILED;
-        }
+        const char *value = take_value(call, option, argc, argv);
+        if (!value || !us_vec_push(&flags, (struct cli_flag){option->name, value}))
+            return fail_memory();
         call->flags = flags.items;
         call->flag_count = flags.count;
     }
@@ -133,10 +213,9 @@ int cli_parse(struct cli_call *call, int argc, char **argv, bool *wants_help)
     *wants_help = cli_flag(call, "help");
     if (*wants_help)
         return CLI_DONE;
-    if (call->operand_count && !command->operands)
-        return cli_usage_error(call, "'%s' is not expected here%s", call->operands[0],
-                               command->reads ? "; name a recording with -i" : "");
-    return !command->reads || read_input_flags(call) ? CLI_DONE : CLI_USAGE;
+    if (call->operand_count && !command->operands && !command->reads)
+        return cli_usage_error(call, "'%s' is not expected here", call->operands[0]);
+    return command->reads ? read_input_flags(call) : CLI_DONE;
 }
 
 const char *cli_flag(const struct cli_call *call, const char *name)

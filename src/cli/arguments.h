@@ -7,7 +7,7 @@
 extern const struct cli_option cli_input_options[];
 
 /* Fills `call`, whose command is set and named by argv[0]. Returns an exit status. The caller frees
- * call->flags. */
+ * call->flags and call->texts. */
 int cli_parse(struct cli_call *call, int argc, char **argv, bool *wants_help);
 
 #endif

@@ -4,20 +4,23 @@
 #define US_CLI_CLI_H
 
 #include "perfdata/read/options.h"
-#include "profile/tally.h"
+#include "profile/sum.h"
 
 enum { CLI_DONE = 0, CLI_FAILED = 1, CLI_USAGE = 2 };
 
 struct cli_option {
-    const char *name;     /* without the dashes; null ends a list */
-    char letter;          /* or zero */
-    const char *argument; /* its name in the help; null for a switch; "[=X]" when optional */
-    const char *help;
+    const char *name; /* without the dashes; null ends a list */
+    char letter;      /* or zero */
+    /* Its name in the help; null for a switch. "[=X]" is optional, and so is "[X]", which may also
+     * be the next word. */
+    const char *argument;
+    const char *help; /* null for one that is only there for the habits of perf's users */
 };
 
 /* The flags of every command that reads a recording. */
 struct cli_input {
-    const char *path;
+    const char *const *paths; /* at least one */
+    size_t path_count;
     struct us_selection selection;
     struct us_pipeline_options pipeline;
     bool quiet, no_progress;
@@ -33,11 +36,12 @@ struct cli_call {
     size_t flag_count;
     char **operands; /* null-terminated */
     size_t operand_count;
+    struct us_arena texts;
 };
 
 struct cli_command {
     const char *name, *summary;
-    const char *operands; /* for the usage line; null when the command takes none */
+    const char *operands; /* for the usage line; null when it takes none, or only recordings */
     const char *example;  /* whole lines, each indented by two spaces */
     const struct cli_option *options;
     bool reads;        /* takes the flags of struct cli_input */
@@ -60,8 +64,12 @@ int cli_fail(const struct us_error *error);
 /* Prints the library's warnings, unless quiet. */
 struct us_warnings cli_warnings(bool quiet);
 
-/* Opens a recording or an archive with the call's flags; `path` null means that of -i. */
+/* Opens recordings, archives and folders of them with the call's flags, each joined to the one
+ * before. `path` null means those of -i. */
 struct us_pipeline *cli_open(const struct cli_call *call, const char *path, struct us_error *error);
+/* The same for runs of one job, in each of which --time counts from its own start. */
+struct us_pipeline *cli_open_runs(const struct cli_call *call, const char *const *paths,
+                                  size_t count, struct us_error *error);
 /* Ends the progress line, and points to `unspool check` when over 1% of the stacks were broken. */
 void cli_finish(const struct cli_call *call, const struct us_pipeline *pipeline);
 /* The usual end: cli_finish() or cli_fail(), and destroying the profile, which may be null. Returns

@@ -26,18 +26,24 @@ static void print_options(const char *title, const struct cli_option *option)
         return;
     printf("\n%s:\n", title);
     for (; option->name; option++) {
+        if (!option->help)
+            continue;
         int width = option->letter ? printf("  -%c, ", option->letter) : printf("      ");
         width += printf("--%s", option->name);
         if (option->argument)
-            width += printf(option->argument[0] == '[' ? "%s" : " %s", option->argument);
+            width += printf(option->argument[1] == '=' ? "%s" : " %s", option->argument);
         printf("%*s  %s\n", width < OPTION_WIDTH ? OPTION_WIDTH - width : 0, "", option->help);
     }
 }
 
 void cli_print_help(const struct cli_command *command)
 {
-    printf("Usage: unspool %s [options]%s%s\n\n%s\n", command->name, command->operands ? " " : "",
-           command->operands ? command->operands : "", command->summary);
+    printf("Usage: unspool %s [options]%s%s\n\n%s\n", command->name,
+           command->operands || command->reads ? " " : "",
+           command->operands ? command->operands
+           : command->reads  ? "[FILE...]"
+                             : "",
+           command->summary);
     print_options("Options", command->options);
     print_options("Reading", command->reads ? cli_input_options : NULL);
     printf("\nExample:\n%s", command->example);

@@ -58,6 +58,7 @@ static int run(int argc, char **argv)
         status = call.command->run(&call);
     }
     free(call.flags);
+    us_arena_free(&call.texts);
     return status;
 }
 

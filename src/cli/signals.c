@@ -1,10 +1,12 @@
 #include "cli/signals.h"
 
+#include "session/inputs.h"
+
 #include <signal.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MOST_BUNDLES = 2 }; /* for diff */
+enum { MOST_BUNDLES = 2 * US_MAX_RECORDINGS }; /* for diff */
 
 static _Atomic(struct us_bundle *) guarded[MOST_BUNDLES];
 static uintptr_t page_size;
@@ -45,7 +47,10 @@ void cli_handle_signals(const struct cli_command *command)
 void cli_guard_bundle(struct us_bundle *bundle)
 {
     static const int interrupts[] = {SIGINT, SIGTERM, SIGHUP};
-    guarded[guarded[0] != NULL] = bundle;
+    size_t vacant = 0;
+    while (vacant + 1 < MOST_BUNDLES && guarded[vacant])
+        vacant++;
+    guarded[vacant] = bundle;
     for (size_t i = 0; i < US_COUNT_OF(interrupts); i++) {
         struct sigaction action;
         if (sigaction(interrupts[i], NULL, &action) == 0 && action.sa_handler == SIG_DFL)

@@ -9,10 +9,29 @@
 
 enum { USUAL_COLUMNS = 80, USUAL_ROWS = 24, FEWEST_COLUMNS = 50, FEWEST_ROWS = 10, OTHER_ROWS = 8 };
 
-bool cli_names_svg(const char *path)
+bool cli_has_ending(const char *path, const char *endings)
 {
-    const char *extension = strrchr(path, '.');
-    return extension && strcasecmp(extension, ".svg") == 0;
+    for (size_t size, length = strlen(path); *endings; endings += size + (endings[size] == ' ')) {
+        size = strcspn(endings, " ");
+        if (length >= size && strncasecmp(path + length - size, endings, size) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool cli_graph_is_svg(const struct cli_call *call, const char *path, bool *is_svg)
+{
+    *is_svg = cli_has_ending(path, ".svg");
+    bool is_picture =
+        cli_has_ending(path, ".png .jpg .jpeg .gif .webp .bmp .tif .tiff .pdf .ps .eps .svgz");
+    if (!is_picture &&
+        !cli_has_ending(path, ".json .jsonl .txt .csv .folded .pb .pprof .gz .zip .data .pftrace"))
+        return true;
+    cli_usage_error(call, "%s would not be what its name says: a graph is FILE.html or FILE.svg%s",
+                    path,
+                    is_picture ? ", which rsvg-convert turns into other pictures"
+                               : ", and `unspool export` writes other formats");
+    return false;
 }
 
 bool cli_flag_percent(const struct cli_call *call, const char *name, double *value)

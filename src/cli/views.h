@@ -5,8 +5,11 @@
 #include "cli/cli.h"
 #include "output/text/terminal.h"
 
-/* Whether a file's name asks for a picture rather than a page. */
-bool cli_names_svg(const char *path);
+/* Whether `path` has one of these endings, in any case. They are parted by spaces. */
+bool cli_has_ending(const char *path, const char *endings);
+/* Tells from its name whether a flame graph is to be a picture or a page. False after printing a
+ * usage error, for a name that asks for something else. */
+bool cli_graph_is_svg(const struct cli_call *call, const char *path, bool *is_svg);
 
 /* Takes "5", "0.5" or "5%". Leaves `value` alone when the flag is absent. False after printing a
  * usage error. */

@@ -3,6 +3,27 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <time.h>
+
+uint64_t us_time_of_day(const struct us_recording *recording, uint64_t time)
+{
+    if (recording->wall_offset)
+        return time + recording->wall_offset;
+    uint64_t before_end = recording->last_time > time ? recording->last_time - time : 0;
+    return recording->written > before_end ? recording->written - before_end : 0;
+}
+
+char *us_format_date(char text[US_DATE_SIZE], uint64_t time_of_day)
+{
+    struct tm local = {0};
+    char zone[US_NUMBER_SIZE];
+    localtime_r(&(time_t){(time_t)(time_of_day / 1000000000)}, &local);
+    size_t length = strftime(text, US_DATE_SIZE, "%F %T", &local);
+    strftime(zone, sizeof zone, "%Z", &local);
+    snprintf(text + length, US_DATE_SIZE - length, ".%03u %s",
+             (unsigned)(time_of_day / 1000000 % 1000), zone);
+    return text;
+}
 
 char *us_format_cost(char text[US_NUMBER_SIZE], double cost, bool nanoseconds)
 {

@@ -6,6 +6,16 @@
 
 enum { US_NUMBER_SIZE = 32 };
 
+/* How every view says that samples are missing from the end. */
+#define US_CUT_SHORT_LABEL "[incomplete: the recording is cut short]"
+
+/* A sample's time in nanoseconds since 1970. Where the recording does not tell, its last sample is
+ * taken to be from when the file was written. Zero when that is unknown too. */
+uint64_t us_time_of_day(const struct us_recording *recording, uint64_t time);
+/* As "2027-01-15 14:03:05.250 CET", in the local zone. */
+enum { US_DATE_SIZE = 64 };
+char *us_format_date(char text[US_DATE_SIZE], uint64_t time_of_day);
+
 /* Three significant digits and a unit: "12.3 ms" for nanoseconds, otherwise "12.3 M". */
 char *us_format_cost(char text[US_NUMBER_SIZE], double cost, bool nanoseconds);
 /* Exact, in groups of three: "1,234,567". */

@@ -1,10 +1,10 @@
 #include "pipeline/filter.h"
 
+#include "base/strings.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
-
-#define NANOSECONDS UINT64_C(1000000000)
 
 static bool parse_ids(const char *list, const char *what, uint32_t **ids, size_t *count,
                       struct us_error *error)
@@ -27,44 +27,12 @@ static bool parse_ids(const char *list, const char *what, uint32_t **ids, size_t
     }
 }
 
-/* Exact, where a double would lose nanoseconds. Leaves `time` alone when there are no digits. */
-static const char *parse_seconds(const char *at, uint64_t *time)
-{
-    if (!isdigit((unsigned char)*at))
-        return at;
-    char *end;
-    unsigned long long seconds = strtoull(at, &end, 10);
-    if (seconds >= UINT64_MAX / NANOSECONDS)
-        return at;
-    *time = seconds * NANOSECONDS;
-    if (*end == '.')
-        for (uint64_t unit = NANOSECONDS / 10; isdigit((unsigned char)*++end); unit /= 10)
-            *time += unit * (uint64_t)(*end - '0');
-    return end;
-}
-
-static bool parse_time(struct us_filter *filter, const char *range, struct us_error *error)
-{
-    filter->last_time = UINT64_MAX;
-    if (!range)
-        return true;
-    const char *at = parse_seconds(range, &filter->first_time);
-    if (*at == ',')
-        at = parse_seconds(at + 1, &filter->last_time);
-    if (*at || filter->first_time > filter->last_time)
-        return us_fail(error, US_ERROR_USAGE,
-                       "'%s' is not a time range: give START,STOP in seconds, such as 12.5,14",
-                       range);
-    return true;
-}
-
 bool us_filter_init(struct us_filter *filter, const struct us_filter_options *options,
                     struct us_error *error)
 {
     *filter = (struct us_filter){.comms = options->comms, .events = options->events};
     return parse_ids(options->pids, "process", &filter->pids.items, &filter->pids.count, error) &&
-           parse_ids(options->tids, "thread", &filter->tids.items, &filter->tids.count, error) &&
-           parse_time(filter, options->time, error);
+           parse_ids(options->tids, "thread", &filter->tids.items, &filter->tids.count, error);
 }
 
 void us_filter_free(struct us_filter *filter)
@@ -81,29 +49,19 @@ static bool keeps_id(const uint32_t *ids, size_t count, uint32_t id)
     return count == 0;
 }
 
-/* The name may itself hold commas, as in cpu/event=1,umask=2/. */
-static bool is_listed(const char *list, const char *name, size_t length)
-{
-    for (const char *at = list; at; at = strchr(at, ','), at += at != NULL)
-        if (strncmp(at, name, length) == 0 && (at[length] == ',' || !at[length]))
-            return true;
-    return false;
-}
-
 /* "cycles" also stands for "cycles:u" and "cycles/period=9/". */
 static bool keeps_event(const struct us_filter *filter, const char *name)
 {
-    return !filter->events || is_listed(filter->events, name, strlen(name)) ||
-           is_listed(filter->events, name, strcspn(name, ":/"));
+    return !filter->events || us_is_listed(filter->events, name, strlen(name)) ||
+           us_is_listed(filter->events, name, strcspn(name, ":/"));
 }
 
 bool us_filter_keeps(const struct us_filter *filter, const struct us_record *sample,
                      const char *comm)
 {
-    return sample->time >= filter->first_time && sample->time <= filter->last_time &&
-           keeps_id(filter->pids.items, filter->pids.count, sample->pid) &&
+    return keeps_id(filter->pids.items, filter->pids.count, sample->pid) &&
            keeps_id(filter->tids.items, filter->tids.count, sample->tid) &&
-           (!filter->comms || (comm && is_listed(filter->comms, comm, strlen(comm)))) &&
+           (!filter->comms || (comm && us_is_listed(filter->comms, comm, strlen(comm)))) &&
            keeps_event(filter, sample->event->name);
 }
 

@@ -1,4 +1,4 @@
-/* Which samples the user asked for. */
+/* The tasks and events that the user asked for. Times and fields are the reader's to select. */
 #ifndef US_PIPELINE_FILTER_H
 #define US_PIPELINE_FILTER_H
 
@@ -7,13 +7,11 @@
 /* Comma-separated lists as on the command line; null keeps everything. */
 struct us_filter_options {
     const char *pids, *tids, *comms, *events;
-    const char *time; /* "START,STOP" in seconds; either may be left out */
 };
 
 struct us_filter {
     US_VEC(uint32_t) pids, tids;
     const char *comms, *events;
-    uint64_t first_time, last_time;
 };
 
 /* Free it after a failure too. */

@@ -59,6 +59,7 @@ struct us_pipeline *us_pipeline_create(struct us_source *source,
         source->close(source);
         if (options->cleanup)
             options->cleanup(options->cleanup_context);
+        us_pipeline_destroy(options->joined);
         us_fail_memory(error);
         return NULL;
     }
@@ -84,6 +85,7 @@ void us_pipeline_destroy(struct us_pipeline *pipeline)
     pipeline->source->close(pipeline->source);
     if (pipeline->options.cleanup)
         pipeline->options.cleanup(pipeline->options.cleanup_context);
+    us_pipeline_destroy(pipeline->options.joined);
     free(pipeline);
 }
 

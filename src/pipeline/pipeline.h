@@ -18,6 +18,9 @@ struct us_pipeline_options {
     /* Called last when the pipeline is destroyed, for whatever the strings above borrow from. */
     void (*cleanup)(void *context);
     void *cleanup_context;
+    /* Another recording, which commands read after this one as if they were one. It is destroyed
+     * with this one, also when creating this one fails. */
+    struct us_pipeline *joined;
 };
 
 /* Valid until the next step. */

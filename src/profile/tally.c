@@ -1,6 +1,7 @@
 #include "profile/tally.h"
 
 #include "profile/labels.h"
+#include "source/fields.h"
 
 enum { RECENT_THREADS = 64 };
 
@@ -70,11 +71,17 @@ void us_tally_free(struct us_tally *tally)
 
 static uint32_t find_thread(struct us_tally *tally, struct us_thread_label label)
 {
-    label.comm = us_strings_intern(&tally->index->comms, label.comm ? label.comm : "[unknown]");
+    struct us_strings *texts = &tally->index->comms;
+    label.comm = label.comm ? label.comm : "[unknown]";
+    uint32_t comm = us_strings_number(texts, label.comm, strlen(label.comm));
+    uint32_t fields =
+        label.fields ? us_strings_number(texts, label.fields, strlen(label.fields)) : comm;
     uint32_t *number = us_map_at(&tally->index->threads, (uint64_t)label.pid << 32 | label.tid,
-                                 (uintptr_t)label.comm);
-    if (!number || !label.comm)
+                                 (uint64_t)comm << 32 | fields);
+    if (!number || comm == US_NONE || fields == US_NONE)
         return US_NONE;
+    label.comm = texts->all.items[comm].text;
+    label.fields = label.fields ? texts->all.items[fields].text : NULL;
     if (*number == US_NONE && us_vec_push(&tally->threads, label))
         *number = (uint32_t)(tally->threads.count - 1);
     return *number;
@@ -85,7 +92,7 @@ static uint32_t thread_of(struct us_tally *tally, const struct us_sample_summary
     struct recent_thread *recent = &tally->index->recent_threads[sample->tid % RECENT_THREADS];
     if (!recent->number_plus_one || recent->label.tid != sample->tid ||
         recent->label.pid != sample->pid || recent->label.comm != sample->comm) {
-        recent->label = (struct us_thread_label){sample->pid, sample->tid, sample->comm};
+        recent->label = (struct us_thread_label){sample->pid, sample->tid, sample->comm, NULL};
         recent->number_plus_one = find_thread(tally, recent->label) + 1;
     }
     return recent->number_plus_one - 1;
@@ -138,10 +145,11 @@ static void note_time(struct us_tally *tally, uint64_t time)
         tally->last_time = time;
 }
 
-static bool add_summary(struct us_tally *tally, const struct us_sample_summary *sample)
+static bool add_summary(struct us_tally *tally, const struct us_sample_summary *sample,
+                        uint32_t thread)
 {
     uint32_t row = add_to_row(tally, (struct us_row){.node = sample->stack,
-                                                     .thread = thread_of(tally, sample),
+                                                     .thread = thread,
                                                      .event = sample->event->index,
                                                      .end = (uint8_t)sample->end,
                                                      .samples = 1,
@@ -152,13 +160,30 @@ static bool add_summary(struct us_tally *tally, const struct us_sample_summary *
             us_vec_push(&tally->timeline, (struct us_moment){sample->time, sample->period, row}));
 }
 
+static uint32_t thread_with_fields(struct us_tally *tally, const struct us_sample *sample)
+{
+    char values[US_MOST_SORT_KEYS * US_FIELD_TEXT_SIZE + 1], *end = values;
+    for (size_t i = 0; i < US_MOST_SORT_KEYS && tally->options.fields[i]; i++) {
+        const char *name = tally->options.fields[i];
+        us_field_format(end, sample->event, us_event_field(sample->event, name, strlen(name)),
+                        &sample->fields);
+        end += strlen(end);
+        *end++ = '\n';
+    }
+    *end = '\0';
+    return find_thread(tally, (struct us_thread_label){sample->fields.pid, sample->fields.tid,
+                                                       sample->comm, values});
+}
+
 bool us_tally_add(struct us_tally *tally, const struct us_sample *sample)
 {
     uint32_t stack;
     if (!us_stack_tree_add(tally->index->stacks, 0, sample, &stack))
         return false;
     struct us_sample_summary summary = us_summarize(sample, stack);
-    return add_summary(tally, &summary);
+    return add_summary(tally, &summary,
+                       tally->options.fields ? thread_with_fields(tally, sample)
+                                             : thread_of(tally, &summary));
 }
 
 static void choose_event(struct us_tally *tally)
@@ -214,16 +239,18 @@ static bool intern_stack(void *tree, unsigned worker, const struct us_sample *sa
 static bool take_step(struct us_tally *tally, const struct us_step *step)
 {
     if (step->summary)
-        return add_summary(tally, step->summary);
+        return add_summary(tally, step->summary, thread_of(tally, step->summary));
     return !step->sample || us_tally_add(tally, step->sample);
 }
 
-bool us_tally_build(struct us_tally *tally, struct us_pipeline *pipeline,
-                    struct us_tally_options options, struct us_error *error)
+bool us_tally_read(struct us_tally *tally, struct us_pipeline *pipeline,
+                   struct us_tally_options options, struct us_error *error)
 {
     if (!init(tally, pipeline, options, true))
         return us_fail_memory(error);
-    us_pipeline_summarize(pipeline, (struct us_stack_interner){intern_stack, tally->index->stacks});
+    if (!options.fields)
+        us_pipeline_summarize(pipeline,
+                              (struct us_stack_interner){intern_stack, tally->index->stacks});
     struct us_step step;
     enum us_next next;
     do

@@ -8,6 +8,8 @@
 struct us_thread_label {
     uint32_t pid, tid;
     const char *comm; /* never null */
+    const char
+        *fields; /* null, or the values of us_tally_options.fields, each ended by a newline */
 };
 
 /* The samples of one event in one thread that have one stack. */
@@ -24,6 +26,8 @@ struct us_moment {
     uint32_t row;
 };
 
+enum { US_MOST_SORT_KEYS = 8 };
+
 struct us_tally_options {
     bool lines;    /* source files and lines */
     bool timeline; /* keep a moment for each sample */
@@ -31,6 +35,9 @@ struct us_tally_options {
      * faster, but how samples divide into rows is then a matter of chance: read them through a call
      * tree. */
     bool by_name;
+    /* Null, or names that end with a null. Samples whose fields of these names differ count as
+     * those of different threads. */
+    const char *const *fields;
 };
 
 /* Rows, threads and moments are in order of first appearance, whatever the number of jobs. */
@@ -56,9 +63,9 @@ struct us_tally {
 
 /* A tally must not outlive the pipelines that it has samples of. Free it after a failure too. */
 
-/* Reads the rest of `pipeline`, on all its threads, and finishes. */
-bool us_tally_build(struct us_tally *tally, struct us_pipeline *pipeline,
-                    struct us_tally_options options, struct us_error *error);
+/* Reads the rest of `pipeline`, on all its threads, and finishes. Views call us_tally_sum(). */
+bool us_tally_read(struct us_tally *tally, struct us_pipeline *pipeline,
+                   struct us_tally_options options, struct us_error *error);
 void us_tally_free(struct us_tally *tally);
 
 /* For a caller that steps through the pipeline itself, as a live view does. These return false when

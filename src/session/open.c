@@ -24,10 +24,11 @@ static bool is_stream(const char *path)
 bool us_survey(struct us_reader_options reading, const struct us_bundle *bundle,
                struct us_extent *extent, struct us_error *error)
 {
-    *extent = (struct us_extent){.open_ended = true};
-    if (!bundle && is_stream(reading.path))
+    if (!bundle && is_stream(reading.path)) {
+        extent->open_ended = true;
         return true;
-    reading.selection = (struct us_selection){.survey = extent};
+    }
+    reading.selection = (struct us_selection){.survey = true};
     reading.warnings = (struct us_warnings){0};
     struct us_source *source = open_source(reading, bundle, error);
     if (!source)
@@ -37,6 +38,7 @@ bool us_survey(struct us_reader_options reading, const struct us_bundle *bundle,
     do
         next = source->next(source, &record, error);
     while (next == US_NEXT_ITEM);
+    us_extent_widen(extent, source->recording);
     source->close(source);
     return next == US_NEXT_DONE;
 }
@@ -67,5 +69,6 @@ struct us_pipeline *us_pipeline_open(struct us_reader_options reading,
         return us_pipeline_create(source, &settings, error);
     if (options->cleanup)
         options->cleanup(options->cleanup_context);
+    us_pipeline_destroy(options->joined);
     return NULL;
 }

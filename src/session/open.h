@@ -12,8 +12,8 @@ struct us_pipeline *us_pipeline_open(struct us_reader_options reading,
                                      const struct us_pipeline_options *options,
                                      struct us_error *error);
 
-/* Skims a recording for the times of its samples. A pipe cannot be read twice, and is left alone:
- * its extent is open-ended and has no start. */
+/* Skims a recording, and widens `extent` to hold its samples. A pipe cannot be read twice: it is
+ * left alone, and makes the extent open-ended. */
 bool us_survey(struct us_reader_options reading, const struct us_bundle *bundle,
                struct us_extent *extent, struct us_error *error);
 

@@ -3,13 +3,15 @@
 #include "source/format.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdio.h>
 
 enum { LINE_SIZE = 512, MOST_FIELDS = 256, PAGE_MASK = 4095 };
 
-static const struct us_event_field address_fields[] = {
+static const struct us_event_field sample_fields[] = {
     {.name = "addr", .kind = US_VALUE_ADDRESS, .place = US_PLACE_DATA_ADDRESS},
     {.name = "page", .kind = US_VALUE_ADDRESS, .place = US_PLACE_DATA_PAGE},
+    {.name = "cpu", .kind = US_VALUE_NUMBER, .place = US_PLACE_CPU},
 };
 
 static bool is_word_size(uint64_t size)
@@ -104,15 +106,18 @@ bool us_event_take_format(struct us_event *event, struct us_bytes format, struct
     return true;
 }
 
-/* The event's own fields, then those of its data address; null past the last. */
+/* The event's own fields, then those that any sample may have; null past the last. */
 static const struct us_event_field *field_at(const struct us_event *event, size_t index)
 {
     if (index < event->field_count)
         return &event->fields[index];
     index -= event->field_count;
-    return event->attr.sample_type & PERF_SAMPLE_ADDR && index < US_COUNT_OF(address_fields)
-               ? &address_fields[index]
-               : NULL;
+    for (size_t i = 0; i < US_COUNT_OF(sample_fields); i++) {
+        bool is_cpu = sample_fields[i].place == US_PLACE_CPU;
+        if ((event->attr.sample_type & (is_cpu ? PERF_SAMPLE_CPU : PERF_SAMPLE_ADDR)) && !index--)
+            return &sample_fields[i];
+    }
+    return NULL;
 }
 
 const struct us_event_field *us_event_field(const struct us_event *event, const char *name,
@@ -140,9 +145,11 @@ bool us_recording_check_field(const struct us_recording *recording, const char *
                                : snprintf(names + used, sizeof names - used, "; %s has %s",
                                           event->name, field->name));
     }
-    return us_fail(error, US_ERROR_USAGE, "no event of %s has a field '%.*s'%s", recording->name,
-                   (int)length, name,
-                   used ? names : ": only tracepoints have fields, and events recorded with -d");
+    return us_fail(
+        error, US_ERROR_USAGE, "no event of %s has a field '%.*s'%s", recording->name, (int)length,
+        name,
+        used ? names
+             : ": only tracepoints have fields, and events recorded with -d or --sample-cpu");
 }
 
 static uint64_t read_number(struct us_cursor *cursor, unsigned size, bool is_signed)
@@ -155,6 +162,10 @@ bool us_field_read(const struct us_event *event, const struct us_event_field *fi
                    const struct us_sample_fields *sample, struct us_field_value *value)
 {
     *value = (struct us_field_value){0};
+    if (field->place == US_PLACE_CPU) {
+        value->number = sample->cpu;
+        return true;
+    }
     if (field->place >= US_PLACE_DATA_ADDRESS) {
         value->number =
             sample->address & ~(uint64_t)(field->place == US_PLACE_DATA_PAGE ? PAGE_MASK : 0);
@@ -186,4 +197,31 @@ uint64_t us_field_element(const struct us_event *event, const struct us_event_fi
     struct us_cursor cursor = us_cursor_over(array, event->big_endian);
     us_cursor_seek(&cursor, (uint64_t)index * field->element_size);
     return read_number(&cursor, field->element_size, field->is_signed);
+}
+
+void us_field_format(char text[US_FIELD_TEXT_SIZE], const struct us_event *event,
+                     const struct us_event_field *field, const struct us_sample_fields *sample)
+{
+    struct us_field_value value;
+    if (!field || !us_field_read(event, field, sample, &value)) {
+        memcpy(text, "-", sizeof "-");
+    } else if (field->kind == US_VALUE_TEXT) {
+        size_t length =
+            value.bytes.size < US_FIELD_TEXT_SIZE ? value.bytes.size : US_FIELD_TEXT_SIZE - 1;
+        for (size_t i = 0; i < length; i++)
+            text[i] = (char)(value.bytes.data[i] == '\n' ? ' ' : value.bytes.data[i]);
+        text[length] = '\0';
+    } else if (field->kind == US_VALUE_ARRAY) {
+        size_t count = value.bytes.size / field->element_size, used = 0;
+        *text = '\0';
+        for (size_t i = 0; i < count && used < US_FIELD_TEXT_SIZE; i++)
+            used += (size_t)snprintf(text + used, US_FIELD_TEXT_SIZE - used, "%s%" PRIx64,
+                                     i ? " " : "", us_field_element(event, field, value.bytes, i));
+    } else {
+        snprintf(text, US_FIELD_TEXT_SIZE,
+                 field->kind == US_VALUE_ADDRESS ? "0x%" PRIx64
+                 : field->is_signed              ? "%" PRId64
+                                                 : "%" PRIu64,
+                 value.number);
+    }
 }

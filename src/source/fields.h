@@ -1,4 +1,4 @@
-/* The named values of a sample: a tracepoint's fields, and the data address. */
+/* The named values of a sample: a tracepoint's fields, the data address and the CPU. */
 #ifndef US_SOURCE_FIELDS_H
 #define US_SOURCE_FIELDS_H
 
@@ -15,6 +15,7 @@ struct us_event_field {
         US_PLACE_RELATIVE, /* the same, counting from the end of that word */
         US_PLACE_DATA_ADDRESS,
         US_PLACE_DATA_PAGE,
+        US_PLACE_CPU,
     } place;
     uint32_t offset, size; /* in the raw data */
     uint8_t element_size;  /* of an array */
@@ -30,7 +31,7 @@ struct us_field_value {
  * Those that all tracepoints have are left out. False when memory runs out. */
 bool us_event_take_format(struct us_event *event, struct us_bytes format, struct us_arena *arena);
 
-/* Also finds "addr" and "page" in events that have data addresses. Null when there is none. */
+/* Also finds "addr", "page" and "cpu" in events that record those. Null when there is none. */
 const struct us_event_field *us_event_field(const struct us_event *event, const char *name,
                                             size_t length);
 /* Fails, listing the fields that there are, unless some event has this one. */
@@ -43,5 +44,10 @@ bool us_field_read(const struct us_event *event, const struct us_event_field *fi
 /* An element of an array, sign-extended like a number. */
 uint64_t us_field_element(const struct us_event *event, const struct us_event_field *field,
                           struct us_bytes array, size_t index);
+
+/* As one line, cut to fit; "-" if `field` is null or cannot be read. */
+enum { US_FIELD_TEXT_SIZE = 256 };
+void us_field_format(char text[US_FIELD_TEXT_SIZE], const struct us_event *event,
+                     const struct us_event_field *field, const struct us_sample_fields *sample);
 
 #endif

@@ -63,6 +63,7 @@ struct us_recording {
     US_VEC(struct us_event *) events;
     US_VEC(struct us_recorded_binary) binaries;
     /* A file has these once it has been read to its end. */
+    uint64_t first_time, last_time; /* of all samples, whatever was selected, waits included */
     uint64_t lost, throttles, throttled_time;
     US_VEC(struct us_loss) losses;
     uint64_t unselected;              /* samples that the reader's us_selection has left out */

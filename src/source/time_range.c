@@ -22,6 +22,28 @@ struct spans {
     size_t count;
 };
 
+void us_extent_widen(struct us_extent *extent, const struct us_recording *recording)
+{
+    if (!recording->first_time)
+        return;
+    if (!extent->first)
+        extent->wall_offset = recording->wall_offset;
+    uint64_t shift = extent->wall_offset && recording->wall_offset
+                         ? recording->wall_offset - extent->wall_offset
+                         : 0;
+    uint64_t first = recording->first_time + shift, last = recording->last_time + shift;
+    /* It is from before the clock of the extent started. */
+    if ((int64_t)first <= 0) {
+        extent->first -= shift;
+        extent->last -= shift;
+        extent->wall_offset = recording->wall_offset;
+        first -= shift;
+        last -= shift;
+    }
+    extent->first = extent->first && extent->first < first ? extent->first : first;
+    extent->last = extent->last > last ? extent->last : last;
+}
+
 static bool take(const char **at, const char *text)
 {
     bool found = strncmp(*at, text, strlen(text)) == 0;
@@ -57,6 +79,11 @@ static bool take_unit(const char **at, uint64_t *time)
         if (take(at, units[i].name))
             return !__builtin_mul_overflow(*time / units[i].over, units[i].times, time);
     return true;
+}
+
+bool us_time_parse_length(const char *text, uint64_t *nanoseconds)
+{
+    return take_decimal(&text, nanoseconds) && take_unit(&text, nanoseconds) && !*text;
 }
 
 static bool take_time_of_day(const char **at, struct point *point)
@@ -245,9 +272,20 @@ static int by_start(const void *left, const void *right)
     return (first > second) - (first < second);
 }
 
-bool us_time_resolve(const char *text, const struct us_extent *extent, const char *name,
-                     struct us_time_ranges *ranges, struct us_error *error)
+/* From the extent's clock to the recording's. A time before that clock started becomes zero. */
+static uint64_t on_own_clock(const struct point *point, uint64_t time, uint64_t shift)
 {
+    if (point->kind <= ABSOLUTE || !time || time > INT64_MAX)
+        return time;
+    return (int64_t)(time + shift) < 0 ? 0 : time + shift;
+}
+
+bool us_time_resolve(const char *text, const struct us_extent *extent,
+                     const struct us_recording *recording, struct us_time_ranges *ranges,
+                     struct us_error *error)
+{
+    const char *name = recording->name;
+    uint64_t shift = extent->wall_offset - recording->wall_offset;
     struct spans spans;
     if (!parse(text, &spans, error))
         return false;
@@ -257,6 +295,8 @@ bool us_time_resolve(const char *text, const struct us_extent *extent, const cha
             !can_place(&spans.items[i].stop, extent, name, error))
             return false;
         items[i] = range_of(&spans.items[i], extent);
+        items[i].first = on_own_clock(&spans.items[i].start, items[i].first, shift);
+        items[i].last = on_own_clock(&spans.items[i].stop, items[i].last, shift);
     }
     qsort(items, spans.count, sizeof *items, by_start);
     ranges->count = 1;

@@ -24,10 +24,17 @@ struct us_extent {
     bool open_ended;      /* `last` is unknown, as in a pipe */
 };
 
+/* Takes in a recording that has been read. The extent stays on the clock of the first. */
+void us_extent_widen(struct us_extent *extent, const struct us_recording *recording);
+
+/* Reads a length of time such as "100ms"; a bare number is seconds. */
+bool us_time_parse_length(const char *text, uint64_t *nanoseconds);
+
 /* Checks the syntax, and tells whether the ranges depend on the extent. */
 bool us_time_check(const char *text, bool *needs_extent, struct us_error *error);
-/* `name` is the recording's, for messages. */
-bool us_time_resolve(const char *text, const struct us_extent *extent, const char *name,
-                     struct us_time_ranges *ranges, struct us_error *error);
+/* The ranges are on the recording's clock, which need not be the extent's. */
+bool us_time_resolve(const char *text, const struct us_extent *extent,
+                     const struct us_recording *recording, struct us_time_ranges *ranges,
+                     struct us_error *error);
 
 #endif

@@ -31,7 +31,7 @@ class CommandLine(ProgramTest):
     def test_wrong_usage_is_named_and_gives_status_2(self):
         for arguments, message in [
                 (["flamme"], "no command 'flamme'"), (["script", "--nope"], "no option --nope"),
-                (["script", "-i"], "--input needs a value"), (["script", "x.data"], "with -i"),
+                (["script", "-i"], "--input needs a value"), (["selftest", "x"], "is not expected"),
                 (["script", "--jobs", "0"], "from 1 to"), (["export"], "--format"),
                 (["script", "-F", "+colour"], "no field 'colour'"),
                 (["script", "--pid", "1,x"], "list of process ids"),

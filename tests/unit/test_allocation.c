@@ -95,7 +95,7 @@ static int make_recording(struct us_writer_options options)
     sample.chain.count = 0;
     sample.stack = (struct us_bytes){(const uint8_t *)words, sizeof words};
     sample.user_regs = (struct us_recorded_regs){
-        true, sizeof(long) / 4, {sample.stack.data, US_COUNT_OF(words), US_HOST_BIG_ENDIAN}};
+        true, false, sizeof(long) / 4, {sample.stack.data, US_COUNT_OF(words), US_HOST_BIG_ENDIAN}};
     us_encode_sample(&tape.records, stamp.event, PERF_RECORD_MISC_USER, &sample);
     int fd = tape_write(&tape, options, 0);
     tape_free(&tape);

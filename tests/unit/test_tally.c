@@ -73,7 +73,7 @@ static void build(struct us_tally *tally, struct feed *feed, uint64_t from, uint
 {
     struct us_error error;
     feed_open(feed, from, to, step);
-    assert_true(us_tally_build(tally, feed->pipeline, with_timeline, &error));
+    assert_true(us_tally_read(tally, feed->pipeline, with_timeline, &error));
 }
 
 /* The timeline must be of just these times, each with the stack that feed_open() gave it. */

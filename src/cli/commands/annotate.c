@@ -17,7 +17,7 @@ static bool print_annotation(const struct cli_call *call, struct us_pipeline *pi
 {
     struct us_tally tally;
     struct us_sink sink;
-    bool done = us_tally_build(&tally, pipeline, (struct us_tally_options){0}, error) &&
+    bool done = us_tally_sum(&tally, pipeline, (struct us_tally_options){0}, error) &&
                 us_sink_open(&sink, "-", error);
     if (done) {
         cli_note_other_events(call, &tally);

@@ -3,6 +3,8 @@
 
 static const struct cli_option options[] = {
     {"output", 'o', "FILE", "where to write (default flame.html); FILE.svg gives a picture"},
+    {"invert", 0, NULL, "start from the running functions"},
+    {"own", 0, "[=PATH]", "charge library code to your own (source paths that hold PATH)"},
     {0},
 };
 
@@ -14,9 +16,14 @@ static void note_events(const void *call, const struct us_tally *tally)
 static int run(const struct cli_call *call)
 {
     const char *path = cli_flag(call, "output");
-    struct us_export_options export = {.format = path && cli_names_svg(path) ? US_FORMAT_FLAME_SVG
-                                                                             : US_FORMAT_FLAME_PAGE,
-                                       .path = path ? path : "flame.html",
+    path = path ? path : "flame.html";
+    bool is_svg;
+    if (!cli_graph_is_svg(call, path, &is_svg))
+        return CLI_USAGE;
+    struct us_export_options export = {.format =
+                                           is_svg ? US_FORMAT_FLAME_SVG : US_FORMAT_FLAME_PAGE,
+                                       .path = path,
+                                       .flame = {cli_flag(call, "own"), cli_flag(call, "invert")},
                                        .tallied = note_events,
                                        .context = call};
     struct us_error error;

@@ -9,6 +9,8 @@ static const struct cli_option options[] = {
     {"ns", 0, NULL, "show times in nanoseconds"},
     {"max-stack", 0, "N", "show at most this many frames"},
     {"hide-call-graph", 'G', NULL, "show only the innermost frame"},
+    {"dsos", 'd', "LIST", "only samples taken in these binaries"},
+    {"symbols", 'S', "LIST", "only samples taken in these functions"},
     {"header", 0, NULL, "start with a description of the recording"},
     {"output", 'o', "FILE", "where to write (default and -: standard output)"},
     {0},
@@ -20,10 +22,12 @@ static int run(const struct cli_call *call)
     uint64_t max_stack = 0;
     if (!cli_flag_number(call, "max-stack", 1, UINT32_MAX, &max_stack))
         return CLI_USAGE;
-    struct us_script_options script = {.max_stack = (unsigned)max_stack,
-                                       .nanoseconds = cli_flag(call, "ns"),
-                                       .header = cli_flag(call, "header"),
-                                       .hide_stacks = cli_flag(call, "hide-call-graph")};
+    struct us_script_options script = {
+        .max_stack = (unsigned)max_stack,
+        .places = {cli_flag(call, "dsos"), cli_flag(call, "symbols")},
+        .nanoseconds = cli_flag(call, "ns"),
+        .header = cli_flag(call, "header"),
+        .hide_stacks = cli_flag(call, "hide-call-graph")};
     for (size_t i = 0; i < call->flag_count; i++)
         if (strcmp(call->flags[i].name, "fields") == 0 &&
             !us_script_choose_fields(&script, call->flags[i].value, &error))

@@ -3,6 +3,7 @@
 #include "output/flame/flame.h"
 
 #include "analysis/function_name.h"
+#include "analysis/own_code.h"
 #include "output/escape.h"
 #include "output/formats/varint.h"
 #include "output/units.h"
@@ -10,19 +11,37 @@
 #include "output/viewer.inc"
 
 #include <inttypes.h>
+#include <limits.h>
+#include <math.h>
 
 enum { NANOSECONDS_PER_TICK = 1000 };
 
 /* One side for a flame graph; two for a differential one, where each side counts as an event. */
 struct page {
     const struct us_calltree *tree;
-    const struct us_compared *sides;
-    bool compares, normalized;
+    const struct us_runs *sides;            /* their runs lie in one array */
+    const struct us_comparison *comparison; /* or null */
+    bool inverted;
 };
 
 static size_t side_count(const struct page *page)
 {
-    return page->compares ? US_SIDE_COUNT : 1;
+    return page->comparison ? US_SIDE_COUNT : 1;
+}
+
+static size_t run_count(const struct page *page)
+{
+    return page->comparison ? us_comparison_run_count(page->comparison) : 1;
+}
+
+static const struct us_compared *run_at(const struct page *page, size_t index)
+{
+    return &page->sides->items[index];
+}
+
+static size_t side_of(const struct page *page, size_t run)
+{
+    return run >= page->sides->count;
 }
 
 static void put_key(struct us_sink *sink, const char *key, const char *text)
@@ -36,29 +55,56 @@ static void put_recordings(struct us_sink *sink, const struct page *page)
 {
     us_put(sink, "\"recordings\":[");
     for (size_t i = 0; i < side_count(page); i++) {
-        const struct us_recording *recording = page->sides[i].tally->recording;
+        const struct us_runs *runs = &page->sides[i];
+        const struct us_recording *first = runs->items->tally->recording;
+        uint64_t lost = 0;
+        bool complete = true;
+        for (size_t run = 0; run < runs->count; run++) {
+            lost += runs->items[run].tally->recording->lost;
+            complete &= runs->items[run].tally->recording->complete;
+        }
+        char name[PATH_MAX], date[US_DATE_SIZE];
+        snprintf(name, sizeof name, runs->count > 1 ? "%s and %zu more" : "%s",
+                 page->comparison ? first->name : us_short_path(first->name), runs->count - 1);
         us_put(sink, i ? ",{" : "{");
-        put_key(sink, "name", page->compares ? recording->name : us_short_path(recording->name));
-        put_key(sink, "arch", recording->arch);
-        us_put_format(sink, "\"lost\":%" PRIu64 ",\"complete\":%s}", recording->lost,
-                      recording->complete ? "true" : "false");
+        put_key(sink, "name", name);
+        put_key(sink, "arch", first->arch);
+        uint64_t start = runs->items->tally->first_time;
+        put_key(sink, "start",
+                first->wall_offset && start ? us_format_date(date, start + first->wall_offset)
+                                            : NULL);
+        us_put_format(sink, "\"lost\":%" PRIu64 ",\"complete\":%s}", lost,
+                      complete ? "true" : "false");
     }
+    us_put(sink, "],\n");
+}
+
+/* In thousandths and billionths, since %f would follow the caller's locale. */
+static void put_runs(struct us_sink *sink, const struct page *page)
+{
+    bool several = run_count(page) > US_SIDE_COUNT;
+    us_put_format(sink, "\"spreadFactor\":%llde-3,\"runs\":[",
+                  several ? llround(us_comparison_spread_factor(page->comparison) * 1e3) : 0);
+    for (size_t i = 0; several && i < run_count(page); i++)
+        us_put_format(sink, "%s{\"side\":%zu,\"scale\":%llde-9}", i ? "," : "", side_of(page, i),
+                      llround(fmin(run_at(page, i)->scale, 1e9) * 1e9));
     us_put(sink, "],\n");
 }
 
 static void put_events(struct us_sink *sink, const struct page *page)
 {
-    const struct us_tally *tally = page->sides[0].tally;
-    size_t count = page->compares ? side_count(page) : tally->recording->events.count;
+    const struct us_tally *tally = run_at(page, 0)->tally;
+    size_t count = page->comparison ? side_count(page) : tally->recording->events.count;
     us_put(sink, "\"events\":[");
     for (size_t i = 0; i < count; i++) {
         const struct us_event *event =
-            page->compares ? page->sides[i].event : tally->recording->events.items[i];
+            page->comparison ? page->sides[i].items->event : tally->recording->events.items[i];
         us_put(sink, i ? ",{" : "{");
         put_key(sink, "name", event->name);
-        us_put_format(sink, "\"nanoseconds\":%s}", us_event_counts_time(event) ? "true" : "false");
+        us_put_format(sink, "\"nanoseconds\":%s,\"uncertainty\":%" PRIu64 "}",
+                      us_event_counts_time(event) ? "true" : "false", us_event_uncertainty(event));
     }
-    uint32_t shown = page->compares ? US_AFTER : tally->event == US_NONE ? 0 : tally->event;
+    uint32_t shown = page->comparison ? US_AFTER : tally->event == US_NONE ? 0 : tally->event;
     us_put_format(sink, "],\"event\":%" PRIu32 ",\n", shown);
 }
 
@@ -66,12 +112,12 @@ static void put_threads(struct us_sink *sink, const struct page *page)
 {
     const char *separator = "";
     us_put(sink, "\"threads\":[");
-    for (size_t side = 0; side < side_count(page); side++) {
-        const struct us_tally *tally = page->sides[side].tally;
+    for (size_t run = 0; run < run_count(page); run++) {
+        const struct us_tally *tally = run_at(page, run)->tally;
         for (size_t i = 0; i < tally->threads.count; i++, separator = ",") {
             const struct us_thread_label *thread = &tally->threads.items[i];
-            us_put_format(sink, "%s{\"pid\":%" PRId32 ",\"tid\":%" PRId32 ",\"name\":", separator,
-                          (int32_t)thread->pid, (int32_t)thread->tid);
+            us_put_format(sink, "%s{\"run\":%zu,\"pid\":%" PRId32 ",\"tid\":%" PRId32 ",\"name\":",
+                          separator, run, (int32_t)thread->pid, (int32_t)thread->tid);
             us_put_script_json(sink, thread->comm);
             us_put_char(sink, '}');
         }
@@ -103,10 +149,13 @@ static bool put_short_names(struct us_sink *sink, const struct us_calltree *tree
 static bool put_text_part(struct us_sink *sink, const struct page *page)
 {
     us_put(sink, "<script type=\"application/json\" id=\"profile-text\">{");
-    us_put_format(sink, "\"normalized\":%s,\"noiseSigmas\":%d,",
-                  page->normalized ? "true" : "false", US_NOISE_SIGMAS);
+    us_put_format(sink, "\"inverted\":%s,\"normalized\":%s,\"noiseSigmas\":%d,",
+                  page->inverted ? "true" : "false",
+                  page->comparison && page->comparison->normalized ? "true" : "false",
+                  US_NOISE_SIGMAS);
     us_put(sink, "\"problems\":[],\n");
     put_recordings(sink, page);
+    put_runs(sink, page);
     put_events(sink, page);
     put_threads(sink, page);
     bool written = put_short_names(sink, page->tree);
@@ -156,21 +205,21 @@ static void put_nodes(struct us_sink *numbers, const struct us_trie *trie, uint3
 static void put_rows(struct us_sink *numbers, const struct page *page, const uint32_t *positions)
 {
     size_t count = 0;
-    for (size_t side = 0; side < side_count(page); side++)
-        for (size_t i = 0; i < page->sides[side].tally->rows.count; i++)
-            count += page->sides[side].leaves[i] != US_NONE;
+    for (size_t run = 0; run < run_count(page); run++)
+        for (size_t i = 0; i < run_at(page, run)->tally->rows.count; i++)
+            count += run_at(page, run)->leaves[i] != US_NONE;
     us_put_varint(numbers, count);
     size_t first_thread = 0;
-    for (size_t side = 0; side < side_count(page); side++) {
-        const struct us_tally *tally = page->sides[side].tally;
+    for (size_t run = 0; run < run_count(page); run++) {
+        const struct us_tally *tally = run_at(page, run)->tally;
         for (size_t i = 0; i < tally->rows.count; i++) {
             const struct us_row *row = &tally->rows.items[i];
-            uint32_t leaf = page->sides[side].leaves[i];
+            uint32_t leaf = run_at(page, run)->leaves[i];
             if (leaf == US_NONE)
                 continue;
             us_put_varint(numbers, positions[leaf]);
             us_put_varint(numbers, first_thread + row->thread);
-            us_put_varint(numbers, page->compares ? side : row->event);
+            us_put_varint(numbers, page->comparison ? side_of(page, run) : row->event);
             us_put_varint(numbers, row->samples);
             us_put_varint(numbers, row->weight);
         }
@@ -188,8 +237,8 @@ static void put_step(struct us_sink *numbers, uint64_t *previous, uint64_t value
 
 static void put_timeline(struct us_sink *numbers, const struct page *page)
 {
-    const struct us_tally *tally = page->sides[0].tally;
-    size_t count = page->compares ? 0 : tally->timeline.count;
+    const struct us_tally *tally = run_at(page, 0)->tally;
+    size_t count = page->comparison ? 0 : tally->timeline.count;
     us_put_varint(numbers, count);
     uint64_t tick = 0, weight = 0;
     for (size_t i = 0; i < count; i++) {
@@ -245,22 +294,28 @@ static bool put_page(struct us_sink *sink, const struct page *page)
     return written;
 }
 
-bool us_write_flame_page(const struct us_tally *tally, struct us_sink *sink, struct us_error *error)
+bool us_write_flame_page(const struct us_tally *tally, struct us_flame_options options,
+                         struct us_sink *sink, struct us_error *error)
 {
     struct us_calltree tree;
-    struct us_calltree_options options = {.thread_roots = true, .marks = true, .lines = true};
-    struct us_compared side = {.tally = tally};
-    if (us_calltree_init(&tree, options))
-        side.leaves = us_calltree_add(&tree, tally, US_EVERY_EVENT);
-    bool written = side.leaves && put_page(sink, &(struct page){.tree = &tree, .sides = &side});
-    free(side.leaves);
+    struct us_calltree_options detail = {.thread_roots = true, .marks = true, .lines = true};
+    struct us_compared run = {.tally = tally};
+    if (us_calltree_init(&tree, detail))
+        run.leaves = us_calltree_add(&tree, tally, US_EVERY_EVENT);
+    struct page page = {
+        .tree = &tree, .sides = &(struct us_runs){&run, 1}, .inverted = options.inverted};
+    bool written = (run.leaves || us_fail_memory(error)) &&
+                   (!options.own || !tally->rows.count ||
+                    us_keep_own_code(&tree, tally, run.leaves, options.own, NULL, error)) &&
+                   (put_page(sink, &page) || us_fail_memory(error));
+    free(run.leaves);
     us_calltree_free(&tree);
-    return written || us_fail_memory(error);
+    return written;
 }
 
 bool us_write_diff_page(const struct us_comparison *comparison, struct us_sink *sink,
                         struct us_error *error)
 {
-    struct page page = {&comparison->tree, comparison->sides, true, comparison->normalized};
+    struct page page = {&comparison->tree, comparison->sides, comparison, false};
     return put_page(sink, &page) || us_fail_memory(error);
 }

@@ -2,6 +2,8 @@
 #include "output/flame/flame.h"
 
 #include "analysis/function_name.h"
+#include "analysis/own_code.h"
+#include "analysis/paths.h"
 #include "output/escape.h"
 #include "output/units.h"
 
@@ -216,6 +218,22 @@ static void put_legend(const struct picture *picture)
     }
 }
 
+static bool is_complete(const struct picture *picture)
+{
+    const struct us_comparison *comparison = picture->comparison;
+    bool complete = picture->tally->recording->complete;
+    for (size_t i = 0; comparison && i < us_comparison_run_count(comparison); i++)
+        complete &= comparison->sides[US_BEFORE].items[i].tally->recording->complete;
+    return complete;
+}
+
+static void put_runs(struct us_sink *sink, const struct us_runs *runs)
+{
+    us_put_xml(sink, runs->items->tally->recording->name);
+    if (runs->count > 1)
+        us_put_format(sink, " and %zu more", runs->count - 1);
+}
+
 static void put_header(const struct picture *picture)
 {
     struct us_sink *sink = picture->sink;
@@ -233,9 +251,9 @@ static void put_header(const struct picture *picture)
         "<text x=\"%d\" y=\"24\" font-size=\"14\">",
         WIDTH, height, WIDTH, height, MARGIN);
     if (picture->comparison) {
-        us_put_xml(sink, picture->comparison->sides[US_BEFORE].tally->recording->name);
+        put_runs(sink, &picture->comparison->sides[US_BEFORE]);
         us_put(sink, " → ");
-        us_put_xml(sink, picture->tally->recording->name);
+        put_runs(sink, &picture->comparison->sides[US_AFTER]);
     } else {
         us_put_xml(sink, us_short_path(picture->tally->recording->name));
     }
@@ -252,6 +270,8 @@ static void put_header(const struct picture *picture)
         us_put_format(sink, "%s in %s samples",
                       us_format_cost(cost, (double)whole.weight, counts_time(picture)),
                       us_format_count(samples, whole.samples));
+    if (!is_complete(picture))
+        us_put(sink, " <tspan fill=\"#c0182f\">" US_CUT_SHORT_LABEL "</tspan>");
     us_put(sink, "</text>\n");
     put_legend(picture);
 }
@@ -269,31 +289,77 @@ static bool put_picture(struct picture *picture)
     return written;
 }
 
-bool us_write_flame_svg(const struct us_tally *tally, struct us_sink *sink, struct us_error *error)
+/* Puts the paths from the running functions up in place of the tree's, as far as they can be drawn.
+ * Returns their costs, to be freed; null when memory runs out. */
+static struct us_costs *invert(struct us_calltree *tree, const struct us_costs *costs)
+{
+    struct us_paths paths = {0};
+    struct us_cost whole = costs[US_TRIE_ROOT].total;
+    uint32_t *sites = calloc(tree->functions.count + 1, sizeof *sites);
+    if (!sites || !us_paths_up(&paths, tree, costs, NULL,
+                               (double)whole.weight * NARROWEST_TENTHS / SPAN_TENTHS)) {
+        free(sites);
+        us_paths_free(&paths);
+        return NULL;
+    }
+    for (uint32_t site = 0; site < tree->sites.count; site++) {
+        sites[tree->sites.items[site].function] = site;
+        tree->sites.items[site].inlined = tree->sites.items[site].guessed = false;
+    }
+    for (size_t node = US_TRIE_ROOT + 1; node < paths.trie.nodes.count; node++)
+        paths.trie.nodes.items[node].key = sites[paths.trie.nodes.items[node].key];
+    free(sites);
+    us_trie_free(&tree->trie);
+    tree->trie = paths.trie;
+    paths.costs.items[US_TRIE_ROOT].total = whole;
+    return paths.costs.items;
+}
+
+bool us_write_flame_svg(const struct us_tally *tally, struct us_flame_options options,
+                        struct us_sink *sink, struct us_error *error)
 {
     struct us_calltree tree;
-    struct us_costs *costs = us_calltree_build(
-        &tree, tally, (struct us_calltree_options){.thread_roots = true, .marks = true});
+    struct us_calltree_options detail = {
+        .thread_roots = !options.inverted, .marks = true, .lines = options.own};
+    uint32_t *leaves =
+        us_calltree_init(&tree, detail) ? us_calltree_add(&tree, tally, tally->event) : NULL;
+    bool ready =
+        (leaves || us_fail_memory(error)) &&
+        (!options.own || !tally->rows.count ||
+         (us_keep_own_code(&tree, tally, leaves, options.own, NULL, error) &&
+          (us_calltree_forget_lines(&tree, leaves, tally->rows.count) || us_fail_memory(error))));
+    struct us_costs *costs = ready ? us_calltree_costs(&tree, tally, leaves) : NULL;
+    struct us_costs *inverted = costs && options.inverted ? invert(&tree, costs) : NULL;
     struct picture picture = {.sink = sink,
                               .tree = &tree,
-                              .costs = costs,
+                              .costs = options.inverted ? inverted : costs,
                               .tally = tally,
                               .event = us_shown_event(tally)};
-    bool written = costs && put_picture(&picture);
+    bool written = ready && ((picture.costs && put_picture(&picture)) || us_fail_memory(error));
+    free(inverted);
     free(costs);
+    free(leaves);
     us_calltree_free(&tree);
-    return written || us_fail_memory(error);
+    return written;
 }
 
 bool us_write_diff_svg(struct us_comparison *comparison, struct us_sink *sink,
                        struct us_error *error)
 {
-    const struct us_compared *after = &comparison->sides[US_AFTER];
+    const struct us_runs *after = &comparison->sides[US_AFTER];
+    size_t count = comparison->tree.trie.nodes.count;
+    struct us_costs *costs = calloc(count, sizeof *costs);
+    for (const struct us_compared *run = after->items; costs && run < after->items + after->count;
+         run++)
+        for (size_t node = 0; node < count; node++)
+            us_cost_add(&costs[node].total, run->node_costs[node].total);
     struct picture picture = {.sink = sink,
                               .tree = &comparison->tree,
-                              .costs = after->node_costs,
+                              .costs = costs,
                               .comparison = comparison,
-                              .tally = after->tally,
-                              .event = after->event};
-    return put_picture(&picture) || us_fail_memory(error);
+                              .tally = after->items->tally,
+                              .event = after->items->event};
+    bool written = costs && put_picture(&picture);
+    free(costs);
+    return written || us_fail_memory(error);
 }

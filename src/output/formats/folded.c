@@ -2,9 +2,11 @@
 
 #include "analysis/calltree.h"
 #include "output/escape.h"
+#include "output/units.h"
 
 struct folder {
     const struct us_calltree *tree;
+    bool counts;
     struct us_sink labels; /* each name, escaped once, with the semicolon that precedes it */
     struct span {
         size_t start, size;
@@ -45,22 +47,26 @@ static bool fold(struct folder *folder, const struct us_costs *costs, struct us_
             continue;
         us_put_bytes(sink, folder->line.buffer + 1, folder->line.used - 1);
         us_put_char(sink, ' ');
-        us_put_decimal(sink, costs[node].self.weight);
+        us_put_decimal(sink, folder->counts ? costs[node].self.samples : costs[node].self.weight);
         us_put_char(sink, '\n');
     }
     return true;
 }
 
-bool us_write_folded(const struct us_tally *tally, struct us_sink *sink, struct us_error *error)
+static bool write_stacks(const struct us_tally *tally, bool counts, struct us_sink *sink,
+                         struct us_error *error)
 {
     struct us_calltree tree;
     struct us_costs *costs =
         us_calltree_build(&tree, tally, (struct us_calltree_options){.thread_roots = true});
     struct folder folder = {.tree = &tree,
+                            .counts = counts,
                             .spans = calloc(tree.strings.all.count + 1, sizeof *folder.spans)};
     us_sink_open_memory(&folder.labels);
     us_sink_open_memory(&folder.line);
     bool folded = costs && folder.spans && fold(&folder, costs, sink);
+    if (!tally->recording->complete)
+        us_put(sink, US_CUT_SHORT_LABEL " 0\n");
     us_sink_discard(&folder.labels);
     us_sink_discard(&folder.line);
     us_vec_free(&folder.marks);
@@ -68,4 +74,15 @@ bool us_write_folded(const struct us_tally *tally, struct us_sink *sink, struct 
     free(costs);
     us_calltree_free(&tree);
     return folded || us_fail_memory(error);
+}
+
+bool us_write_folded(const struct us_tally *tally, struct us_sink *sink, struct us_error *error)
+{
+    return write_stacks(tally, false, sink, error);
+}
+
+bool us_write_folded_counts(const struct us_tally *tally, struct us_sink *sink,
+                            struct us_error *error)
+{
+    return write_stacks(tally, true, sink, error);
 }

@@ -6,5 +6,8 @@
 #include "sys/sink.h"
 
 bool us_write_folded(const struct us_tally *tally, struct us_sink *sink, struct us_error *error);
+/* With the number of samples in place of their weight. */
+bool us_write_folded_counts(const struct us_tally *tally, struct us_sink *sink,
+                            struct us_error *error);
 
 #endif

@@ -108,7 +108,7 @@ static void put_header_line(struct us_sink *sink, const char *key, const char *v
     us_put_char(sink, '\n');
 }
 
-static void put_header(struct us_sink *sink, const struct us_recording *recording)
+void us_put_script_header(struct us_sink *sink, const struct us_recording *recording)
 {
     us_put(sink, "# ========\n");
     put_header_line(sink, "hostname : ", recording->hostname);
@@ -265,6 +265,19 @@ static bool records_stacks(const struct us_attr *attr)
     return attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
 }
 
+static bool is_wanted(struct us_stream *stream, const struct us_places *places,
+                      const struct us_sample *sample)
+{
+    if (!places->binaries && !places->functions)
+        return true;
+    const struct us_frame *frame = sample->frame_count ? sample->frames : NULL;
+    const struct us_location *location =
+        frame ? us_stream_locate(stream, frame, sample->fields.time) : NULL;
+    return location &&
+           us_places_have_binary(places, location->binary ? location->binary->name : NULL) &&
+           us_places_have_function(places, us_location_physical(location)->function);
+}
+
 static void put_sample(struct us_stream *stream, const struct us_sample *sample)
 {
     struct script *script = stream->options;
@@ -274,8 +287,10 @@ static void put_sample(struct us_stream *stream, const struct us_sample *sample)
     bool with_stack =
         (fields & US_FIELD_IP) && !script->options.hide_stacks && records_stacks(attr);
     if (script->header_due)
-        put_header(sink, us_pipeline_recording(stream->pipeline));
+        us_put_script_header(sink, us_pipeline_recording(stream->pipeline));
     script->header_due = false;
+    if (!is_wanted(stream, &script->options.places, sample))
+        return;
 
     put_task(sink, fields, sample, with_stack);
     if (fields & US_FIELD_MISC)
@@ -324,6 +339,6 @@ bool us_write_script(struct us_pipeline *pipeline, const struct us_script_option
     if (!us_stream_run(&stream, us_names_wanted(pipeline, script.fields & US_FIELD_SRCLINE), error))
         return false;
     if (script.header_due)
-        put_header(sink, us_pipeline_recording(pipeline));
+        us_put_script_header(sink, us_pipeline_recording(pipeline));
     return true;
 }

@@ -2,6 +2,7 @@
 #ifndef US_OUTPUT_FORMATS_SCRIPT_H
 #define US_OUTPUT_FORMATS_SCRIPT_H
 
+#include "analysis/places.h"
 #include "pipeline/pipeline.h"
 #include "sys/sink.h"
 
@@ -31,12 +32,16 @@ enum us_field {
 struct us_script_options {
     unsigned added, removed; /* enum us_field, against the defaults */
     unsigned max_stack;      /* zero for no limit */
+    struct us_places places; /* of the innermost frame */
     bool nanoseconds, header, hide_stacks;
 };
 
 /* Applies one -F list: "comm,tid" replaces the fields, "+pid,-dso" changes them. */
 bool us_script_choose_fields(struct us_script_options *options, const char *list,
                              struct us_error *error);
+
+/* What --header starts with. */
+void us_put_script_header(struct us_sink *sink, const struct us_recording *recording);
 
 bool us_write_script(struct us_pipeline *pipeline, const struct us_script_options *options,
                      struct us_sink *sink, struct us_error *error);

@@ -8,7 +8,8 @@ struct us_rendering {
     uint32_t variant_plus_one;
 };
 
-bool us_stream_run(struct us_stream *stream, struct us_names_options naming, struct us_error *error)
+static bool run_one(struct us_stream *stream, struct us_names_options naming,
+                    struct us_error *error)
 {
     stream->locations = us_locations_create((struct us_locations_options){.names = naming});
     stream->out_of_memory = !stream->locations;
@@ -26,15 +27,24 @@ bool us_stream_run(struct us_stream *stream, struct us_names_options naming, str
     return stream->out_of_memory ? us_fail_memory(error) : next != US_NEXT_FAILED;
 }
 
+bool us_stream_run(struct us_stream *stream, struct us_names_options naming, struct us_error *error)
+{
+    for (; stream->pipeline; stream->pipeline = us_pipeline_options(stream->pipeline)->joined)
+        if (!run_one(stream, naming, error))
+            return false;
+    return true;
+}
+
 static const struct us_rendering *find_rendering(struct us_stream *stream,
                                                  const struct us_frame *frame, uint64_t time,
                                                  unsigned variant)
 {
     uint32_t number;
-    if (!us_locate(stream->locations, 0, frame, 1, time, &number) ||
-        (number == stream->renderings.count &&
-         !us_vec_push(&stream->renderings, (struct us_rendering){0})))
+    if (!us_locate(stream->locations, 0, frame, 1, time, &number))
         return NULL;
+    while (number >= stream->renderings.count)
+        if (!us_vec_push(&stream->renderings, (struct us_rendering){0}))
+            return NULL;
     struct us_rendering *rendering = &stream->renderings.items[number];
     if (rendering->variant_plus_one == variant + 1)
         return rendering;
@@ -52,6 +62,14 @@ static const struct us_rendering *find_rendering(struct us_stream *stream,
     stream->render(stream, &stream->texts, frame, location, variant);
     *rendering = (struct us_rendering){start, (uint32_t)(stream->texts.used - start), variant + 1};
     return stream->texts.system_error ? NULL : rendering;
+}
+
+const struct us_location *us_stream_locate(struct us_stream *stream, const struct us_frame *frame,
+                                           uint64_t time)
+{
+    const struct us_location *location = us_locations_frame(stream->locations, frame, time);
+    stream->out_of_memory |= !location;
+    return location;
 }
 
 void us_stream_put_frame(struct us_stream *stream, const struct us_frame *frame, uint64_t time,

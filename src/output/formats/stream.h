@@ -27,6 +27,9 @@ struct us_stream {
 bool us_stream_run(struct us_stream *stream, struct us_names_options naming,
                    struct us_error *error);
 
+/* Null when memory runs out, which us_stream_run() then reports. */
+const struct us_location *us_stream_locate(struct us_stream *stream, const struct us_frame *frame,
+                                           uint64_t time);
 void us_stream_put_frame(struct us_stream *stream, const struct us_frame *frame, uint64_t time,
                          unsigned variant);
 

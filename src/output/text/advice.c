@@ -85,7 +85,7 @@ const char *us_advice(const struct us_audit *audit, const struct us_problem *pro
                "Rebuild with -fno-omit-frame-pointer, or record stack dumps, as `unspool record` "
                "does.";
     case US_END_UNMAPPED:
-        return audit->recording->lost
+        return audit->lost
                    ? "An address is in no known mapping, and the recorder lost records, which may "
                      "have announced it. Record with a larger buffer (-m) or a lower rate (-F)."
                    : "An address is in no known mapping, as during an exec, or in a process whose "

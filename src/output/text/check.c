@@ -2,6 +2,7 @@
 
 #include "output/escape.h"
 #include "output/text/advice.h"
+#include "output/units.h"
 
 #include <inttypes.h>
 
@@ -56,11 +57,17 @@ void us_write_check(const struct us_audit *audit, struct us_sink *sink)
         us_put_format(sink,
                       "%" PRIu64 " more samples are of kernel threads, which have no user stack.\n",
                       kernel_only);
-    if (audit->recording->lost)
+    if (audit->lost)
         us_put_format(sink,
                       "The recorder lost %" PRIu64 " records. Use a larger buffer (-m) or a lower "
                       "rate (-F).\n",
-                      audit->recording->lost);
+                      audit->lost);
+    char pause[US_NUMBER_SIZE];
+    if (audit->throttled_time)
+        us_put_format(sink, "The kernel throttled sampling for %s. Use a lower rate (-F).\n",
+                      us_format_cost(pause, (double)audit->throttled_time, true));
+    if (audit->cut_short)
+        us_put(sink, "The recording is cut short, so its last samples are missing.\n");
     if (audit->caller_missing)
         us_put_format(sink,
                       "%" PRIu64
@@ -90,7 +97,7 @@ void us_write_check_json(const struct us_audit *audit, struct us_sink *sink)
     us_put_format(sink,
                   "{\"schema\":1,\"samples\":%" PRIu64 ",\"lost\":%" PRIu64
                   ",\"caller_missing\":%" PRIu64 ",\"ends\":{",
-                  audit->totals.samples, audit->recording->lost, audit->caller_missing);
+                  audit->totals.samples, audit->lost, audit->caller_missing);
     for (int end = 0; end < US_END_COUNT; end++)
         us_put_format(sink, "%s\"%s\":%" PRIu64, end ? "," : "", us_end_name((enum us_end)end),
                       audit->totals.ends[end]);

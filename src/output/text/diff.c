@@ -28,17 +28,33 @@ static int compare_rows(const void *left_pointer, const void *right_pointer)
 }
 
 static void put_side(const struct us_terminal *terminal, const char *title,
-                     const struct us_compared *side)
+                     const struct us_runs *runs)
 {
-    char cost[US_NUMBER_SIZE], samples[US_NUMBER_SIZE];
-    struct us_cost whole = side->node_costs[US_TRIE_ROOT].total;
+    char cost[US_NUMBER_SIZE], count[US_NUMBER_SIZE];
+    double sum = 0, least = INFINITY, most = 0;
+    uint64_t samples = 0;
+    bool complete = true, nanoseconds = us_event_counts_time(runs->items->event);
+    for (const struct us_compared *run = runs->items; run < runs->items + runs->count; run++) {
+        struct us_cost whole = run->node_costs[US_TRIE_ROOT].total;
+        sum += (double)whole.weight;
+        least = fmin(least, (double)whole.weight);
+        most = fmax(most, (double)whole.weight);
+        samples += whole.samples;
+        complete &= run->tally->recording->complete;
+    }
     us_put_format(terminal->sink, "%-7s ", title);
-    us_put_text(terminal->sink, side->tally->recording->name);
+    us_put_text(terminal->sink, runs->items->tally->recording->name);
+    if (runs->count > 1)
+        us_put_format(terminal->sink, " and %zu more", runs->count - 1);
     us_put(terminal->sink, ", ");
-    us_put_text(terminal->sink, side->event->name);
-    us_put_format(terminal->sink, ": %s in %s samples\n",
-                  us_format_cost(cost, (double)whole.weight, us_event_counts_time(side->event)),
-                  us_format_count(samples, whole.samples));
+    us_put_text(terminal->sink, runs->items->event->name);
+    us_put_format(terminal->sink, ": %s",
+                  us_format_cost(cost, sum / (double)runs->count, nanoseconds));
+    if (runs->count > 1)
+        us_put_format(terminal->sink, " a run (%s to %s)", us_format_cost(cost, least, nanoseconds),
+                      us_format_cost(count, most, nanoseconds));
+    us_put_format(terminal->sink, " in %s samples%s\n", us_format_count(count, samples),
+                  complete ? "" : " " US_CUT_SHORT_LABEL);
 }
 
 static void put_row(const struct us_terminal *terminal, const struct us_name_columns *columns,
@@ -95,12 +111,18 @@ bool us_write_diff(const struct us_comparison *comparison, bool by_total,
 
     put_side(terminal, "Before:", &comparison->sides[US_BEFORE]);
     put_side(terminal, "After:", &comparison->sides[US_AFTER]);
-    us_put_format(terminal->sink, "%s costs%s; ~ is within sampling noise.\n\n",
-                  by_total ? "Total" : "Self", comparison->normalized ? ", scaled" : "");
+    us_put_format(
+        terminal->sink, "%s costs%s; ~ is within %s.\n%s\n", by_total ? "Total" : "Self",
+        comparison->normalized ? ", scaled" : "",
+        us_comparison_run_count(comparison) > US_SIDE_COUNT ? "the noise between runs"
+                                                            : "sampling noise",
+        comparison->without_inlined
+            ? "Inlined calls count as their callers, since one build lacks debug information.\n"
+            : "");
     us_put_style(terminal, US_STYLE_BOLD);
     us_put_format(terminal->sink, "%8s %8s %9s %8s   ", "Before", "After", "Change", "Relative");
     us_name_columns_put(&columns, terminal, titles, NUMBER_COLUMNS);
-    bool nanoseconds = us_event_counts_time(comparison->sides[US_AFTER].event);
+    bool nanoseconds = us_event_counts_time(comparison->sides[US_AFTER].items->event);
     for (size_t i = 0; i < count; i++)
         put_row(terminal, &columns, &rows[i], nanoseconds);
     us_put_rows_left(terminal, function_count);

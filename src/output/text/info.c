@@ -14,10 +14,10 @@ static bool cover_events(struct us_info *info)
     return true;
 }
 
-static void add(struct us_event_totals *totals, uint64_t period)
+static void add(struct us_event_totals *totals, struct us_event_totals more)
 {
-    totals->samples++;
-    if (__builtin_add_overflow(totals->period_sum, period, &totals->period_sum))
+    totals->samples += more.samples;
+    if (__builtin_add_overflow(totals->period_sum, more.period_sum, &totals->period_sum))
         totals->period_sum = UINT64_MAX;
 }
 
@@ -36,8 +36,8 @@ static bool count_sample(struct us_info *info, struct us_map *tasks, const struc
     const struct us_sample_fields *fields = &sample->fields;
     if (!cover_events(info))
         return false;
-    add(&info->all, fields->period);
-    add(&info->events.items[sample->event->index], fields->period);
+    add(&info->all, (struct us_event_totals){1, fields->period});
+    add(&info->events.items[sample->event->index], (struct us_event_totals){1, fields->period});
     if (fields->time && (!info->first_time || fields->time < info->first_time))
         info->first_time = fields->time;
     if (fields->time > info->last_time)
@@ -61,12 +61,19 @@ bool us_info_gather(struct us_info *info, struct us_pipeline *pipeline, struct u
     info->arch = us_pipeline_kernel_arch(pipeline);
     if (next == US_NEXT_FAILED)
         return false;
-    return (next == US_NEXT_DONE && cover_events(info)) || us_fail_memory(error);
+    struct us_pipeline *joined = us_pipeline_options(pipeline)->joined;
+    if (next != US_NEXT_DONE || !cover_events(info) ||
+        (joined && !(info->next = calloc(1, sizeof *info))))
+        return us_fail_memory(error);
+    return !joined || us_info_gather(info->next, joined, error);
 }
 
 void us_info_free(struct us_info *info)
 {
     us_vec_free(&info->events);
+    if (info->next)
+        us_info_free(info->next);
+    free(info->next);
 }
 
 static const char *byte_order(const struct us_recording *recording)
@@ -125,6 +132,18 @@ static void put_machine(struct us_sink *sink, const struct us_info *info)
     us_put_char(sink, '\n');
 }
 
+static void put_times(struct us_sink *sink, const struct us_recording *recording)
+{
+    char date[US_DATE_SIZE];
+    if (recording->wall_offset && recording->first_time) {
+        put_row(sink, "Started",
+                us_format_date(date, recording->first_time + recording->wall_offset));
+        put_row(sink, "Ended", us_format_date(date, recording->last_time + recording->wall_offset));
+    } else if (recording->written) {
+        put_row(sink, "Written", us_format_date(date, recording->written));
+    }
+}
+
 static void put_samples(struct us_sink *sink, const struct us_info *info)
 {
     char text[US_NUMBER_SIZE];
@@ -144,7 +163,9 @@ static void put_samples(struct us_sink *sink, const struct us_info *info)
         put_row(sink, "Lost", us_format_count(text, info->recording->lost));
     if (info->recording->throttles) {
         put_label(sink, "Throttled");
-        put_count(sink, info->recording->throttles, "time\n", "times\n");
+        put_count(sink, info->recording->throttles, "time", "times");
+        us_put_format(sink, ", for %s\n",
+                      us_format_cost(text, (double)info->recording->throttled_time, true));
     }
     put_row(sink, "Build ids", us_format_count(text, info->recording->binaries.count));
 }
@@ -198,14 +219,51 @@ void us_write_info(const struct us_info *info, struct us_sink *sink)
     put_row(sink, "Host", recording->hostname);
     put_row(sink, "Kernel", recording->kernel);
     put_machine(sink, info);
+    put_times(sink, recording);
     put_samples(sink, info);
     put_events(sink, info);
+    if (!info->next)
+        return;
+    us_put_char(sink, '\n');
+    us_write_info(info->next, sink);
 }
 
 static void put_totals(struct us_sink *sink, struct us_event_totals totals)
 {
     us_put_format(sink, ",\"samples\":%" PRIu64 ",\"period_sum\":%" PRIu64, totals.samples,
                   totals.period_sum);
+}
+
+/* Adds what the recordings from `info` up to `end` have of an event; false if none has it. */
+static bool add_event(struct us_event_totals *totals, const struct us_info *info,
+                      const struct us_info *end, const char *name)
+{
+    bool found = false;
+    for (; info != end; info = info->next)
+        for (size_t i = 0; i < info->events.count; i++)
+            if (strcmp(info->recording->events.items[i]->name, name) == 0) {
+                add(totals, info->events.items[i]);
+                found = true;
+            }
+    return found;
+}
+
+static void put_events_json(struct us_sink *sink, const struct us_info *first)
+{
+    const char *separator = "";
+    for (const struct us_info *info = first; info; info = info->next)
+        for (size_t i = 0; i < info->events.count; i++) {
+            const char *name = info->recording->events.items[i]->name;
+            struct us_event_totals totals = info->events.items[i], earlier = {0};
+            if (add_event(&earlier, first, info, name))
+                continue;
+            add_event(&totals, info->next, NULL, name);
+            us_put_format(sink, "%s{\"name\":", separator);
+            us_put_json(sink, name);
+            put_totals(sink, totals);
+            us_put_char(sink, '}');
+            separator = ",";
+        }
 }
 
 void us_write_info_json(const struct us_info *info, struct us_sink *sink)
@@ -215,14 +273,21 @@ void us_write_info_json(const struct us_info *info, struct us_sink *sink)
     us_put_json(sink, recording->arch || !info->arch ? recording->arch : info->arch->name);
     us_put_format(sink, ",\"byte_order\":\"%s\",\"kernel\":", byte_order(recording));
     us_put_json(sink, recording->kernel);
-    put_totals(sink, info->all);
-    us_put_format(sink, ",\"lost\":%" PRIu64 ",\"complete\":%s,\"events\":[", recording->lost,
-                  recording->complete ? "true" : "false");
-    for (size_t i = 0; i < info->events.count; i++) {
-        us_put(sink, i ? ",{\"name\":" : "{\"name\":");
-        us_put_json(sink, recording->events.items[i]->name);
-        put_totals(sink, info->events.items[i]);
-        us_put_char(sink, '}');
+    struct us_event_totals all = {0};
+    uint64_t lost = 0, start = UINT64_MAX;
+    bool complete = true;
+    for (const struct us_info *part = info; part; part = part->next) {
+        uint64_t first = part->recording->first_time, offset = part->recording->wall_offset;
+        add(&all, part->all);
+        lost += part->recording->lost;
+        complete &= part->recording->complete;
+        start = first && offset && first + offset < start ? first + offset : start;
     }
+    put_totals(sink, all);
+    if (start != UINT64_MAX)
+        us_put_format(sink, ",\"start_time\":%" PRIu64, start);
+    us_put_format(sink, ",\"lost\":%" PRIu64 ",\"complete\":%s,\"events\":[", lost,
+                  complete ? "true" : "false");
+    put_events_json(sink, info);
     us_put(sink, "]}\n");
 }

@@ -17,12 +17,14 @@ struct us_info {
     US_VEC(struct us_event_totals) events;
     uint64_t first_time, last_time;
     uint64_t processes, threads; /* that have samples */
+    struct us_info *next;        /* of the pipeline that is joined to this one's */
 };
 
-/* Takes every remaining sample of `profile`, without unwinding. */
+/* Takes every remaining sample of `pipeline` and those joined to it, without unwinding. */
 bool us_info_gather(struct us_info *info, struct us_pipeline *pipeline, struct us_error *error);
 void us_info_free(struct us_info *info);
 
+/* The text describes each recording in turn. The JSON adds them up, and has the first's machine. */
 void us_write_info(const struct us_info *info, struct us_sink *sink);
 void us_write_info_json(const struct us_info *info, struct us_sink *sink);
 

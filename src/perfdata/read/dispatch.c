@@ -266,6 +266,8 @@ bool us_dispatch_record(struct us_dispatch *dispatch, struct us_record *record,
         if (dispatch->selector.active)
             return us_selector_take(&dispatch->selector, record, file, error);
         us_ledger_count(&dispatch->ledger, record, us_ledger_period(&dispatch->ledger, record));
+        if (dispatch->selector.wanted.survey)
+            return true;
         return us_order_push_bounded(dispatch->order, record, file, error);
     }
     if (!record->type)

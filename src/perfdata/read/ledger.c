@@ -313,6 +313,8 @@ bool us_ledger_settle(struct us_ledger *ledger, const struct us_time_ranges *ran
     struct us_recording *recording = ledger->recording;
     if (!us_ledger_cover_events(ledger))
         return false;
+    recording->first_time = ledger->first_time;
+    recording->last_time = ledger->last_time;
     /* So far, each loss has either its samples or its weight. */
     for (size_t i = 0; i < recording->losses.count; i++) {
         struct us_loss *loss = &recording->losses.items[i];

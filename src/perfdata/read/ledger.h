@@ -4,12 +4,14 @@
 #ifndef US_PERFDATA_READ_LEDGER_H
 #define US_PERFDATA_READ_LEDGER_H
 
+#include "source/format.h"
 #include "source/time_range.h"
 
 struct us_account {
     uint64_t samples, weight; /* of all that are in the file */
     uint64_t fixed_period;
     size_t period_offset; /* in a sample; zero when it has none */
+    bool spans;
     uint64_t last_time;
     uint64_t counted; /* the event's own count of losses */
     uint64_t usual_pause;
@@ -22,6 +24,7 @@ struct us_ring_loss {
 /* Zeroed, but for the recording. */
 struct us_ledger {
     struct us_recording *recording;
+    uint64_t first_time, last_time;     /* as in us_recording, so far */
     US_VEC(struct us_account) accounts; /* by event */
     US_VEC(struct us_ring_loss) ring_losses;
     struct us_ring_loss closing; /* our recorder's last word: what no LOST record had told */
@@ -34,7 +37,7 @@ struct us_ledger {
 bool us_ledger_cover_events(struct us_ledger *ledger);
 /* Takes any record of the kernel's but a sample. */
 bool us_ledger_note(struct us_ledger *ledger, const struct us_record *record);
-/* Sets the recording's `lost` and `losses`, the latter cut to `ranges`. Call it once. */
+/* Sets the recording's times, `lost` and `losses`, the last cut to `ranges`. Call it once. */
 bool us_ledger_settle(struct us_ledger *ledger, const struct us_time_ranges *ranges);
 void us_ledger_free(struct us_ledger *ledger);
 
@@ -47,7 +50,12 @@ static inline void us_ledger_count(struct us_ledger *ledger, const struct us_rec
     struct us_account *account = &ledger->accounts.items[sample->event->index];
     account->samples++;
     account->weight += period;
-    account->last_time = sample->time;
+    uint64_t time = sample->time, start = account->spans && period < time ? time - period : time;
+    if (time && time < US_MADE_UP_TIME) {
+        account->last_time = time;
+        ledger->first_time = start - 1 < ledger->first_time - 1 ? start : ledger->first_time;
+        ledger->last_time = time > ledger->last_time ? time : ledger->last_time;
+    }
     if (ledger->streams.count)
         us_ledger_follow_stream(ledger, sample, period);
 }

@@ -21,18 +21,20 @@ enum {
 struct reader {
     struct us_source source;
     struct us_recording recording;
-    struct us_warnings warnings;
+    struct us_reader_options options; /* its path is that of the piece at hand */
     struct us_input input;
     struct us_header header;
     struct us_dispatch dispatch;
     struct us_scan scan;
     size_t file_index;
+    uint64_t samples_in_earlier_pieces;
     uint64_t bytes_in_earlier_files;
 
     enum { SCANNING, DRAINING_FOR_IDLE, WAITING, SCANNED, REPORTED } phase;
     struct us_error failure; /* told once the records before it are out */
     const char *cut_name;    /* of the first file that ended early */
     uint64_t cut_offset;
+    bool had_cut_piece;
     uint64_t unread; /* bytes that make no sense at the end of an unfinished file */
 
     bool defers;
@@ -110,27 +112,25 @@ static void scan_more(struct reader *reader)
 
 static void warn_of_cut(const struct reader *reader)
 {
-    uint64_t samples = reader->dispatch.samples;
-    const char *name = reader->recording.name;
-    if (!reader->cut_name)
-        us_warn(&reader->warnings, "%s was made from a recording that was cut short", name);
-    else if (reader->unread)
-        us_warn(&reader->warnings,
+    uint64_t samples = reader->dispatch.samples - reader->samples_in_earlier_pieces;
+    const char *name = reader->cut_name;
+    if (reader->unread)
+        us_warn(&reader->options.warnings,
                 "%s was cut short: its recorder did not finish it, and %" PRIu64
                 " bytes from offset %" PRIu64 " are not records. Read %" PRIu64 " samples",
                 reader->cut_name, reader->unread, reader->cut_offset, samples);
     else if (reader->header.state == US_FILE_UNFINISHED)
-        us_warn(&reader->warnings,
+        us_warn(&reader->options.warnings,
                 "%s is cut short: its recorder was killed or is still running. Read the %" PRIu64
                 " whole samples in it",
                 name, samples);
     else if (reader->header.state == US_FILE_CUT_IN_FEATURES)
-        us_warn(&reader->warnings,
+        us_warn(&reader->options.warnings,
                 "%s is cut short after its last record. Read all %" PRIu64
                 " samples, but build ids and names may be missing",
                 name, samples);
     else
-        us_warn(&reader->warnings,
+        us_warn(&reader->options.warnings,
                 "%s is cut short at offset %" PRIu64 ". Read the %" PRIu64 " whole samples in it",
                 reader->cut_name, reader->cut_offset, samples);
 }
@@ -147,17 +147,84 @@ static bool check_sizes(const struct reader *reader, struct us_error *error)
 static enum us_next finish(struct reader *reader, struct us_error *error)
 {
     if (reader->phase != REPORTED && check_sizes(reader, &reader->failure)) {
-        us_dispatch_warn(&reader->dispatch, &reader->warnings);
-        if (!us_selector_finish(&reader->dispatch.selector, &reader->warnings))
+        us_dispatch_warn(&reader->dispatch, &reader->options.warnings);
+        if (!us_selector_finish(&reader->dispatch.selector, &reader->options.warnings))
             us_fail_memory(&reader->failure);
-        if (!reader->recording.complete && !reader->failure.status)
+        if (reader->cut_name && !reader->failure.status)
             warn_of_cut(reader);
+        else if (!reader->recording.complete && !reader->failure.status && !reader->had_cut_piece)
+            us_warn(&reader->options.warnings, "%s was made from a recording that was cut short",
+                    reader->recording.name);
     }
     reader->phase = REPORTED;
     if (!reader->failure.status)
         return US_NEXT_DONE;
     *error = reader->failure;
     return US_NEXT_FAILED;
+}
+
+static bool start_files(struct reader *reader, struct us_metadata *metadata, struct us_error *error)
+{
+    struct us_input *input = &reader->input;
+    struct us_recording *recording = &reader->recording;
+    struct us_seekable first = input->files.items[0];
+    reader->header = (struct us_header){.data_start = US_PIPE_HEADER_SIZE, .data_end = first.size};
+    if (!recording->pipe_format &&
+        !us_read_header(&first, input->magic.header_size, metadata, &reader->header, error))
+        return false;
+    if (reader->header.of_directory && !us_input_add_siblings(input, reader->options.path, error))
+        return false;
+    if (reader->header.of_directory && input->files.count == 1)
+        return us_fail(error, US_ERROR_FORMAT,
+                       "%s is only the header of a `perf record --threads` directory; the files "
+                       "data.0, data.1 and so on hold the samples",
+                       first.name);
+    if (reader->header.state != US_FILE_WHOLE || input->compression_cut)
+        note_cut(reader, first.name, first.size);
+    reader->dispatch.ignores_rounds = input->files.count > 1;
+    for (size_t i = 0; metadata->recording == recording && i < input->files.count; i++)
+        recording->bytes_total += input->files.items[i].size;
+    start_file(reader, 0, reader->header.data_start, reader->header.data_end);
+    return true;
+}
+
+/* Of its header only the build ids are new. */
+static bool open_piece(struct reader *reader, struct us_error *error)
+{
+    const char *name = reader->options.path;
+    struct us_recording piece = {.name = name, .big_endian = reader->recording.big_endian};
+    struct us_metadata metadata = {.recording = &piece};
+    bool opened = us_input_open(&reader->input, &reader->options, name, error) &&
+                  (reader->input.files.count ||
+                   us_fail(error, US_ERROR_FORMAT, "%s has changed since it was listed", name)) &&
+                  start_files(reader, &metadata, error);
+    for (size_t i = 0; opened && i < piece.binaries.count; i++)
+        opened = us_recording_add_binary(&reader->recording, &piece.binaries.items[i], error);
+    us_metadata_free(&metadata);
+    us_recording_free(&piece);
+    return opened;
+}
+
+/* Call it once every record of the last is out. False after the last piece, or on a failure. */
+static bool start_next_piece(struct reader *reader)
+{
+    struct us_reader_options *options = &reader->options;
+    if (!options->later_piece_count || reader->failure.status ||
+        !check_sizes(reader, &reader->failure))
+        return false;
+    if (reader->cut_name)
+        warn_of_cut(reader);
+    reader->had_cut_piece |= reader->cut_name != NULL;
+    reader->cut_name = NULL;
+    reader->unread = 0;
+    reader->samples_in_earlier_pieces = reader->dispatch.samples;
+    reader->bytes_in_earlier_files += reader->input.files.items[reader->file_index].size;
+    us_scan_free(&reader->scan);
+    us_input_close(&reader->input);
+    options->path = *options->later_pieces++;
+    options->later_piece_count--;
+    reader->phase = SCANNING;
+    return open_piece(reader, &reader->failure);
 }
 
 static enum us_next next_in_order(struct reader *reader, struct us_record *record,
@@ -169,7 +236,7 @@ static enum us_next next_in_order(struct reader *reader, struct us_record *recor
             enum us_next next = us_order_pop(order, record, &reader->failure);
             if (next == US_NEXT_ITEM)
                 return next;
-            if (next == US_NEXT_FAILED || reader->phase == SCANNED)
+            if (next == US_NEXT_FAILED || (reader->phase == SCANNED && !start_next_piece(reader)))
                 break;
         }
         if (reader->phase == DRAINING_FOR_IDLE) {
@@ -232,32 +299,6 @@ static void start_stream(struct reader *reader)
     us_window_consume(&reader->scan.window, US_PIPE_HEADER_SIZE);
 }
 
-static bool start_files(struct reader *reader, const char *path, struct us_error *error)
-{
-    struct us_input *input = &reader->input;
-    struct us_recording *recording = &reader->recording;
-    struct us_seekable first = input->files.items[0];
-    reader->header = (struct us_header){.data_start = US_PIPE_HEADER_SIZE, .data_end = first.size};
-    if (!recording->pipe_format &&
-        !us_read_header(&first, input->magic.header_size, &reader->dispatch.metadata,
-                        &reader->header, error))
-        return false;
-    if (reader->header.of_directory && !us_input_add_siblings(input, path, error))
-        return false;
-    if (reader->header.of_directory && input->files.count == 1)
-        return us_fail(error, US_ERROR_FORMAT,
-                       "%s is only the header of a `perf record --threads` directory; the files "
-                       "data.0, data.1 and so on hold the samples",
-                       first.name);
-    if (reader->header.state != US_FILE_WHOLE || input->compression_cut)
-        note_cut(reader, first.name, first.size);
-    reader->dispatch.ignores_rounds = input->files.count > 1;
-    for (size_t i = 0; i < input->files.count; i++)
-        recording->bytes_total += input->files.items[i].size;
-    start_file(reader, 0, reader->header.data_start, reader->header.data_end);
-    return true;
-}
-
 /* Pipes and unfinished files describe themselves in their first records. */
 static bool read_preamble(struct reader *reader, struct us_error *error)
 {
@@ -277,6 +318,19 @@ static bool read_preamble(struct reader *reader, struct us_error *error)
     return us_dispatch_cover_events(&reader->dispatch, error);
 }
 
+static void describe_files(struct us_recording *recording, const struct us_reader_options *options)
+{
+    for (size_t i = 0; i <= options->later_piece_count; i++) {
+        struct stat status;
+        if (stat(i ? options->later_pieces[i - 1] : options->path, &status) != 0 ||
+            !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
+            continue;
+        recording->written =
+            (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec;
+        recording->bytes_total += i ? (uint64_t)status.st_size : 0;
+    }
+}
+
 static bool start(struct reader *reader, const struct us_reader_options *options,
                   struct us_error *error)
 {
@@ -293,17 +347,15 @@ static bool start(struct reader *reader, const struct us_reader_options *options
                                                      .ledger = &reader->dispatch.ledger,
                                                      .order = reader->dispatch.order};
     if (!us_selector_init(&reader->dispatch.selector, error) ||
-        !us_input_open(&reader->input, options, recording->name, error))
+        !us_input_open(&reader->input, options,
+                       options->later_piece_count ? options->path : recording->name, error))
         return false;
-    struct stat status;
-    if (stat(options->path, &status) == 0 && (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
-        recording->written =
-            (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec;
+    describe_files(recording, options);
     recording->big_endian = reader->input.magic.big_endian;
     recording->pipe_format = reader->input.magic.header_size == US_PIPE_HEADER_SIZE;
     if (reader->input.stream.stream)
         start_stream(reader);
-    else if (!start_files(reader, options->path, error))
+    else if (!start_files(reader, &reader->dispatch.metadata, error))
         return false;
     return read_preamble(reader, error);
 }
@@ -317,7 +369,7 @@ struct us_source *us_reader_open(const struct us_reader_options *options, struct
     }
     reader->source = (struct us_source){&reader->recording, next_record, close_reader};
     reader->recording.complete = true;
-    reader->warnings = options->warnings;
+    reader->options = *options;
     reader->input.stream_fd = -1;
     reader->dispatch.metadata.recording = &reader->recording;
     if (start(reader, options, error))

@@ -14,7 +14,7 @@ enum { CHUNK_SIZE = 256 << 10 };
 struct us_selected_event {
     struct us_event recorded; /* with the attr that its samples have in the file */
     const struct us_event_field *weight;
-    bool spans, packs_waits, has_layout;
+    bool packs_waits, has_layout;
     uint64_t weight_in_ranges;
 };
 
@@ -37,7 +37,7 @@ bool us_selector_init(struct us_selector *selector, struct us_error *error)
 {
     const struct us_selection *wanted = &selector->wanted;
     bool needs_extent;
-    selector->active = wanted->time || wanted->condition || wanted->weight || wanted->survey;
+    selector->active = wanted->time || wanted->condition || wanted->weight;
     return (!wanted->time || us_time_check(wanted->time, &needs_extent, error)) &&
            (!wanted->condition ||
             us_condition_parse(&selector->condition, wanted->condition, error));
@@ -83,8 +83,9 @@ static bool cover_event(struct us_selector *selector, struct us_event *event,
         event->weighed_by = selected.weight->name;
         event->attr.sample_type |= PERF_SAMPLE_PERIOD;
     }
-    selected.spans = us_event_measures_spans(event) && !selected.weight &&
-                     (event->attr.sample_type & PERF_SAMPLE_PERIOD);
+    selector->ledger->accounts.items[event->index].spans =
+        us_event_measures_spans(event) && !selected.weight &&
+        (event->attr.sample_type & PERF_SAMPLE_PERIOD);
     selector->active |=
         selected.packs_waits || (selector->wanted.split_groups && reads_group(&event->attr));
     return us_vec_push(&selector->events, selected) || us_fail_memory(error);
@@ -94,15 +95,9 @@ static bool resolve_time(struct us_selector *selector, struct us_extent extent,
                          struct us_error *error)
 {
     const struct us_recording *recording = recording_of(selector);
-    /* The extent may be on the clock of another recording. */
-    if (extent.wall_offset && recording->wall_offset) {
-        uint64_t shift = extent.wall_offset - recording->wall_offset;
-        extent.first += shift;
-        extent.last += shift;
-    }
-    extent.wall_offset = recording->wall_offset;
-    return us_time_resolve(selector->wanted.time, &extent, recording->name, &selector->ranges,
-                           error);
+    if (!extent.wall_offset || !recording->wall_offset)
+        extent.wall_offset = recording->wall_offset;
+    return us_time_resolve(selector->wanted.time, &extent, recording, &selector->ranges, error);
 }
 
 bool us_selector_cover_events(struct us_selector *selector, struct us_error *error)
@@ -206,8 +201,9 @@ static bool push(struct us_selector *selector, const struct draft *draft, struct
 static uint64_t start_of(const struct us_selector *selector, const struct draft *draft)
 {
     uint64_t time = draft->fields.time, period = draft->fields.period;
-    return selector->events.items[draft->event->index].spans && period < time ? time - period
-                                                                              : time;
+    return selector->ledger->accounts.items[draft->event->index].spans && period < time
+               ? time - period
+               : time;
 }
 
 static bool push_in_ranges(struct us_selector *selector, const struct draft *draft,
@@ -320,14 +316,6 @@ static bool unpack_wait(const struct us_selector *selector, struct draft *draft)
     return true;
 }
 
-static void widen_extent(struct us_extent *extent, uint64_t start, uint64_t end)
-{
-    if (start && (!extent->first || start < extent->first))
-        extent->first = start;
-    if (end > extent->last)
-        extent->last = end;
-}
-
 static uint64_t weight_of(const struct draft *draft, const struct us_event_field *field)
 {
     struct us_field_value value;
@@ -368,13 +356,12 @@ bool us_selector_take(struct us_selector *selector, const struct us_record *samp
     if (selected->weight)
         draft.fields.period = weight_of(&draft, selected->weight);
     us_ledger_count(selector->ledger, sample, draft.fields.period);
-    widen_extent(&selector->extent, start_of(selector, &draft), draft.fields.time);
     if (wanted->survey || (wanted->weight && !selected->weight))
         return true;
     /* Without a survey, the first sample starts the recording. */
     if (wanted->time && !selector->ranges.count && draft.fields.time &&
-        !resolve_time(selector, (struct us_extent){selector->extent.first, .open_ended = true},
-                      error))
+        !resolve_time(selector,
+                      (struct us_extent){selector->ledger->first_time, .open_ended = true}, error))
         return false;
     return push_in_ranges(selector, &draft, error) &&
            (!splits || push_members(selector, &draft, error));
@@ -406,10 +393,6 @@ bool us_selector_keeps_loss(const struct us_selector *selector, const struct us_
 bool us_selector_finish(struct us_selector *selector, const struct us_warnings *warnings)
 {
     struct us_recording *recording = recording_of(selector);
-    if (selector->wanted.survey) {
-        *selector->wanted.survey = selector->extent;
-        selector->wanted.survey->wall_offset = recording->wall_offset;
-    }
     if (selector->untimed)
         us_warn(warnings,
                 "%s: --time leaves out %" PRIu64 " sums of waits, to which perf gives no time",

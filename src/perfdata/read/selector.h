@@ -21,9 +21,8 @@ struct us_selector {
     US_VEC(struct us_selected_event) events;
     struct us_condition condition;
     struct us_time_ranges ranges;
-    struct us_extent extent; /* of the samples so far */
-    uint64_t untimed;        /* samples that were left out because no range can hold them */
-    struct us_map threads;   /* pairs of pid and tid that differ */
+    uint64_t untimed;      /* samples that were left out because no range can hold them */
+    struct us_map threads; /* pairs of pid and tid that differ */
     struct us_map counter_numbers;
     US_VEC(uint64_t) counters;
     struct us_encoder made;

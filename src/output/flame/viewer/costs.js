@@ -10,6 +10,8 @@ export class Cost {
     this.samples = 0;
     this.baseWeight = 0;
     this.baseSamples = 0;
+    /** @type {number[]} Each run's weight, when a side has several; the above are their means. */
+    this.runs = [];
   }
 
   get change() {
@@ -41,17 +43,23 @@ export function rowsWithin({ rows, moments: { count, tick, row, weight } }, [fro
   return { weight: weights, samples };
 }
 
-/** In arrays, a cost is four numbers, in the order of the fields of Cost. */
-const STRIDE = 4;
+/** In arrays, a cost is four numbers in the order of the fields of Cost, and then its runs. */
+const FIRST_RUN = 4;
 
-/** @param {Float64Array} numbers @param {number} at */
-function costAt(numbers, at) {
+/** @param {Float64Array} numbers @param {number} at @param {number} stride */
+function costAt(numbers, at, stride) {
   const cost = new Cost();
   cost.weight = numbers[at];
   cost.samples = numbers[at + 1];
   cost.baseWeight = numbers[at + 2];
   cost.baseSamples = numbers[at + 3];
+  for (let i = FIRST_RUN; i < stride; i++) cost.runs.push(numbers[at + i]);
   return cost;
+}
+
+/** @param {import("./profile.js").ProfileText} text @param {number} side */
+function runsOn({ runs }, side) {
+  return runs.filter((run) => run.side === side).length || 1;
 }
 
 /**
@@ -61,18 +69,23 @@ function costAt(numbers, at) {
  */
 function runningSums({ profile, leavesBefore, rowNode, count }, filter) {
   const { event, threads, range, nodes } = filter;
-  const { rows } = profile;
+  const { rows, text } = profile;
+  const stride = FIRST_RUN + text.runs.length;
+  const shares = text.runs.map(({ side }) => 1 / runsOn(text, side));
   const { weight, samples } = range ? rowsWithin(profile, range) : rows;
-  const sums = new Float64Array((leavesBefore[count] + 1) * STRIDE);
+  const sums = new Float64Array((leavesBefore[count] + 1) * stride);
   for (let row = 0; row < rows.count; row++) {
     const isBase = profile.isComparison && rows.event[row] === Side.BEFORE;
     if ((rows.event[row] !== event && !isBase) || !threads[rows.thread[row]]) continue;
     if (nodes && !nodes[rowNode[row]]) continue;
-    const at = (leavesBefore[rowNode[row]] + 1) * STRIDE + (isBase ? 2 : 0);
-    sums[at] += weight[row];
-    sums[at + 1] += samples[row];
+    const at = (leavesBefore[rowNode[row]] + 1) * stride;
+    const { run } = text.threads[rows.thread[row]];
+    const scaled = weight[row] * (text.runs[run]?.scale ?? 1);
+    sums[at + (isBase ? 2 : 0)] += scaled * (shares[run] ?? 1);
+    sums[at + (isBase ? 3 : 1)] += samples[row];
+    if (shares.length) sums[at + FIRST_RUN + run] += scaled;
   }
-  for (let at = STRIDE; at < sums.length; at++) sums[at] += sums[at - STRIDE];
+  for (let at = stride; at < sums.length; at++) sums[at] += sums[at - stride];
   return sums;
 }
 
@@ -85,29 +98,52 @@ export class Costs {
   constructor(tree, filter, baseScale) {
     this.tree = tree;
     this.leavesBefore = tree.leavesBefore;
+    const { text } = tree.profile;
+    const stride = (this.stride = FIRST_RUN + text.runs.length);
+    this.runCounts = [runsOn(text, Side.BEFORE), runsOn(text, Side.AFTER)];
     this.sums = runningSums(tree, filter);
-    const { weight, baseWeight } = costAt(this.sums, this.sums.length - STRIDE);
+    const { weight, baseWeight } = costAt(this.sums, this.sums.length - stride, stride);
     const isScaled = tree.profile.text.normalized && baseWeight > 0;
     this.baseScale = baseScale ?? (isScaled ? weight / baseWeight : 1);
-    for (let at = 2; isScaled && at < this.sums.length; at += STRIDE) {
+    for (let at = 2; isScaled && at < this.sums.length; at += stride) {
       this.sums[at] = Math.round(this.sums[at] * this.baseScale);
     }
-    this.whole = costAt(this.sums, this.sums.length - STRIDE);
+    this.whole = costAt(this.sums, this.sums.length - stride, stride);
   }
 
   /**
-   * Whether sampling alone would hardly explain a change, as analysis/comparison.c decides it.
+   * Whether noise would hardly explain a change, as analysis/comparison.c decides it.
    * @param {Cost} cost
    */
   isSignificant(cost) {
     const after = cost.samples ? cost : this.whole;
     const before = cost.baseSamples ? cost : this.whole;
-    const period = after.weight / after.samples;
-    const basePeriod = before.baseWeight / before.baseSamples;
+    const { events, noiseSigmas, spreadFactor } = this.tree.profile.text;
+    const [baseRuns, runs] = this.runCounts;
+    const period = Math.min(after.weight / after.samples, events[Side.AFTER].uncertainty / runs);
+    const basePeriod = Math.min(
+      before.baseWeight / before.baseSamples,
+      (events[Side.BEFORE].uncertainty * this.baseScale) / baseRuns,
+    );
     // A filter can leave one side without any sample to tell its period.
     const periods = (period || basePeriod) * (basePeriod || period);
     const variance = (cost.samples + cost.baseSamples) * periods;
-    return Math.abs(cost.change) > this.tree.profile.text.noiseSigmas * Math.sqrt(variance);
+    const noise = Math.max(noiseSigmas * Math.sqrt(variance), spreadFactor * this.spreadOf(cost));
+    return Math.abs(cost.change) > noise;
+  }
+
+  /**
+   * The standard error of a change, going by how the runs differ.
+   * @param {Cost} cost
+   */
+  spreadOf({ runs, weight, baseWeight }) {
+    if (!runs.length) return 0;
+    const [before, after] = this.runCounts;
+    let squares = 0;
+    runs.forEach((run, index) => {
+      squares += (index < before ? run * this.baseScale - baseWeight : run - weight) ** 2;
+    });
+    return Math.sqrt((squares / (runs.length - 2)) * (1 / before + 1 / after));
   }
 
   /**
@@ -115,13 +151,16 @@ export class Costs {
    * @param {Cost} cost @param {number} from @param {number} to
    */
   add(cost, from, to) {
-    const { sums, leavesBefore } = this;
-    const first = leavesBefore[from] * STRIDE;
-    const last = leavesBefore[to] * STRIDE;
+    const { sums, leavesBefore, stride } = this;
+    const first = leavesBefore[from] * stride;
+    const last = leavesBefore[to] * stride;
     cost.weight += sums[last] - sums[first];
     cost.samples += sums[last + 1] - sums[first + 1];
     cost.baseWeight += sums[last + 2] - sums[first + 2];
     cost.baseSamples += sums[last + 3] - sums[first + 3];
+    for (let i = FIRST_RUN; i < stride; i++) {
+      cost.runs[i - FIRST_RUN] = (cost.runs[i - FIRST_RUN] ?? 0) + sums[last + i] - sums[first + i];
+    }
   }
 
   /**
@@ -129,9 +168,9 @@ export class Costs {
    * @param {number} from @param {number} to
    */
   has(from, to) {
-    const { sums, leavesBefore } = this;
-    const first = leavesBefore[from] * STRIDE;
-    const last = leavesBefore[to] * STRIDE;
+    const { sums, leavesBefore, stride } = this;
+    const first = leavesBefore[from] * stride;
+    const last = leavesBefore[to] * stride;
     return sums[last + 1] > sums[first + 1] || sums[last + 3] > sums[first + 3];
   }
 
@@ -143,14 +182,14 @@ export class Costs {
    * @returns {Group[]}
    */
   group(keys, limit, nodes) {
-    const { sums, leavesBefore } = this;
+    const { sums, leavesBefore, stride } = this;
     const { end } = this.tree;
-    const selves = new Float64Array(limit * STRIDE);
-    const totals = new Float64Array(limit * STRIDE);
+    const selves = new Float64Array(limit * stride);
+    const totals = new Float64Array(limit * stride);
     /** @param {Float64Array} into @param {number} key @param {number} from @param {number} to */
     const add = (into, key, from, to) => {
-      for (let i = 0; i < STRIDE; i++) {
-        into[key * STRIDE + i] += sums[to * STRIDE + i] - sums[from * STRIDE + i];
+      for (let i = 0; i < stride; i++) {
+        into[key * stride + i] += sums[to * stride + i] - sums[from * stride + i];
       }
     };
     const countedUntil = new Int32Array(limit);
@@ -167,8 +206,8 @@ export class Costs {
     const groups = [];
     for (let key = 0; key < limit; key++) {
       if (!countedUntil[key]) continue;
-      const total = costAt(totals, key * STRIDE);
-      if (!total.isZero) groups.push({ key, self: costAt(selves, key * STRIDE), total });
+      const total = costAt(totals, key * stride, stride);
+      if (!total.isZero) groups.push({ key, self: costAt(selves, key * stride, stride), total });
     }
     return groups;
   }

@@ -5,7 +5,7 @@ import { Filters } from "./filters.js";
 import { Flame } from "./flame.js";
 import { Panel } from "./panel.js";
 import { Profile } from "./profile.js";
-import { readState, writeState } from "./state.js";
+import { readState, setDefaults, writeState } from "./state.js";
 import { Timeline } from "./timeline.js";
 import { Memo, View } from "./view.js";
 
@@ -15,6 +15,7 @@ const PAUSE = 150;
 class Page {
   constructor() {
     this.profile = new Profile();
+    setDefaults({ invert: this.profile.text.inverted });
     this.memo = new Memo();
     this.state = readState();
     this.frame = 0;

@@ -22,12 +22,24 @@ export const TICKS_PER_SECOND = 1e6;
  */
 
 /**
+ * @typedef {object} Recording
+ * @property {string} name
+ * @property {?string} arch
+ * @property {?string} start The time of day of the first sample.
+ * @property {number} lost
+ * @property {boolean} complete
+ */
+
+/**
  * @typedef {object} ProfileText
  * @property {Problem[]} problems The largest first.
- * @property {{name: string, arch: ?string, lost: number, complete: boolean}[]} recordings
- * @property {{name: string, nanoseconds: boolean}[]} events
+ * @property {Recording[]} recordings One for each side.
+ * @property {{side: number, scale: number}[]} runs Empty unless a side has several.
+ * @property {number} spreadFactor
+ * @property {boolean} inverted
+ * @property {{name: string, nanoseconds: boolean, uncertainty: number}[]} events
  * @property {number} event The one to show first.
- * @property {{pid: number, tid: number, name: string}[]} threads
+ * @property {{run: number, pid: number, tid: number, name: string}[]} threads
  * @property {string[]} strings
  * @property {(string | 0)[]} shortNames
  * @property {boolean} normalized

@@ -34,6 +34,11 @@ const DEFAULT_STATE = {
  * @typedef {(changes: Partial<State>, manner?: Manner) => void} Change
  */
 
+/** @param {Partial<State>} choices What the page was made to start with. */
+export function setDefaults(choices) {
+  Object.assign(DEFAULT_STATE, choices);
+}
+
 /** @returns {State} */
 export function readState() {
   const parameters = new URLSearchParams(location.hash.slice(1));

@@ -3,6 +3,18 @@
 #include "analysis/function_search.h"
 #include "analysis/own_code.h"
 #include "output/escape.h"
+#include "output/text/timeline.h"
+
+struct us_tally_options us_report_needs(const struct us_report_options *options)
+{
+    struct us_tally_options needs = {.lines = options->subject == US_OF_SOURCE || options->own,
+                                     .timeline = options->keys[0] == US_BY_TIME,
+                                     .by_name = true,
+                                     .fields = *options->fields ? options->fields : NULL};
+    for (size_t i = 0; i < options->key_count; i++)
+        needs.lines |= options->keys[i] == US_BY_LINE || options->keys[i] == US_BY_FILE;
+    return needs;
+}
 
 static void put_heading(const struct us_report *report)
 {
@@ -12,9 +24,14 @@ static void put_heading(const struct us_report *report)
     us_put_style(terminal, US_STYLE_BOLD);
     us_put_text(terminal->sink, us_shown_event(tally)->name);
     us_put_style(terminal, US_STYLE_PLAIN);
-    us_put_format(terminal->sink, ": %s in %s samples (period sum %s)\n",
+    if (us_shown_event(tally)->weighed_by) {
+        us_put(terminal->sink, ", by ");
+        us_put_text(terminal->sink, us_shown_event(tally)->weighed_by);
+    }
+    us_put_format(terminal->sink, ": %s in %s samples (period sum %s)%s\n",
                   us_format_cost(cost, (double)tally->weight, report->nanoseconds),
-                  us_format_count(samples, tally->samples), us_format_count(weight, tally->weight));
+                  us_format_count(samples, tally->samples), us_format_count(weight, tally->weight),
+                  tally->recording->complete ? "" : " " US_CUT_SHORT_LABEL);
 }
 
 /* The line that says which function was found, and what all its instances cost together. */
@@ -84,24 +101,49 @@ static bool find_subject(struct us_report *report, uint32_t *function, struct us
 /* The subject stays although it may be a library's, so that one can ask who calls malloc. */
 static bool keep_own_code(struct us_report *report, uint32_t *function, struct us_error *error)
 {
-    struct us_costs *all = report->costs;
-    report->costs =
-        us_keep_own_code(&report->tree, all, report->options->own, report->chosen, error);
-    free(all);
-    if (!report->costs || !report->chosen)
-        return report->costs;
+    if (!us_keep_own_code(&report->tree, report->tally, report->leaves, report->options->own,
+                          report->chosen, error))
+        return false;
+    free(report->costs);
+    report->costs = us_calltree_costs(&report->tree, report->tally, report->leaves);
+    if (!report->costs)
+        return us_fail_memory(error);
+    if (!report->chosen)
+        return true;
     /* The tree may have gained a function, which needs a flag too. */
     free(report->chosen);
     report->chosen = NULL;
     return find_subject(report, function, error);
 }
 
+static bool put_timeline(const struct us_report *report, struct us_error *error)
+{
+    const struct us_report_options *options = report->options;
+    struct us_moments moments;
+    bool ready = (us_moments_init(&moments, report->tally,
+                                  (struct us_calltree_options){.lines = options->own}) ||
+                  us_fail_memory(error)) &&
+                 (!options->own || us_keep_own_code(&moments.tree, report->tally, moments.leaves,
+                                                    options->own, NULL, error));
+    if (ready) {
+        put_heading(report);
+        us_put_char(report->terminal->sink, '\n');
+    }
+    bool written =
+        ready && us_put_timeline(&moments, options->time_quantum, report->terminal, error);
+    us_moments_free(&moments);
+    return written;
+}
+
 static bool put_report(struct us_report *report, struct us_error *error)
 {
     const struct us_report_options *options = report->options;
     uint32_t function = US_NONE;
-    struct us_calltree_options detail = {.lines = us_report_needs_lines(options)};
-    report->costs = us_calltree_build(&report->tree, report->tally, detail);
+    if (us_calltree_init(&report->tree,
+                         (struct us_calltree_options){.lines = us_report_needs(options).lines}))
+        report->leaves = us_calltree_add(&report->tree, report->tally, report->tally->event);
+    if (report->leaves)
+        report->costs = us_calltree_costs(&report->tree, report->tally, report->leaves);
     if (!report->costs)
         return us_fail_memory(error);
     if (options->subject != US_OF_EVERYTHING && !find_subject(report, &function, error))
@@ -130,7 +172,9 @@ bool us_write_report(const struct us_tally *tally, const struct us_report_option
                                .options = options,
                                .terminal = terminal,
                                .nanoseconds = us_event_counts_time(event)};
-    bool written = put_report(&report, error);
+    bool written = (options->keys[0] == US_BY_TIME ? put_timeline(&report, error)
+                                                   : put_report(&report, error));
+    free(report.leaves);
     free(report.chosen);
     free(report.costs);
     us_calltree_free(&report.tree);

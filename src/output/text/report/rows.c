@@ -3,13 +3,9 @@
 
 #include <inttypes.h>
 
-struct key {
-    uint64_t first, second;
-};
-
 /* The row of a key, added blank if it is new. Null when memory runs out. */
 static struct us_report_row *row_for(struct us_report_rows *rows, struct us_map *numbers,
-                                     struct key key)
+                                     struct us_report_value key)
 {
     uint32_t *number = us_map_at(numbers, key.first, key.second);
     if (number && *number == US_NONE && us_vec_push(&rows->all, (struct us_report_row){0}))
@@ -22,14 +18,14 @@ static bool find_thread_rows(const struct us_report *report, struct us_report_ro
 {
     enum { IDS_SIZE = sizeof "-2147483648/-2147483648" };
     const struct us_tally *tally = report->tally;
-    enum us_report_key by = report->options->key;
+    enum us_report_key by = report->options->keys[0];
     for (size_t i = 0; i < tally->rows.count; i++) {
         const struct us_row *samples = &tally->rows.items[i];
         const struct us_thread_label *thread = &tally->threads.items[samples->thread];
         if (samples->event != tally->event)
             continue;
-        struct key key = {by == US_BY_COMM ? (uintptr_t)thread->comm : thread->pid,
-                          by == US_BY_THREAD ? thread->tid : 0};
+        struct us_report_value key = {by == US_BY_COMM ? (uintptr_t)thread->comm : thread->pid,
+                                      by == US_BY_THREAD ? thread->tid : 0};
         struct us_report_row *row = row_for(rows, numbers, key);
         if (!row)
             return false;
@@ -52,18 +48,19 @@ static bool find_thread_rows(const struct us_report *report, struct us_report_ro
 }
 
 /* Code without lines goes by its function, and code without files by its binary. */
-static struct key site_key(const struct us_report *report, const struct us_call_site *site)
+struct us_report_value us_report_site_value(const struct us_report *report, enum us_report_key key,
+                                            const struct us_call_site *site)
 {
     uint32_t binary = report->tree.functions.items[site->function].binary;
-    switch (report->options->key) {
+    switch (key) {
     case US_BY_BINARY:
-        return (struct key){0, binary};
+        return (struct us_report_value){0, binary};
     case US_BY_LINE:
-        return (struct key){site->file, site->file ? site->line : site->function};
+        return (struct us_report_value){site->file, site->file ? site->line : site->function};
     case US_BY_FILE:
-        return (struct key){site->file, site->file ? 0 : binary};
+        return (struct us_report_value){site->file, site->file ? 0 : binary};
     default:
-        return (struct key){0, site->function};
+        return (struct us_report_value){0, site->function};
     }
 }
 
@@ -76,18 +73,18 @@ static const char *line_label(struct us_arena *texts, const char *file, uint32_t
     return label;
 }
 
-static bool label_row(const struct us_report *report, struct us_report_rows *rows,
-                      struct us_report_row *row, const struct us_call_site *site)
+bool us_report_label_site(const struct us_report *report, enum us_report_key key,
+                          const struct us_call_site *site, struct us_report_rows *rows,
+                          struct us_cell cells[2])
 {
     const struct us_calltree *tree = &report->tree;
     const struct us_call_function *function = &tree->functions.items[site->function];
     struct us_cell name = {us_calltree_text(tree, function->name), US_CELL_FUNCTION};
     const char *binary = us_calltree_text(tree, function->binary);
     const char *file = us_calltree_text(tree, site->file);
-    struct us_cell *cells = row->cells;
     cells[0].kind = US_CELL_PATH;
     cells[1] = (struct us_cell){"", US_CELL_TEXT};
-    switch (report->options->key) {
+    switch (key) {
     case US_BY_BINARY:
         cells[0].text = *binary ? binary : "[unknown]";
         break;
@@ -125,6 +122,7 @@ static uint32_t naming_node(const struct us_report *report, uint32_t node)
 static bool group_nodes(const struct us_report *report, struct us_report_rows *rows,
                         struct us_map *numbers, uint32_t *groups)
 {
+    enum us_report_key key = report->options->keys[0];
     groups[US_TRIE_ROOT] = US_NONE;
     for (uint32_t node = US_TRIE_ROOT + 1; node < report->tree.trie.nodes.count; node++) {
         uint32_t naming = naming_node(report, node);
@@ -132,8 +130,9 @@ static bool group_nodes(const struct us_report *report, struct us_report_rows *r
         if (naming == US_TRIE_ROOT)
             continue;
         const struct us_call_site *site = us_calltree_site(&report->tree, naming);
-        struct us_report_row *row = row_for(rows, numbers, site_key(report, site));
-        if (!row || (!row->cells[0].text && !label_row(report, rows, row, site)))
+        struct us_report_row *row = row_for(rows, numbers, us_report_site_value(report, key, site));
+        if (!row ||
+            (!row->cells[0].text && !us_report_label_site(report, key, site, rows, row->cells)))
             return false;
         groups[node] = (uint32_t)(row - rows->all.items);
     }
@@ -156,7 +155,7 @@ static bool find_code_rows(const struct us_report *report, struct us_report_rows
     return found;
 }
 
-bool us_report_find_rows(const struct us_report *report, struct us_report_rows *rows)
+const char *const *us_report_titles(enum us_report_key key)
 {
     static const char *const titles[][2] = {[US_BY_FUNCTION] = {"Function", "Binary"},
                                             [US_BY_BINARY] = {"Binary", ""},
@@ -164,14 +163,23 @@ bool us_report_find_rows(const struct us_report *report, struct us_report_rows *
                                             [US_BY_FILE] = {"File", ""},
                                             [US_BY_THREAD] = {"Thread", "PID/TID"},
                                             [US_BY_PROCESS] = {"Process", "PID"},
-                                            [US_BY_COMM] = {"Command", ""}};
+                                            [US_BY_COMM] = {"Command", ""},
+                                            [US_BY_FIELD] = {"", ""}};
+    return titles[key];
+}
+
+bool us_report_find_rows(const struct us_report *report, struct us_report_rows *rows)
+{
     const struct us_report_options *options = report->options;
-    memcpy(rows->titles, titles[options->key], sizeof rows->titles);
+    if (options->key_count > 1 || *options->fields || options->places.binaries ||
+        options->places.functions)
+        return us_report_find_keyed_rows(report, rows);
+    memcpy(rows->titles, us_report_titles(options->keys[0]), sizeof rows->titles);
     if (options->subject != US_OF_EVERYTHING)
         rows->titles[0] = options->subject == US_OF_CALLERS ? "Caller" : "Callee";
     struct us_map numbers = {0};
-    bool found = options->key >= US_BY_THREAD ? find_thread_rows(report, rows, &numbers)
-                                              : find_code_rows(report, rows, &numbers);
+    bool found = options->keys[0] >= US_BY_THREAD ? find_thread_rows(report, rows, &numbers)
+                                                  : find_code_rows(report, rows, &numbers);
     us_map_free(&numbers);
     return found;
 }
