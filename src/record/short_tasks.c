@@ -1,7 +1,7 @@
 #include "record/short_tasks.h"
 
 #include "record/system.h"
-#include "source/format.h"
+#include "source/layout.h"
 
 enum {
     /* Samples that cover all but this part of a task are left as they are. */
@@ -163,13 +163,15 @@ static bool take_report(struct us_short_tasks *tasks, const struct us_record *re
 static bool take_sample(struct us_short_tasks *tasks, const struct us_record *record)
 {
     const struct us_event *event = record->event;
-    struct us_sample_fields sample = {.period = fixed_period(&event->attr)};
-    if (!tasks->reports.items[event->index] ||
-        (!sample.period && !us_parse_sample(record, &sample)))
+    if (!tasks->reports.items[event->index])
         return true;
+    uint64_t type = event->attr.sample_type;
+    struct us_cursor cursor = us_cursor_over(record->bytes, US_HOST_BIG_ENDIAN);
+    us_cursor_seek(&cursor, us_sample_offset(type, PERF_SAMPLE_PERIOD));
     struct us_task_account *account = account_of(tasks, record->tid, event->index);
     if (account)
-        account->sampled += sample.period;
+        account->sampled +=
+            type & PERF_SAMPLE_PERIOD ? us_read_u64(&cursor) : fixed_period(&event->attr);
     return account != NULL;
 }
 

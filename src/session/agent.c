@@ -9,9 +9,11 @@
 
 struct agent {
     const struct us_agent_options *options;
+    struct us_agent_status *status;
     struct us_live_session *session;
     struct us_sender *sender;
-    uint64_t length; /* of an interval */
+    uint64_t length;     /* of an interval */
+    uint64_t late_ticks; /* that later samples stood for, and that the kernel counts as lost too */
 
     /* Of the interval under way. */
     uint64_t start, due;
@@ -73,11 +75,24 @@ static bool end_interval(struct agent *agent, uint64_t end)
 static bool add_sample(struct agent *agent, const struct us_sample *sample)
 {
     struct us_tally *tally = &agent->tally;
+    uint64_t tick = us_cpu_tick(sample->event), period = sample->fields.period;
+    uint64_t count = tick && period > tick ? period / tick : 1;
+    agent->status->samples += count;
+    agent->late_ticks += count - 1;
     bool ok = us_tally_add(tally, sample);
     while (ok && agent->origins.threads.count < tally->threads.count)
         ok = us_provenances_add(&agent->origins,
                                 &tally->threads.items[agent->origins.threads.count]);
     return ok;
+}
+
+static void add_lost(struct agent *agent, const struct us_record *record)
+{
+    uint64_t lost = us_record_lost(record),
+             counted = lost < agent->late_ticks ? lost : agent->late_ticks;
+    agent->late_ticks -= counted;
+    agent->lost[record->event->index] += lost - counted;
+    agent->status->samples += lost - counted;
 }
 
 static bool take_step(struct agent *agent, const struct us_step *step)
@@ -94,7 +109,7 @@ static bool take_step(struct agent *agent, const struct us_step *step)
     if (record->type == PERF_RECORD_FORK && us_parse_task(record, &fork) && fork.pid == fork.tid)
         return us_provenances_note_fork(&agent->origins, fork.pid, fork.parent_pid);
     if (record->event)
-        agent->lost[record->event->index] += us_record_lost(record);
+        add_lost(agent, record);
     return true;
 }
 
@@ -120,6 +135,7 @@ bool us_run_agent(const struct us_agent_options *options, struct us_agent_status
         sampling.live.frequency = US_AGENT_FREQUENCY;
     struct agent agent = {
         .options = options,
+        .status = status,
         .length = options->interval ? options->interval : US_AGENT_INTERVAL_SECONDS * US_SECOND,
         .sender = us_sender_open(&options->push, error),
     };

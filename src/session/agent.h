@@ -10,6 +10,7 @@ enum { US_AGENT_FREQUENCY = 19, US_AGENT_INTERVAL_SECONDS = 15 };
 
 struct us_agent_status {
     struct us_live_status session;
+    uint64_t samples;           /* as the store counts them, lost ones included */
     struct us_push_status push; /* once it is over */
 };
 

@@ -129,9 +129,8 @@ static void summarize(const struct us_agent_status *status, const char *spool)
     char taken[US_NUMBER_SIZE], sent[US_NUMBER_SIZE], requests[US_NUMBER_SIZE],
         bytes[US_NUMBER_SIZE];
     cli_note("took %s samples; sent %s in %s requests of %s bytes in all",
-             us_format_count(taken, status->session.samples + status->session.lost),
-             us_format_count(sent, push->sent), us_format_count(requests, push->requests),
-             us_format_count(bytes, push->bytes));
+             us_format_count(taken, status->samples), us_format_count(sent, push->sent),
+             us_format_count(requests, push->requests), us_format_count(bytes, push->bytes));
     if (push->spooled)
         cli_note("%s samples wait in %s for the next start", us_format_count(sent, push->spooled),
                  spool);

@@ -1,7 +1,7 @@
 #include "output/formats/labelled.h"
 
 #include "source/event_kind.h"
-#include "source/format.h"
+#include "source/layout.h"
 
 enum { SHORT_CONTAINER_ID = 12 };
 
@@ -12,6 +12,18 @@ struct builder {
     struct us_map leaders; /* by pid: the last thread whose tid is that */
     struct us_map row_numbers;
 };
+
+uint64_t us_cpu_tick(const struct us_event *event)
+{
+    return us_event_is_timer(event) && !us_event_measures_spans(event) && !event->weighed_by
+               ? us_event_interval(event)
+               : 0;
+}
+
+static const struct us_event *event_of(const struct us_labelled *profile, uint32_t event)
+{
+    return profile->tally->recording->events.items[event];
+}
 
 static uint32_t text_number(struct us_labelled *profile, const char *text, size_t most)
 {
@@ -106,7 +118,9 @@ static bool add_row(struct builder *builder, const struct us_row *from, uint32_t
             return false;
         *number = (uint32_t)profile->rows.count - 1;
     }
-    us_cost_add(&profile->rows.items[*number].cost, (struct us_cost){from->samples, from->weight});
+    uint64_t tick = us_cpu_tick(event_of(profile, row.event));
+    uint64_t samples = tick && !(from->weight % tick) ? from->weight / tick : from->samples;
+    us_cost_add(&profile->rows.items[*number].cost, (struct us_cost){samples, from->weight});
     return true;
 }
 
@@ -116,6 +130,10 @@ static bool add_lost(struct us_labelled *profile, uint32_t event, uint64_t sampl
     for (size_t i = 0; i < profile->rows.count; i++)
         if (profile->rows.items[i].event == event)
             us_cost_add(&taken, profile->rows.items[i].cost);
+    uint64_t period = us_cpu_tick(event_of(profile, event));
+    if (!period)
+        period = taken.samples ? taken.weight / taken.samples
+                               : us_attr_fixed_period(&event_of(profile, event)->attr);
     const char *nobody = "[unknown]";
     struct us_labelled_row row = {
         service_of(profile, (struct us_provenance){.process = nobody}),
@@ -124,7 +142,7 @@ static bool add_lost(struct us_labelled *profile, uint32_t event, uint64_t sampl
         us_calltree_add_marker(&profile->tree, US_TRIE_ROOT, "[lost samples]", US_CALL_BROKEN),
         nobody,
         nobody,
-        {samples, samples * (taken.samples ? taken.weight / taken.samples : 1)}};
+        {samples, samples * period}};
     return row.service != US_NONE && row.leaf != US_NONE && us_vec_push(&profile->rows, row);
 }
 
@@ -238,10 +256,8 @@ void us_labelled_attributes(const struct us_labelled *profile, uint32_t service,
 struct us_measure us_labelled_measure(const struct us_labelled *profile, size_t first, size_t count)
 {
     const struct us_labelled_row *rows = profile->rows.items + first;
-    const struct us_event *event = profile->tally->recording->events.items[rows->event];
-    bool is_cpu_time = event->attr.type == PERF_TYPE_SOFTWARE &&
-                       event->attr.config <= PERF_COUNT_SW_TASK_CLOCK && !event->weighed_by &&
-                       strstr(event->name, "-clock");
+    const struct us_event *event = event_of(profile, rows->event);
+    bool is_cpu_time = us_cpu_tick(event);
     struct us_cost sum = {0};
     for (size_t i = 0; i < count; i++)
         us_cost_add(&sum, rows[i].cost);

@@ -65,6 +65,10 @@ void us_labelled_attributes(const struct us_labelled *profile, uint32_t service,
 /* None where it is unknown or in doubt. */
 struct us_build_id us_labelled_build_id(const struct us_labelled *profile, const char *binary);
 
+/* The period of an event that samples CPU time, and otherwise zero. A timer that is late gives one
+ * sample for several ticks, and rows count the ticks. */
+uint64_t us_cpu_tick(const struct us_event *event);
+
 /* What rows of one event measure. */
 struct us_measure {
     const char *name, *unit;
