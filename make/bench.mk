@@ -8,4 +8,5 @@ bench:
 	cmake --build build --target bench_unwind_self
 	build/bench_unwind_self
 	bench/record.py
+	bench/agent.py
 	bench/stitch.py
