@@ -73,7 +73,7 @@ static enum us_source_state judge(const struct us_source_text *text,
         return has_checksum(text, evidence->stamp.md5) ? US_SOURCE_FOUND : US_SOURCE_CHANGED;
     if (text->starts.count < evidence->last_line)
         return US_SOURCE_CHANGED;
-    bool is_newer = evidence->stamp.built && text->file.modified > evidence->stamp.built;
+    bool is_newer = evidence->stamp.built && text->file.facts.modified > evidence->stamp.built;
     if (!is_copy)
         return is_newer ? US_SOURCE_NEWER : US_SOURCE_FOUND;
     char buffer[US_SOURCE_LINE_SIZE];

@@ -5,13 +5,13 @@
 #ifdef UNSPOOL_ARCHIVES
 
 #include "archive/unpack.h"
-#include "profile/locations.h"
 #include "sys/file.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -25,23 +25,6 @@ struct packing {
     uint8_t *buffer;
     struct us_error *error;
 };
-
-/* Naming every frame in full makes the store load all that any command could ask of it. */
-static bool use_every_file(struct us_pipeline *pipeline, struct us_error *error)
-{
-    struct us_locations *locations = us_locations_create(
-        (struct us_locations_options){.names = {.inlines = true, .lines = true}});
-    bool has_memory = locations;
-    enum us_next next = US_NEXT_DONE;
-    const struct us_sample *sample;
-    while (has_memory && (next = us_pipeline_next(pipeline, &sample, error)) == US_NEXT_ITEM)
-        for (uint32_t i = 0; has_memory && i < sample->frame_count; i++)
-            has_memory = us_locations_frame(locations, &sample->frames[i], sample->fields.time);
-    us_locations_destroy(locations);
-    if (!has_memory || us_store_out_of_memory(us_pipeline_store(pipeline)))
-        return us_fail_memory(error);
-    return next == US_NEXT_DONE;
-}
 
 static la_ssize_t put_block(struct archive *archive, void *context, const void *bytes, size_t size)
 {
@@ -92,7 +75,8 @@ static bool put_open_file(struct packing *job, const char *name, int fd, const c
     if (!begin_entry(job, name, (uint64_t)status.st_size))
         return false;
     for (off_t left = status.st_size; left;) {
-        ssize_t size = read(fd, job->buffer, left < BLOCK ? (size_t)left : BLOCK);
+        ssize_t size =
+            pread(fd, job->buffer, left < BLOCK ? (size_t)left : BLOCK, status.st_size - left);
         if (size <= 0)
             return size ? us_fail_errno(job->error, "cannot read %s", path)
                         : us_fail(job->error, US_ERROR_FORMAT, "%s shrank while it was read", path);
@@ -118,8 +102,10 @@ static int is_data_file(const struct dirent *entry)
     return !strcmp(entry->d_name, "data") || !strncmp(entry->d_name, "data.", strlen("data."));
 }
 
-static bool put_recording(struct packing *job, const char *recording)
+static bool put_recording(struct packing *job, const char *recording, int replacement)
 {
+    if (replacement >= 0)
+        return put_open_file(job, US_BUNDLE_RECORDING, replacement, "a temporary file");
     if (!us_is_folder(recording))
         return put_file(job, US_BUNDLE_RECORDING, recording);
     struct dirent **entries;
@@ -158,7 +144,8 @@ static bool put_version(struct packing *job)
            put_data(job, (struct us_bytes){(const uint8_t *)text, size});
 }
 
-static bool pack(struct packing *job, struct us_store *store, const char *recording)
+static bool pack(struct packing *job, struct us_store *store, const char *recording,
+                 int replacement)
 {
     const struct us_tar *tar = &job->tar;
     if (tar->write_add_filter_zstd(job->archive) != ARCHIVE_OK ||
@@ -166,21 +153,22 @@ static bool pack(struct packing *job, struct us_store *store, const char *record
         tar->write_set_bytes_in_last_block(job->archive, 1) != ARCHIVE_OK ||
         tar->write_open(job->archive, job, NULL, put_block, NULL) != ARCHIVE_OK)
         return fail_writing(job);
-    return put_version(job) && put_recording(job, recording) &&
+    return put_version(job) && put_recording(job, recording, replacement) &&
            us_store_files(store, put_used_file, job) &&
            (tar->write_close(job->archive) == ARCHIVE_OK || fail_writing(job));
 }
 
-bool us_write_archive(struct us_pipeline *pipeline, const char *recording, struct us_sink *sink,
-                      struct us_archive_totals *totals, struct us_error *error)
+bool us_write_archive(struct us_store *store, const char *recording, int replacement,
+                      struct us_sink *sink, struct us_archive_totals *totals,
+                      struct us_error *error)
 {
     struct packing job = {.sink = sink, .totals = totals, .error = error};
     *totals = (struct us_archive_totals){0};
-    if (!us_tar_load(&job.tar, error) || !use_every_file(pipeline, error))
+    if (!us_tar_load(&job.tar, error))
         return false;
     job.archive = job.tar.write_new();
     job.buffer = malloc(BLOCK);
-    bool written = job.archive && job.buffer ? pack(&job, us_pipeline_store(pipeline), recording)
+    bool written = job.archive && job.buffer ? pack(&job, store, recording, replacement)
                                              : us_fail_memory(error);
     job.sink = NULL; /* freeing an unfinished archive pads it, which must not look like success */
     job.tar.free(job.archive);
@@ -190,10 +178,11 @@ bool us_write_archive(struct us_pipeline *pipeline, const char *recording, struc
 
 #else
 
-bool us_write_archive(struct us_pipeline *pipeline, const char *recording, struct us_sink *sink,
-                      struct us_archive_totals *totals, struct us_error *error)
+bool us_write_archive(struct us_store *store, const char *recording, int replacement,
+                      struct us_sink *sink, struct us_archive_totals *totals,
+                      struct us_error *error)
 {
-    (void)pipeline, (void)recording, (void)sink, (void)totals;
+    (void)store, (void)recording, (void)replacement, (void)sink, (void)totals;
     return us_fail(error, US_ERROR_USAGE, US_NO_ARCHIVES);
 }
 

@@ -2,15 +2,17 @@
 #ifndef US_ARCHIVE_PACK_H
 #define US_ARCHIVE_PACK_H
 
-#include "pipeline/pipeline.h"
+#include "object/object.h"
 #include "sys/sink.h"
 
 struct us_archive_totals {
     uint64_t files, bytes; /* besides the recording */
 };
 
-/* Reads the whole profile, which must be of the file or folder at `recording`. */
-bool us_write_archive(struct us_pipeline *pipeline, const char *recording, struct us_sink *sink,
-                      struct us_archive_totals *totals, struct us_error *error);
+/* Packs the files that the store has used, with the file or folder at `recording`; or in place of
+ * that, unless it is -1, the open file `replacement`. */
+bool us_write_archive(struct us_store *store, const char *recording, int replacement,
+                      struct us_sink *sink, struct us_archive_totals *totals,
+                      struct us_error *error);
 
 #endif

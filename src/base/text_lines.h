@@ -20,12 +20,26 @@ static inline void us_text_skip_blanks(struct us_text *text)
         text->at++;
 }
 
+/* Where the line that starts `text` ends: at LF or CR; or null. It looks a little at a time, since
+ * a file may have none of the one or the other. */
+static inline const char *us_line_end(const char *text, size_t size)
+{
+    for (size_t step; size; text += step, size -= step) {
+        step = size < 128 ? size : 128;
+        const char *feed = memchr(text, '\n', step);
+        const char *carriage = memchr(text, '\r', feed ? (size_t)(feed - text) : step);
+        if (carriage || feed)
+            return carriage ? carriage : feed;
+    }
+    return NULL;
+}
+
 /* The next line that is not empty, without blanks at its ends or a byte order mark. */
 static inline bool us_text_line(struct us_cursor *cursor, struct us_text *line)
 {
     while (us_cursor_left(cursor)) {
         const char *start = (const char *)cursor->data + cursor->offset;
-        const char *end = memchr(start, '\n', us_cursor_left(cursor));
+        const char *end = us_line_end(start, us_cursor_left(cursor));
         *line = (struct us_text){start, end ? end : start + us_cursor_left(cursor)};
         us_cursor_skip(cursor, (size_t)(line->end - start) + (end != NULL));
         if (line->end - start >= 3 && !memcmp(start, "\xef\xbb\xbf", 3))

@@ -21,6 +21,14 @@ const struct cli_option cli_input_options[] = {
     {"stitch", 0, NULL, "guess the rest of truncated stacks from other samples"},
     {"jobs", 'j', "N", "threads to use (default: one for each CPU, up to 8)"},
     {"quiet", 'q', NULL, "no warnings and no progress"},
+    {"force", 'f', NULL, NULL},
+    {"stdio", 0, NULL, NULL},
+    {"inline", 0, NULL, NULL},
+    {"demangle", 0, NULL, NULL},
+    {0},
+};
+
+const struct cli_option cli_filter_options[] = {
     {"pid", 0, "LIST", "only these processes"},
     {"tid", 0, "LIST", "only these threads"},
     {"comms", 'c', "LIST", "only threads with these names"},
@@ -28,10 +36,6 @@ const struct cli_option cli_input_options[] = {
     {"event", 0, "NAME", "only this event"},
     {"filter", 0, "TEST", "only samples whose fields pass, as in 'fd == 1 && count > 99'"},
     {"weight", 0, "FIELD", "weigh samples by this field of their tracepoint"},
-    {"force", 'f', NULL, NULL},
-    {"stdio", 0, NULL, NULL},
-    {"inline", 0, NULL, NULL},
-    {"demangle", 0, NULL, NULL},
     {0},
 };
 
@@ -195,6 +199,7 @@ int cli_parse(struct cli_call *call, int argc, char **argv, bool *wants_help)
     snprintf(grammar.shorts, sizeof grammar.shorts, command->runs_program ? "+:" : ":");
     add_options(&grammar, command->options);
     add_options(&grammar, command->reads ? cli_input_options : NULL);
+    add_options(&grammar, command->reads ? cli_filter_options : NULL);
     add_options(&grammar, help_option);
 
     US_VEC(struct cli_flag) flags = {0};

@@ -4,7 +4,7 @@
 #include "cli/cli.h"
 
 /* The flags of struct cli_input. */
-extern const struct cli_option cli_input_options[];
+extern const struct cli_option cli_input_options[], cli_filter_options[];
 
 /* Fills `call`, whose command is set and named by argv[0]. Returns an exit status. The caller frees
  * call->flags and call->texts. */

@@ -45,6 +45,7 @@ struct cli_command {
     const char *example;  /* whole lines, each indented by two spaces */
     const struct cli_option *options;
     bool reads;        /* takes the flags of struct cli_input */
+    bool reads_all;    /* but for those that choose samples */
     bool adds_up;      /* shows sums, in which every counter of a group has its own */
     bool runs_program; /* flags end at the first operand */
     int (*run)(const struct cli_call *call);

@@ -46,5 +46,7 @@ void cli_print_help(const struct cli_command *command)
            command->summary);
     print_options("Options", command->options);
     print_options("Reading", command->reads ? cli_input_options : NULL);
+    print_options("Choosing samples",
+                  command->reads && !command->reads_all ? cli_filter_options : NULL);
     printf("\nExample:\n%s", command->example);
 }

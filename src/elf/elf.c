@@ -103,6 +103,12 @@ static struct us_elf_segment read_segment(const struct us_elf *elf, struct us_cu
     return segment;
 }
 
+static void extend(struct us_elf *elf, struct us_bytes part)
+{
+    uint64_t end = part.size ? (uint64_t)(part.data - elf->bytes.data) + part.size : 0;
+    elf->extent = end > elf->extent ? end : elf->extent;
+}
+
 static bool read_segments(struct us_elf *elf, const struct layout *layout)
 {
     if (layout->segment_size &&
@@ -115,6 +121,7 @@ static bool read_segments(struct us_elf *elf, const struct layout *layout)
         size_t left = us_cursor_left(&contents);
         segment.bytes =
             us_read_bytes(&contents, segment.file_size < left ? segment.file_size : left);
+        extend(elf, segment.bytes);
         elf->cut_short |= cursor.failed || (segment.type == PT_LOAD && segment.file_size > left);
         if (cursor.failed)
             break;
@@ -169,8 +176,11 @@ static bool read_sections(struct us_elf *elf, const struct layout *layout)
         return true;
     if (!us_vec_reserve(&elf->sections, (size_t)count))
         return false;
-    while (elf->sections.count < count)
-        elf->sections.items[elf->sections.count++] = read_section(elf, &cursor, names);
+    for (; elf->sections.count < count; elf->sections.count++) {
+        elf->sections.items[elf->sections.count] = read_section(elf, &cursor, names);
+        extend(elf, elf->sections.items[elf->sections.count].bytes);
+    }
+    extend(elf, (struct us_bytes){cursor.data, cursor.offset});
     return true;
 }
 

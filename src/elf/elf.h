@@ -30,6 +30,7 @@ struct us_elf {
     uint16_t type, machine;
     uint32_t flags;
     uint64_t entry;
+    uint64_t extent; /* of `bytes`: what the headers account for */
     struct us_build_id build_id;
     US_VEC(struct us_elf_segment) segments;
     US_VEC(struct us_elf_section) sections;

@@ -52,7 +52,7 @@ bool us_object_origin(struct us_object *object, struct us_code_address at, size_
 /* A copy is younger than the build, so the oldest file says most. */
 static int64_t earlier(int64_t time, const struct us_elf *elf)
 {
-    int64_t modified = elf ? us_elf_file(elf)->modified : 0;
+    int64_t modified = elf ? us_elf_file(elf)->facts.modified : 0;
     return modified && (!time || modified < time) ? modified : time;
 }
 

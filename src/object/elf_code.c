@@ -1,8 +1,9 @@
 #include "object/elf_code.h"
 
 #include "dwarf/source.h"
-#include "object/find/build_id_cache.h"
+#include "object/cache/save.h"
 #include "object/find/split_files.h"
+#include "object/own_id.h"
 #include "object/symbols/go.h"
 #include "object/symbols/stubs.h"
 
@@ -36,6 +37,9 @@ void us_elf_code_settle(struct us_elf_code *code, struct us_found_file binary)
 {
     const struct us_elf *elf = binary.elf;
     code->binary = binary;
+    if (elf)
+        code->id = elf->build_id.size || !code->object.finder->options.live ? elf->build_id
+                                                                            : us_content_id(elf);
     code->arch = elf ? us_arch_by_elf(elf->machine, elf->is_64_bit, elf->big_endian) : NULL;
     us_once_end(&code->binary_found);
 }
@@ -79,10 +83,11 @@ bool us_elf_code_function(struct us_elf_code *code, uint64_t address, struct us_
            us_go_function(code->go, address, function);
 }
 
-struct us_build_id us_elf_code_build_id(struct us_object *object)
+struct us_build_id us_elf_code_id(struct us_object *object)
 {
-    const struct us_elf *binary = us_elf_code_binary((struct us_elf_code *)object);
-    return binary ? binary->build_id : (struct us_build_id){0};
+    struct us_elf_code *code = (struct us_elf_code *)object;
+    us_elf_code_binary(code);
+    return code->id;
 }
 
 /* The caller holds names_lock. */
@@ -140,13 +145,15 @@ size_t us_elf_code_source(struct us_object *object, struct us_code_address at, b
     return us_go_source(code->go, at.address, want_lines, lines);
 }
 
-bool us_elf_code_save(struct us_object *object, struct us_error *error)
+bool us_elf_code_save(struct us_object *object, struct us_saving *saving, struct us_error *error)
 {
     struct us_elf_code *code = (struct us_elf_code *)object;
     const struct us_elf *binary = us_elf_code_binary(code);
-    if (!binary || !binary->build_id.size)
+    if (!binary)
         return true;
+    /* A distribution's debug files can be installed again, and are large. */
     const struct us_elf *debug = us_elf_code_debug(code);
-    return us_cache_save_binary(object->finder, &object->key, binary,
-                                code->debug.is_private ? debug : NULL, error);
+    if (debug && !code->debug.is_private && us_is_packaged(debug->name))
+        debug = NULL;
+    return us_save_binary(saving, &object->key, code->id, binary, debug, error);
 }

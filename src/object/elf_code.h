@@ -14,6 +14,7 @@ struct us_elf_code {
 
     struct us_once binary_found;
     struct us_found_file binary;
+    struct us_build_id id; /* of `binary` */
     const struct us_arch *arch;
 
     struct us_once debug_found;
@@ -47,11 +48,11 @@ struct us_dwarf *us_elf_code_lock_dwarf(struct us_elf_code *code);
 void us_elf_code_unlock(struct us_elf_code *code);
 
 /* Operations, on link-time addresses. */
-struct us_build_id us_elf_code_build_id(struct us_object *object);
+struct us_build_id us_elf_code_id(struct us_object *object);
 bool us_elf_code_symbol(struct us_object *object, struct us_code_address at,
                         struct us_symbol *symbol);
 size_t us_elf_code_source(struct us_object *object, struct us_code_address at, bool want_lines,
                           struct us_source_line *lines);
-bool us_elf_code_save(struct us_object *object, struct us_error *error);
+bool us_elf_code_save(struct us_object *object, struct us_saving *saving, struct us_error *error);
 
 #endif

@@ -13,12 +13,15 @@ struct us_object_operations {
     bool (*symbol)(struct us_object *object, struct us_code_address at, struct us_symbol *symbol);
     size_t (*source)(struct us_object *object, struct us_code_address at, bool want_lines,
                      struct us_source_line *lines);
-    bool (*save)(struct us_object *object, struct us_error *error);
+    bool (*save)(struct us_object *object, struct us_saving *saving, struct us_error *error);
     /* Frees what the kind's own fields hold. */
     void (*finish)(struct us_object *object);
 
     /* These may be null, for none or zero. */
-    struct us_build_id (*build_id)(struct us_object *object);
+    struct us_build_id (*id)(struct us_object *object);
+    const struct us_file_facts *(*file)(struct us_object *object, bool *at_its_path);
+    enum us_file_role (*role)(struct us_object *object, uint64_t file_offset,
+                              uint64_t *member_offset);
     struct us_module *(*module)(struct us_object *object);
     bool (*bias)(struct us_object *object, uint64_t start, uint64_t length, uint64_t file_offset,
                  uint64_t *bias);
@@ -34,6 +37,12 @@ struct us_object {
     struct us_finder *finder;
     struct us_object_key key; /* its strings are the object's own */
     atomic_size_t references;
+
+    /* For the store's thread. */
+    uint64_t serial, mark;
+    uint64_t distinction; /* from others of its kind, path and id */
+    int64_t idle_since;   /* when it was first seen unheld; or zero */
+    bool lingers;         /* worth keeping a while when unheld, as the next process may map it */
 };
 
 /* `size` bytes that start with an object and are otherwise zero; null when memory runs out. */

@@ -10,9 +10,23 @@ struct us_object;
 struct us_store *us_store_create(const struct us_store_options *options, struct us_error *error);
 void us_store_destroy(struct us_store *store);
 
-/* One object for each distinct binary; null when memory runs out. No
- * I/O happens here unless the store is live. Call from one thread only. */
+const struct us_store_options *us_store_options(const struct us_store *store);
+
+/* One object for each distinct binary; null when memory runs out. No I/O happens here unless the
+ * store is live. Call from one thread only. */
 struct us_object *us_store_object(struct us_store *store, const struct us_object_key *key);
+/* In a live store, frees objects that nobody holds. True if there were any: what was remembered by
+ * the address of an object or a module is then void. Same thread as above. */
+bool us_store_collect(struct us_store *store);
+/* The first object made after the one with serial number `*serial`, which it advances; or null.
+ * Same thread as above. */
+struct us_object *us_store_next_object(const struct us_store *store, uint64_t *serial);
+/* Looks at the file of an object without a build id, mapped from `file_offset`. Sets
+ * `member_offset` with US_FILE_HOLDS_BINARY. Same thread as above. */
+enum us_file_role us_object_role(struct us_object *object, uint64_t file_offset,
+                                 uint64_t *member_offset);
+/* True unless the last call for this object was with the same `mark`. Same thread as above. */
+bool us_object_mark(struct us_object *object, uint64_t mark);
 /* Tells a JIT object about a jitdump file that its process mapped. Same thread as above. */
 bool us_object_add_jitdump(struct us_object *object, const char *path);
 /* Names kernel code that a record announced (BPF programs, trampolines) from `time` on; code that
@@ -33,13 +47,24 @@ bool us_store_out_of_memory(const struct us_store *store);
  * take null. */
 struct us_object *us_object_retain(struct us_object *object);
 void us_object_release(struct us_object *object);
+size_t us_object_holders(const struct us_object *object);
+bool us_object_is_live(const struct us_object *object);
 
 const struct us_object_key *us_object_key(const struct us_object *object);
 
 enum us_object_state us_object_state(struct us_object *object);
 
-/* The recorded build id, else that of the file found. */
+/* The recorded GNU build id, else that of the file found. */
 struct us_build_id us_object_build_id(struct us_object *object);
+/* The id under which it is saved: that one, or else one of our own. */
+struct us_build_id us_object_id(struct us_object *object);
+
+/* Of the binary that was found; null when there is none. Sets `at_its_path` unless it is a copy. */
+const struct us_file_facts *us_object_file(struct us_object *object, bool *at_its_path);
+/* What shows that a mapping was of another file holds only on this machine, so archives keep the
+ * verdict, under a number that tells the mapping. The second asks a sealed store. */
+void us_object_note_replaced(struct us_object *object, uint64_t mapping);
+bool us_object_was_replaced(struct us_object *object, uint64_t mapping);
 
 /* Null unless the object is a user-space ELF file that was found, of a known architecture. */
 struct us_module *us_object_module(struct us_object *object);
@@ -63,10 +88,9 @@ bool us_object_symbol(struct us_object *object, struct us_code_address at,
 size_t us_object_source(struct us_object *object, struct us_code_address at, bool want_lines,
                         struct us_source_line lines[US_MAX_INLINE_DEPTH]);
 
-/* Copies what was found for the object (binary, separate debug file of a container, vDSO, kallsyms,
- * JIT map) into perf's build-id cache, unless it is there. Having nothing to save, or no build id
- * to save it under, is no error. Save JIT objects last: their maps grow until the process ends. */
-bool us_object_save(struct us_object *object, struct us_error *error);
+/* Saves what was found for the object (binary, debug file, vDSO, kallsyms, JIT files). Having
+ * nothing to save is no error. Save JIT objects last: their maps grow until the process ends. */
+bool us_object_save(struct us_object *object, struct us_saving *saving, struct us_error *error);
 
 /* Hands over every file that the store has used so far, under a relative path at which a sealed
  * store finds it when given their folder as `symfs`. Stops when `take` returns false. No lookup may

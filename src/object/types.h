@@ -23,22 +23,47 @@ enum us_object_kind {
     US_OBJECT_KERNEL_MODULE,
 };
 
-/* What a recording says about a binary. */
+/* What a recording says about a binary. Times are in nanoseconds since 1970; zero is unknown. */
 struct us_object_key {
     enum us_object_kind kind;
     const char *path;            /* as recorded */
-    struct us_build_id build_id; /* may be none */
-    uint64_t inode;              /* tells apart live files of one path; zero when unknown */
+    struct us_build_id build_id; /* may be none, or one of object/own_id.h */
     uint32_t pid;                /* JIT: whose code. Otherwise a process that maps it. */
     const struct us_arch *arch;  /* VDSO: the task's, when known */
+    uint64_t member_offset;      /* FILE: where it starts inside the file at `path` */
     /* KERNEL: a symbol and where it was at run time. KERNEL_MODULE: its start, and no symbol. */
     const char *anchor_symbol;
     uint64_t anchor_address;
-    /* VDSO: the kernel's `uname -r`, when the recorded id is absent or may be that of another ABI's
-     * vDSO. Under symfs, the only vDSO that says it is of this kernel then serves. */
+    /* The kernel's `uname -r`. For a VDSO, only when the recorded id is absent or may be that of
+     * another ABI's vDSO: the only one that says it is of this kernel then serves. */
     const char *kernel_release;
-    uint64_t start, end; /* live FILE: a mapping of it in `pid`, which outlasts its name; or zero */
+    bool kernel_still_runs; /* the recording is of this machine, since it was last booted */
+
+    /* A live FILE: its mapping in `pid`, which outlasts its name. */
+    struct {
+        uint64_t start, end, inode;
+        uint32_t generation;
+        int64_t time;
+    } mapping;
+
+    /* JIT: what is known of the process, by which its files are told from those of others. */
+    struct {
+        uint64_t life;        /* differs between processes of one pid */
+        int64_t born;         /* not before this */
+        int64_t recorded;     /* when the recording ended */
+        uint32_t recorded_by; /* the recording's owner */
+    } process;
 };
+
+/* What a file that is mapped as code turns out to be. */
+enum us_file_role {
+    US_FILE_IS_BINARY, /* or cannot be seen */
+    US_FILE_HOLDS_BINARY,
+    US_FILE_IS_DATA,
+};
+
+/* Where one recording's binaries are saved; see object/cache/save.h. */
+struct us_saving;
 
 enum us_object_state { US_OBJECT_FOUND, US_OBJECT_MISSING, US_OBJECT_MISMATCH };
 

@@ -2,7 +2,7 @@
 
 #include "elfio/inflate.h"
 #include "object/elf_code.h"
-#include "object/find/live.h"
+#include "object/find/capture.h"
 #include "unwind/image.h"
 
 enum { SMALLEST_PAGE = 4096 };
@@ -12,6 +12,11 @@ struct user_code {
     struct us_once image_made, frames_loaded;
     struct us_image image;
     struct us_file debug_frame;
+
+    /* For the store's thread. */
+    uint64_t copied_bytes;
+    struct us_file container; /* the file at the path, when that is not ELF */
+    bool role_is_known;
 };
 
 static struct us_bytes debug_frame(void *owner)
@@ -116,17 +121,48 @@ static enum us_object_state state_of(struct us_object *object)
                                     : US_OBJECT_MISSING;
 }
 
-static void capture(struct us_object *object, const struct us_object_key *key)
+static const struct us_file_facts *file_of(struct us_object *object, bool *at_its_path)
 {
     struct us_elf_code *code = (struct us_elf_code *)object;
-    if (!us_once_begin(&code->binary_found))
+    const struct us_elf *elf = us_elf_code_binary(code);
+    *at_its_path = code->binary.at_its_path;
+    return elf ? &us_elf_file(elf)->facts : NULL;
+}
+
+static enum us_file_role role_of(struct us_object *object, uint64_t file_offset,
+                                 uint64_t *member_offset)
+{
+    struct user_code *user = (struct user_code *)object;
+    struct us_finder *finder = object->finder;
+    struct us_bytes *bytes = &user->container.bytes;
+    if (!user->role_is_known && !finder->options.live &&
+        us_file_map(&user->container, finder->options.symfs, object->key.path) &&
+        (bytes->size < SELFMAG || !memcmp(bytes->data, ELFMAG, SELFMAG)))
+        us_file_close(&user->container);
+    user->role_is_known = true;
+    if (!bytes->size)
+        return US_FILE_IS_BINARY;
+    *member_offset = us_elf_member_at(*bytes, file_offset);
+    /* Whoever reads an archive has to come to the same verdict. */
+    us_finder_note_file(finder, object->key.path,
+                        (struct us_bytes){bytes->data, *member_offset ? bytes->size : SELFMAG});
+    return *member_offset ? US_FILE_HOLDS_BINARY : US_FILE_IS_DATA;
+}
+
+static void capture(struct us_object *object, const struct us_object_key *key)
+{
+    struct user_code *user = (struct user_code *)object;
+    if (!us_once_begin(&user->code.binary_found))
         return;
-    struct us_elf *elf = key->kind == US_OBJECT_FILE ? us_capture_file(object->finder, key)
-                                                     : us_capture_vdso(object->finder, key);
-    if (elf)
-        us_elf_code_settle(code, (struct us_found_file){.elf = elf});
-    else
-        us_once_give_up(&code->binary_found); /* the next process to map it may last longer */
+    struct us_capture captured = us_capture(object->finder, key);
+    if (!captured.elf && !captured.other.bytes.size) {
+        us_once_give_up(&user->code.binary_found); /* the next process to map it may last longer */
+        return;
+    }
+    user->container = captured.other;
+    user->copied_bytes = captured.copied_bytes;
+    object->lingers = captured.is_settled;
+    us_elf_code_settle(&user->code, (struct us_found_file){.elf = captured.elf});
 }
 
 static bool place(struct us_object *object, struct us_code_address *at)
@@ -141,17 +177,20 @@ static void finish(struct us_object *object)
     struct user_code *user = (struct user_code *)object;
     us_image_release(&user->image);
     us_file_close(&user->debug_frame);
+    us_file_close(&user->container);
+    object->finder->copied_bytes -= user->copied_bytes;
     us_elf_code_finish(object);
 }
 
 #define USER_OPERATIONS                                                                            \
     .state = state_of, .symbol = us_elf_code_symbol, .source = us_elf_code_source,                 \
-    .save = us_elf_code_save, .finish = finish, .build_id = us_elf_code_build_id,                  \
-    .module = module_of, .place = place, .capture = capture
+    .save = us_elf_code_save, .finish = finish, .id = us_elf_code_id, .module = module_of,         \
+    .place = place, .capture = capture
 
 struct us_object *us_user_code_create(struct us_finder *finder, const struct us_object_key *key)
 {
-    static const struct us_object_operations file = {USER_OPERATIONS, .bias = file_bias};
+    static const struct us_object_operations file = {USER_OPERATIONS, .bias = file_bias,
+                                                     .file = file_of, .role = role_of};
     static const struct us_object_operations vdso = {USER_OPERATIONS, .bias = vdso_bias};
     struct user_code *user =
         us_elf_code_create(sizeof *user, key->kind == US_OBJECT_VDSO ? &vdso : &file, finder, key);

@@ -115,6 +115,7 @@ static bool admit(struct us_pipeline *pipeline, const struct us_record *record,
     enum us_applied applied = us_machine_apply(pipeline->machine, record);
     if (applied == US_APPLIED_MALFORMED)
         report_damage(pipeline, record);
+    record = us_machine_annotated(pipeline->machine, record);
     return applied != US_APPLIED_NO_MEMORY &&
            us_batch_add(batch,
                         pipeline->idle ? &(struct us_record){.type = US_RECORD_IDLE} : record,

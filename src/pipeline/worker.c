@@ -28,6 +28,7 @@ struct stack_shape {
 struct us_worker {
     unsigned number;
     struct us_unwinder *unwinder;
+    uint32_t collections; /* of the machine, when the unwinder was made */
     struct us_chain_cache cache;
     struct us_chain_query queries[IN_FLIGHT];
     struct us_sample summarized[IN_FLIGHT];
@@ -139,6 +140,20 @@ static void leave_raw(struct us_sample *sample)
                                  .raw = true};
 }
 
+/* The unwinder knows binaries by address, which those that were freed have passed on. */
+static bool renew_unwinder(struct us_worker *worker, const struct us_task_view *view)
+{
+    if ((int32_t)(view->collections - worker->collections) <= 0)
+        return true;
+    struct us_unwinder *fresh = us_unwinder_create();
+    if (!fresh)
+        return false;
+    us_unwinder_destroy(worker->unwinder);
+    worker->unwinder = fresh;
+    worker->collections = view->collections;
+    return true;
+}
+
 /* Leaves the frames in the worker, unless the stack's number was known. */
 static bool recover(struct us_worker *worker, struct us_batch *batch, size_t index, uint32_t *stack)
 {
@@ -154,8 +169,10 @@ static bool recover(struct us_worker *worker, struct us_batch *batch, size_t ind
     if (recalled == US_RECALLED_NUMBER)
         return true;
     if (recalled == US_RECALLED_NOTHING) {
-        us_recover_stack(worker->unwinder, &batch->views.items[item->view].view, item->record.misc,
-                         sample, frames);
+        struct us_task_view *view = &batch->views.items[item->view].view;
+        if (!renew_unwinder(worker, view))
+            return false;
+        us_recover_stack(worker->unwinder, view, item->record.misc, sample, frames);
         if (sample->stack_pointer)
             remember_shape(worker, sample);
     }

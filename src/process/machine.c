@@ -1,11 +1,17 @@
 #include "process/machine.h"
 
+#include "process/annotation.h"
 #include "process/binaries.h"
 #include "process/tasks.h"
 #include "source/format.h"
+#include "sys/clock.h"
 
 #include <pthread.h>
-#include <time.h>
+
+/* Samples can follow an EXIT record, but by far less than this. */
+#define GRACE_NANOSECONDS UINT64_C(100000000)
+/* A program may be given its files by the one that it replaces. */
+#define BEFORE_EXEC_NANOSECONDS UINT64_C(1000000000)
 
 struct us_machine {
     struct us_binaries binaries;
@@ -13,7 +19,10 @@ struct us_machine {
     struct us_tasks tasks;
     uint64_t changes, kernel_changed;
     struct us_maps *kernel;
-    bool kernel_mapped, clock_told;
+    bool kernel_mapped, clock_told, has_guest;
+    uint32_t collections;
+    uint64_t collected_at;
+    struct us_record annotated; /* if it has a chunk */
     struct us_mapping guest_kernel;
     const struct us_arch *arch;
     pthread_mutex_t resolving;
@@ -27,9 +36,7 @@ struct us_machine *us_machine_create(const struct us_recording *recording, struc
     machine->binaries = (struct us_binaries){.store = store, .recording = recording};
     machine->guest_kernel.name = "[guest.kernel.kallsyms]";
     machine->guest_kernel.region.end = UINT64_MAX;
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    machine->pool.seed = us_hash_pair((uintptr_t)machine, (uint64_t)now.tv_nsec);
+    machine->pool.seed = us_hash_pair((uintptr_t)machine, (uint64_t)us_clock(CLOCK_MONOTONIC));
     pthread_mutex_init(&machine->resolving, NULL);
     return machine;
 }
@@ -39,10 +46,18 @@ void us_machine_forget_the_dead(struct us_machine *machine)
     machine->pool.reuses_mappings = true;
 }
 
+static void drop_annotated(struct us_machine *machine)
+{
+    if (machine->annotated.chunk)
+        us_chunk_release(machine->annotated.chunk);
+    machine->annotated.chunk = NULL;
+}
+
 void us_machine_destroy(struct us_machine *machine)
 {
     if (!machine)
         return;
+    drop_annotated(machine);
     pthread_mutex_destroy(&machine->resolving);
     us_binaries_free(&machine->binaries);
     us_maps_pool_free(&machine->pool);
@@ -61,7 +76,7 @@ static void clear_address_space(struct us_machine *machine, struct us_task *proc
     process->changed = ++machine->changes;
 }
 
-static bool apply_fork(struct us_machine *machine, const struct us_task_fields *fork)
+static bool apply_fork(struct us_machine *machine, const struct us_task_fields *fork, uint64_t time)
 {
     struct us_task *parent = find_task(machine, fork->parent_pid, fork->parent_tid);
     struct us_task *parent_process = find_task(machine, fork->parent_pid, fork->parent_pid);
@@ -77,6 +92,7 @@ static bool apply_fork(struct us_machine *machine, const struct us_task_fields *
     if (fork->synthesized)
         return true;
     clear_address_space(machine, child);
+    child->born = time;
     if (fork->pid == fork->tid) {
         child->maps = us_maps_retain(parent_process->maps);
         child->program = us_mapping_retain(parent_process->program);
@@ -85,7 +101,7 @@ static bool apply_fork(struct us_machine *machine, const struct us_task_fields *
     return true;
 }
 
-static bool apply_comm(struct us_machine *machine, const struct us_comm_fields *comm)
+static bool apply_comm(struct us_machine *machine, const struct us_comm_fields *comm, uint64_t time)
 {
     struct us_task *thread = find_task(machine, comm->pid, comm->tid);
     struct us_task *process = find_task(machine, comm->pid, comm->pid);
@@ -96,6 +112,8 @@ static bool apply_comm(struct us_machine *machine, const struct us_comm_fields *
     if (comm->exec) {
         us_tasks_start_life(&machine->tasks, thread);
         clear_address_space(machine, process);
+        if (!process->born && time > BEFORE_EXEC_NANOSECONDS)
+            process->born = time - BEFORE_EXEC_NANOSECONDS;
     }
     return true;
 }
@@ -159,7 +177,8 @@ static bool map_kernel(struct us_machine *machine, struct us_mmap_fields mmap,
                            mapping->region.end, mapping);
 }
 
-static bool map_user(struct us_machine *machine, const struct us_mmap_fields *mmap)
+static bool map_user(struct us_machine *machine, const struct us_record *record,
+                     const struct us_mmap_fields *mmap)
 {
     struct us_task *process = find_task(machine, mmap->pid, mmap->pid);
     if (!process)
@@ -173,7 +192,12 @@ static bool map_user(struct us_machine *machine, const struct us_mmap_fields *mm
     if (mmap->executable) {
         machine->arch = us_machine_arch(machine);
         mapping = us_mapping_create(&machine->pool);
-        if (!mapping || !us_describe_user_mapping(&machine->binaries, machine->arch, mmap, mapping))
+        struct us_mapper mapper = {machine->arch, process, record->time};
+        if (!mapping || !us_describe_user_mapping(&machine->binaries, &mapper, mmap, mapping))
+            return false;
+        if (machine->binaries.origin.is_live && record->type == PERF_RECORD_MMAP2 &&
+            mapping->object && !mmap->build_id.size &&
+            !us_annotate_mapping(record, mmap, mapping, &machine->annotated))
             return false;
         learn_arch(machine, mapping->object);
         if (!process->program && mapping->object &&
@@ -187,8 +211,14 @@ static bool apply_mmap(struct us_machine *machine, const struct us_record *recor
                        const struct us_mmap_fields *mmap)
 {
     unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
-    if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
-        return true;
+    if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER) {
+        /* `perf inject -B` labels the host's so when it meets them in a sample of the kernel. */
+        machine->has_guest |= strncmp(mmap->path, "[guest", strlen("[guest")) == 0;
+        if (machine->has_guest || !(record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID))
+            return true;
+        mode =
+            mode == PERF_RECORD_MISC_GUEST_KERNEL ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+    }
     const struct us_attr *attr = &record->event->attr;
     if (!machine->clock_told && (attr->flags & US_ATTR_USE_CLOCK_ID) &&
         attr->clock_id == CLOCK_MONOTONIC) {
@@ -197,7 +227,7 @@ static bool apply_mmap(struct us_machine *machine, const struct us_record *recor
     }
     return mode == PERF_RECORD_MISC_KERNEL || mmap->pid == US_NO_TASK
                ? map_kernel(machine, *mmap, NULL)
-               : map_user(machine, mmap);
+               : map_user(machine, record, mmap);
 }
 
 static bool apply_ksymbol(struct us_machine *machine, const struct us_ksymbol_fields *symbol,
@@ -214,6 +244,26 @@ static bool apply_ksymbol(struct us_machine *machine, const struct us_ksymbol_fi
            map_kernel(machine, mmap, name);
 }
 
+/* Lets go of what only dead processes held: above all of deleted files, which take up the disk. */
+static void collect(struct us_machine *machine, const struct us_record *record)
+{
+    uint64_t now = record->type == US_RECORD_IDLE
+                       ? (uint64_t)us_clock(CLOCK_MONOTONIC) - GRACE_NANOSECONDS
+                       : record->time;
+    if (now < machine->collected_at + GRACE_NANOSECONDS / 2 || now < GRACE_NANOSECONDS)
+        return;
+    machine->collected_at = now;
+    if (us_tasks_unmap_the_dead(&machine->tasks, now - GRACE_NANOSECONDS, &machine->pool))
+        machine->kernel_changed = ++machine->changes;
+    machine->collections += us_store_collect(machine->binaries.store);
+}
+
+const struct us_record *us_machine_annotated(const struct us_machine *machine,
+                                             const struct us_record *record)
+{
+    return machine->annotated.chunk ? &machine->annotated : record;
+}
+
 enum us_applied us_machine_apply(struct us_machine *machine, const struct us_record *record)
 {
     union {
@@ -224,6 +274,9 @@ enum us_applied us_machine_apply(struct us_machine *machine, const struct us_rec
     } fields;
     bool parsed = true;
     bool applied = true;
+    drop_annotated(machine);
+    if (machine->pool.reuses_mappings)
+        collect(machine, record);
     switch (record->type) {
     case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2:
@@ -232,16 +285,16 @@ enum us_applied us_machine_apply(struct us_machine *machine, const struct us_rec
         break;
     case PERF_RECORD_COMM:
         parsed = us_parse_comm(record, &fields.comm);
-        applied = parsed && apply_comm(machine, &fields.comm);
+        applied = parsed && apply_comm(machine, &fields.comm, record->time);
         break;
     case PERF_RECORD_FORK:
         parsed = us_parse_task(record, &fields.task);
-        applied = parsed && apply_fork(machine, &fields.task);
+        applied = parsed && apply_fork(machine, &fields.task, record->time);
         break;
     case PERF_RECORD_EXIT:
         if (machine->pool.reuses_mappings && us_parse_task(record, &fields.task))
-            applied =
-                us_tasks_exit(&machine->tasks, fields.task.pid, fields.task.tid, &machine->pool);
+            applied = us_tasks_exit(&machine->tasks, fields.task.pid, fields.task.tid, record->time,
+                                    &machine->pool);
         break;
     case PERF_RECORD_KSYMBOL:
         parsed = us_parse_ksymbol(record, &fields.ksymbol);
@@ -277,6 +330,7 @@ bool us_machine_view(struct us_machine *machine, const struct us_record *sample,
                                   .kernel = machine->kernel,
                                   .program = process->program,
                                   .highest_address = process->highest_address,
+                                  .collections = machine->collections,
                                   .life = thread->life};
     return true;
 }
@@ -301,7 +355,8 @@ const struct us_region *us_view_region(const struct us_task_view *view, struct u
         return NULL;
     if (atomic_load_explicit(&mapping->resolved, memory_order_acquire))
         return &mapping->region;
-    struct us_resolution found = us_resolve_mapping(mapping, view->kernel_arch);
+    struct us_resolution found =
+        us_resolve_mapping(&view->machine->binaries, mapping, view->kernel_arch);
     pthread_mutex_lock(&view->machine->resolving);
     if (!atomic_load_explicit(&mapping->resolved, memory_order_relaxed)) {
         mapping->region.kind = found.kind;

@@ -16,6 +16,7 @@ struct us_task_view {
     struct us_mapping *program; /* the first file that the process mapped; may be null */
     uint64_t highest_address;
     uint64_t space_version; /* in one process, views of one version have the same mappings */
+    uint32_t collections;   /* how often the machine had freed binaries by then */
     uint32_t life; /* differs between threads, between uses of one tid, and across an exec */
 };
 
@@ -30,6 +31,10 @@ enum us_applied { US_APPLIED, US_APPLIED_MALFORMED, US_APPLIED_NO_MEMORY };
 
 /* Records that say nothing about threads or mappings are ignored. */
 enum us_applied us_machine_apply(struct us_machine *machine, const struct us_record *record);
+/* The record that was just applied, with what a live machine has found out about it. The result
+ * holds until the next one is applied. */
+const struct us_record *us_machine_annotated(const struct us_machine *machine,
+                                             const struct us_record *record);
 
 /* The view of a sample's thread; false when memory runs out. */
 bool us_machine_view(struct us_machine *machine, const struct us_record *sample,

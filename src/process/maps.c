@@ -40,9 +40,10 @@ struct us_mapping *us_mapping_retain(struct us_mapping *mapping)
 
 void us_mapping_release(struct us_maps_pool *pool, struct us_mapping *mapping)
 {
-    /* One that cannot be listed merely stays unused. */
-    if (mapping && !--mapping->references && pool->reuses_mappings)
-        (void)us_vec_push(&pool->spare_mappings, mapping);
+    if (!mapping || --mapping->references || !pool->reuses_mappings)
+        return;
+    us_object_release(mapping->object);
+    (void)us_vec_push(&pool->spare_mappings, mapping); /* failing that, it merely stays unused */
 }
 
 struct us_maps *us_maps_retain(struct us_maps *maps)
@@ -174,7 +175,8 @@ static struct us_mapping *piece(struct us_maps_pool *pool, const struct us_mappi
     part->region.end = end;
     part->file_offset = whole->file_offset + (start - whole->region.start);
     part->name = whole->name;
-    part->object = whole->object;
+    part->object = us_object_retain(whole->object);
+    part->file = whole->file;
     part->generated = whole->generated;
     return part;
 }

@@ -66,15 +66,43 @@ static bool sweep(struct us_tasks *tasks, struct us_maps_pool *pool)
     return numbered;
 }
 
-bool us_tasks_exit(struct us_tasks *tasks, uint32_t pid, uint32_t tid, struct us_maps_pool *pool)
+bool us_tasks_exit(struct us_tasks *tasks, uint32_t pid, uint32_t tid, uint64_t time,
+                   struct us_maps_pool *pool)
 {
     struct us_task *task = us_tasks_find(tasks, pid, tid);
     if (!task)
         return false;
     task->state = US_TASK_EXITED;
+    task->exited = time;
     tasks->exits++;
+    tasks->has_fresh_exits = true;
     return tasks->exits < FEWEST_EXITS_FOR_A_SWEEP || tasks->exits < tasks->all.count / 4 ||
            sweep(tasks, pool);
+}
+
+bool us_tasks_unmap_the_dead(struct us_tasks *tasks, uint64_t time, struct us_maps_pool *pool)
+{
+    if (!tasks->has_fresh_exits)
+        return false;
+    tasks->has_fresh_exits = false;
+    for (size_t i = 0; i < tasks->all.count; i++) {
+        const struct us_task *thread = tasks->all.items[i];
+        bool runs = thread->state == US_TASK_RUNS, is_fresh = !runs && thread->exited > time;
+        uint32_t leader = runs || is_fresh ? us_map_get(&tasks->numbers, thread->pid, 0) : US_NONE;
+        if (leader != US_NONE)
+            tasks->all.items[leader]->has_threads = true;
+        tasks->has_fresh_exits |= is_fresh;
+    }
+    bool any = false;
+    for (size_t i = 0; i < tasks->all.count; i++) {
+        struct us_task *process = tasks->all.items[i];
+        if (process->maps && !process->has_threads && process->state != US_TASK_RUNS) {
+            us_task_unmap(process, pool);
+            any = true;
+        }
+        process->has_threads = false;
+    }
+    return any;
 }
 
 void us_tasks_free(struct us_tasks *tasks)

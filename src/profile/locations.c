@@ -7,7 +7,8 @@ enum { FIRST_SLOTS = 1 << 10, KNOWN_MAPPINGS = 256, AT_ONCE = 32 };
 
 struct binary {
     struct us_binary binary;
-    uint32_t number; /* from one */
+    struct us_object *held; /* one of a live store, which must then outlive us */
+    uint32_t number;        /* from one */
     atomic_bool being_read;
 };
 
@@ -84,6 +85,8 @@ void us_locations_destroy(struct us_locations *locations)
     us_vec_free(&locations->all);
     us_strings_free(&locations->text);
     us_strings_free(&locations->binary_keys);
+    for (size_t i = 0; i < locations->binaries.count; i++)
+        us_object_release(locations->binaries.items[i]->held);
     us_vec_free(&locations->binaries);
     us_strings_free(&locations->descriptions);
     us_vec_free(&locations->described);
@@ -107,6 +110,7 @@ static struct binary *intern_binary(struct us_locations *locations, struct us_bi
         if (!added)
             return NULL;
         added->binary = seen;
+        added->held = us_object_is_live(seen.object) ? us_object_retain(seen.object) : NULL;
         added->number = number + 1;
         locations->binaries.items[locations->binaries.count++] = added;
     }

@@ -29,7 +29,7 @@ static bool parse(struct us_elf *elf, const struct us_file *file,
     struct us_error ignored;
     if (us_elf_parse(elf, file->bytes, mapped->path, &ignored) &&
         (mapped->build_id.size ? us_build_id_equal(&mapped->build_id, &elf->build_id)
-                               : !mapped->inode || mapped->inode == file->inode))
+                               : !mapped->inode || mapped->inode == file->facts.inode))
         return true;
     us_elf_release(elf);
     return false;

@@ -6,6 +6,7 @@
 #include "record/rotated_files.h"
 #include "record/system.h"
 #include "session/flight_recorder.h"
+#include "session/keep_binaries.h"
 #include "session/step_writer.h"
 #include "source/format.h"
 #include "sys/sink.h"
@@ -230,6 +231,9 @@ static bool write_window(struct recorder *recorder, struct us_error *error)
         return false;
     }
     us_flight_free(&recorder->flight);
+    const char *cache = us_store_options(us_pipeline_store(recorder->out.pipeline))->buildid_dir;
+    if (recorder->out.copies && cache && !us_keep_binaries_of(name, cache, error))
+        us_warn(warnings(recorder), "%s", error->message);
     return add_file(recorder, name, size, error);
 }
 
@@ -396,12 +400,15 @@ bool us_record(const struct us_record_options *options, struct us_record_status 
         return false;
     recorder.out = (struct us_step_writer){.pipeline = us_live_session_pipeline(recorder.session),
                                            .live = &sampling.live,
-                                           .copies = !options->no_copies};
+                                           .copies = !options->no_copies,
+                                           .copying.lifetime = 2 * options->rotation.keep};
     bool began = begin(&recorder, error);
     bool ok = began && write_steps(&recorder, error);
     if (began)
         refresh_status(&recorder);
     us_step_writer_close(&recorder.out);
+    status->copied_files = recorder.out.copying.files;
+    status->copied_bytes = recorder.out.copying.bytes;
     struct us_error closing;
     ok = us_record_file_close(&recorder.file, ok ? error : &closing) && ok;
     us_flight_free(&recorder.flight);

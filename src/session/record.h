@@ -6,6 +6,7 @@
 #include "session/live.h"
 
 struct us_record_status {
+    uint64_t copied_files, copied_bytes; /* into the build-id cache; known at the end */
     struct us_live_status session;
     uint64_t bytes; /* written, to all files */
     uint64_t dumps; /* samples that were written with stack memory */

@@ -52,8 +52,6 @@ bool us_step_writer_write(struct us_step_writer *out, const struct us_step *step
 {
     if (step->sample)
         return write_sample(out, step, error);
-    if (step->record->type == PERF_RECORD_MMAP2 || step->record->type == PERF_RECORD_MMAP)
-        return us_build_id_saver_write_mapping(out->saver, step->record, error);
     return us_writer_record(out->writer, step->record, error);
 }
 
@@ -79,7 +77,8 @@ bool us_step_writer_open(struct us_step_writer *out, struct us_writer_options op
     out->writer = us_writer_create(us_pipeline_recording(out->pipeline), &options, error);
     if (!out->writer || !us_writer_checkpoint(out->writer, error))
         return false;
-    out->saver = us_build_id_saver_create(out->pipeline, out->writer, out->copies, error);
+    out->saver = us_build_id_saver_create(out->pipeline, out->writer, options.fd,
+                                          out->copies ? &out->copying : NULL, error);
     return out->saver != NULL;
 }
 

@@ -11,6 +11,7 @@ struct us_step_writer {
     struct us_pipeline *pipeline;
     const struct us_live_options *live;
     bool copies; /* of binaries, into the build-id cache */
+    struct us_copying copying;
 
     uint64_t dumps; /* samples written with stack memory, in all files */
     struct us_writer *writer;

@@ -3,6 +3,7 @@
 #include "source/layout.h"
 
 #include <sys/mman.h>
+#include <sys/sysmacros.h>
 
 static const struct us_event *event_at(const struct us_recording *recording,
                                        struct us_cursor cursor, size_t offset)
@@ -139,20 +140,43 @@ uint64_t us_record_lost(const struct us_record *record)
     return us_read_u64(&cursor);
 }
 
+/* `perf inject` can announce an id where it has only zeros. */
+static struct us_build_id read_id(struct us_cursor *cursor, uint8_t size)
+{
+    static const struct us_build_id none;
+    struct us_build_id id = {.size = size < US_BUILD_ID_MAX ? size : US_BUILD_ID_MAX};
+    const uint8_t *bytes = us_read_bytes(cursor, US_BUILD_ID_MAX).data;
+    if (bytes)
+        memcpy(id.bytes, bytes, id.size);
+    return memcmp(id.bytes, none.bytes, US_BUILD_ID_MAX) != 0 ? id : none;
+}
+
 static void read_file_identity(struct us_cursor *cursor, uint16_t misc, struct us_mmap_fields *mmap)
 {
     if (!(misc & PERF_RECORD_MISC_MMAP_BUILD_ID)) {
-        us_cursor_skip(cursor, 8);
+        uint32_t high = us_read_u32(cursor), low = us_read_u32(cursor);
+        mmap->device = makedev(high, low);
         mmap->inode = us_read_u64(cursor);
-        us_cursor_skip(cursor, 8);
+        mmap->generation = (uint32_t)us_read_u64(cursor);
         return;
     }
     uint8_t size = us_read_u8(cursor);
     us_cursor_skip(cursor, 3);
-    const uint8_t *id = us_read_bytes(cursor, US_BUILD_ID_MAX).data;
-    mmap->build_id.size = size < US_BUILD_ID_MAX ? size : US_BUILD_ID_MAX;
-    if (id)
-        memcpy(mmap->build_id.bytes, id, mmap->build_id.size);
+    mmap->build_id = read_id(cursor, size);
+}
+
+static void read_mapping_note(struct us_cursor cursor, const struct us_record *record,
+                              struct us_mmap_fields *mmap)
+{
+    us_cursor_skip(&cursor, -cursor.offset & 7);
+    if (us_cursor_left(&cursor) < US_MAPPING_NOTE_SIZE + us_sample_id_size(&record->event->attr) ||
+        memcmp(us_read_bytes(&cursor, 4).data, US_MAPPING_NOTE_MAGIC, 4) != 0)
+        return;
+    us_cursor_skip(&cursor, 1); /* the version: later ones only add fields */
+    uint8_t id_size = us_read_u8(&cursor);
+    us_cursor_skip(&cursor, 2);
+    mmap->member_offset = us_read_u64(&cursor);
+    mmap->own_id = read_id(&cursor, id_size);
 }
 
 bool us_parse_mmap(const struct us_record *record, struct us_mmap_fields *mmap)
@@ -170,9 +194,10 @@ bool us_parse_mmap(const struct us_record *record, struct us_mmap_fields *mmap)
         uint32_t protection = us_read_u32(&cursor);
         if (protection)
             mmap->executable = protection & PROT_EXEC;
-        us_cursor_skip(&cursor, 4);
+        mmap->shared = us_read_u32(&cursor) & MAP_SHARED;
     }
     mmap->path = us_read_string(&cursor);
+    read_mapping_note(cursor, record, mmap);
     return !cursor.failed;
 }
 

@@ -24,13 +24,21 @@ const struct us_event *us_recording_event(const struct us_recording *recording, 
 /* MMAP and MMAP2. */
 struct us_mmap_fields {
     uint32_t pid, tid;
-    uint64_t start, length, file_offset, inode;
+    uint64_t start, length, file_offset;
+    uint64_t device, inode; /* these and the generation, or else the build id */
+    uint32_t generation;
     struct us_build_id build_id;
-    bool executable;
+    bool executable, shared;
     const char *path;
+    /* From the note that our recorder adds; see docs/file-format.md. */
+    struct us_build_id own_id;
+    uint64_t member_offset;
 };
 
 bool us_parse_mmap(const struct us_record *record, struct us_mmap_fields *mmap);
+
+#define US_MAPPING_NOTE_MAGIC "USPM"
+enum { US_MAPPING_NOTE_VERSION = 1, US_MAPPING_NOTE_SIZE = 40 };
 
 struct us_comm_fields {
     uint32_t pid, tid;

@@ -4,8 +4,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -107,26 +109,73 @@ static bool resolve_under(char result[PATH_MAX], const char *root, const char *p
     return true;
 }
 
-static bool map_descriptor(struct us_file *file, int fd)
+static int64_t nanoseconds(int64_t seconds, int64_t rest)
+{
+    const int64_t second = 1000000000, most = INT64_MAX / second / 2;
+    return seconds < 0 ? 0 : (seconds < most ? seconds : most) * second + rest;
+}
+
+bool us_file_examine(struct us_file_facts *facts, int fd)
 {
     struct stat status;
     if (fstat(fd, &status) != 0)
         return false;
     if (!S_ISREG(status.st_mode))
         return refuse(ENODEV);
-    size_t size = (size_t)status.st_size;
-    if ((off_t)size != status.st_size)
+    *facts = (struct us_file_facts){
+        .device = status.st_dev,
+        .inode = status.st_ino,
+        .size = (uint64_t)status.st_size,
+        .modified = nanoseconds(status.st_mtim.tv_sec, status.st_mtim.tv_nsec),
+        .changed = nanoseconds(status.st_ctim.tv_sec, status.st_ctim.tv_nsec),
+        .owner = status.st_uid,
+        .mode = status.st_mode,
+        .links = (uint32_t)status.st_nlink};
+    struct statx more;
+    if (statx(fd, "", AT_EMPTY_PATH, STATX_BTIME, &more) == 0 && more.stx_mask & STATX_BTIME)
+        facts->born = nanoseconds(more.stx_btime.tv_sec, more.stx_btime.tv_nsec);
+    uint32_t generation[2] = {0}; /* declared as a long, but written as an int */
+    if (ioctl(fd, FS_IOC_GETVERSION, generation) == 0)
+        facts->generation = generation[0];
+    return true;
+}
+
+/* Maps the file, or with a `source` of -1 as much fresh memory. */
+static bool map_as_large(struct us_file *file, int fd, int source)
+{
+    *file = (struct us_file){0};
+    if (!us_file_examine(&file->facts, fd))
+        return false;
+    size_t size = (size_t)file->facts.size;
+    if (size != file->facts.size)
         return refuse(EFBIG);
-    void *data = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0) : NULL;
+    if (!size)
+        return true;
+    void *data = source < 0 ? mmap(NULL, size, PROT_READ | PROT_WRITE,
+                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0)
+                            : mmap(NULL, size, PROT_READ, MAP_PRIVATE, source, 0);
     if (data == MAP_FAILED)
         return false;
-    *file = (struct us_file){.bytes = {data, size},
-                             .storage = size ? US_FILE_MAPPED : US_FILE_BORROWED,
-                             .device = status.st_dev,
-                             .inode = status.st_ino,
-                             .changed = status.st_ctime,
-                             .modified = us_modified(&status)};
+    file->bytes = (struct us_bytes){data, size};
+    file->storage = US_FILE_MAPPED;
     return true;
+}
+
+bool us_file_map_open(struct us_file *file, int fd)
+{
+    return map_as_large(file, fd, fd);
+}
+
+bool us_file_copy_open(struct us_file *file, int fd)
+{
+    if (!map_as_large(file, fd, -1))
+        return false;
+    struct us_file_facts after;
+    if (pread(fd, (void *)file->bytes.data, file->bytes.size, 0) == (ssize_t)file->bytes.size &&
+        us_file_examine(&after, fd) && after.modified == file->facts.modified)
+        return true;
+    us_file_close(file);
+    return refuse(ESTALE);
 }
 
 static bool close_after(int fd, bool result)
@@ -137,39 +186,52 @@ static bool close_after(int fd, bool result)
     return result;
 }
 
-static bool map_regular(struct us_file *file, int folder, const char *path, bool follow)
+static int open_regular(int folder, const char *path, bool follow)
 {
     /* Merely opening a device can have effects, so look first. */
     struct stat status;
     if (fstatat(folder, path, &status, follow ? 0 : AT_SYMLINK_NOFOLLOW) != 0)
-        return false;
-    if (!S_ISREG(status.st_mode))
-        return refuse(S_ISDIR(status.st_mode) ? EISDIR : ENODEV);
-    int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | (follow ? 0 : O_NOFOLLOW);
-    int fd = openat(folder, path, flags);
-    return fd >= 0 && close_after(fd, map_descriptor(file, fd));
+        return -1;
+    if (!S_ISREG(status.st_mode)) {
+        errno = S_ISDIR(status.st_mode) ? EISDIR : ENODEV;
+        return -1;
+    }
+    return openat(folder, path,
+                  O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | (follow ? 0 : O_NOFOLLOW));
 }
 
-bool us_file_map(struct us_file *file, const char *root, const char *path)
+int us_file_open(const char *root, const char *path)
 {
-    *file = (struct us_file){0};
     if (!root)
-        return map_regular(file, AT_FDCWD, path, true);
+        return open_regular(AT_FDCWD, path, true);
     char resolved[PATH_MAX];
-    return resolve_under(resolved, root, path) && map_regular(file, AT_FDCWD, resolved, false);
+    return resolve_under(resolved, root, path) ? open_regular(AT_FDCWD, resolved, false) : -1;
 }
 
 int us_folder_open(const char *root, const char *path)
 {
     char resolved[PATH_MAX];
-    return resolve_under(resolved, root, path) ? open(resolved, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
-                                               : -1;
+    return !root || resolve_under(resolved, root, path)
+               ? open(root ? resolved : path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+               : -1;
 }
 
-bool us_file_map_at(struct us_file *file, int folder, const char *path)
+int us_file_open_at(int folder, const char *path)
+{
+    return open_regular(folder, path, false);
+}
+
+bool us_file_map(struct us_file *file, const char *root, const char *path)
 {
     *file = (struct us_file){0};
-    return map_regular(file, folder, path, false);
+    int fd = us_file_open(root, path);
+    return fd >= 0 && close_after(fd, us_file_map_open(file, fd));
+}
+
+bool us_path_examine(struct us_file_facts *facts, const char *root, const char *path)
+{
+    int fd = us_file_open(root, path);
+    return fd >= 0 && close_after(fd, us_file_examine(facts, fd));
 }
 
 static bool read_descriptor(struct us_file *file, int fd, size_t limit)
@@ -202,7 +264,11 @@ bool us_file_read(struct us_file *file, const char *path, size_t limit)
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     if (fd < 0)
         return false;
-    bool mapped = map_descriptor(file, fd) && file->bytes.size;
+    bool mapped = us_file_map_open(file, fd) && file->bytes.size;
+    if (file->bytes.size > limit) {
+        us_file_close(file);
+        return close_after(fd, refuse(EFBIG));
+    }
     return close_after(fd, mapped || read_descriptor(file, fd, limit));
 }
 

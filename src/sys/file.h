@@ -1,4 +1,4 @@
-/* Files that a recording names. Nothing here keeps a descriptor or opens a FIFO or a device. */
+/* Files that a recording names. Nothing here opens a FIFO or a device unasked. */
 #ifndef US_SYS_FILE_H
 #define US_SYS_FILE_H
 
@@ -8,13 +8,18 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+/* Times are in nanoseconds since 1970. `born` and `generation` are zero when unknown. */
+struct us_file_facts {
+    uint64_t device, inode, size;
+    int64_t born, modified, changed;
+    uint32_t generation, owner, mode, links;
+};
+
 /* A zeroed file is empty, and so is one that failed to open. */
 struct us_file {
     struct us_bytes bytes;
     enum { US_FILE_BORROWED, US_FILE_MAPPED, US_FILE_ALLOCATED } storage;
-    uint64_t device, inode;
-    int64_t changed;  /* ctime, in seconds */
-    int64_t modified; /* mtime, in nanoseconds */
+    struct us_file_facts facts;
 };
 
 static inline int64_t us_modified(const struct stat *status)
@@ -25,13 +30,22 @@ static inline int64_t us_modified(const struct stat *status)
 
 /* These return false and set errno on failure. */
 
-/* Maps a regular file. Under a `root`, neither ".." nor a symbolic link leads out of it. */
-bool us_file_map(struct us_file *file, const char *root, const char *path);
-/* A descriptor of a folder, found in the same way; or -1. */
+/* A descriptor of a regular file, or -1. Under a `root`, neither ".." nor a symbolic link leads out
+ * of it. */
+int us_file_open(const char *root, const char *path);
+/* The same for a folder. */
 int us_folder_open(const char *root, const char *path);
-/* Maps a regular file, not a link, in an open folder. */
-bool us_file_map_at(struct us_file *file, int folder, const char *path);
-/* For paths that we or the user chose: also reads pipes and /proc, up to `limit` bytes. */
+/* The same for a regular file, not a link, in an open folder or AT_FDCWD. */
+int us_file_open_at(int folder, const char *path);
+
+bool us_file_examine(struct us_file_facts *facts, int fd);
+bool us_file_map_open(struct us_file *file, int fd);
+/* Reads it into memory, where neither rewriting nor deleting it matters. */
+bool us_file_copy_open(struct us_file *file, int fd);
+/* These two open the file as above, and close it again. */
+bool us_file_map(struct us_file *file, const char *root, const char *path);
+bool us_path_examine(struct us_file_facts *facts, const char *root, const char *path);
+/* For paths that we or the user chose: also reads pipes and /proc. Past `limit`, EFBIG. */
 bool us_file_read(struct us_file *file, const char *path, size_t limit);
 bool us_is_folder(const char *path);
 bool us_is_readable(const char *path);

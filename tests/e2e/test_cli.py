@@ -6,7 +6,8 @@ import subprocess
 from support.perfdata import USER, Recording
 from support.program import UNSPOOL, ProgramTest
 
-COMMANDS = "annotate archive check diff export flame info record report script selftest".split()
+COMMANDS = """agent annotate archive cache check diff export flame info record report script
+              selftest""".split()
 
 
 class CommandLine(ProgramTest):

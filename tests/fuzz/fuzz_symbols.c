@@ -77,8 +77,12 @@ static void read_kallsyms(struct us_bytes bytes)
 static void read_jit(struct us_bytes bytes, struct us_diagnostics *trouble)
 {
     struct us_jit_table table = {0};
-    us_read_jit_map(&table, bytes, "input", trouble);
-    us_read_jitdump(&table, bytes, true, "input", trouble);
+    struct us_jit_reader reader = {"input", .timed = true};
+    us_read_jit_map(&table, &reader, bytes, trouble);
+    us_jit_reader_reset(&reader);
+    us_read_jitdump(&table, &reader, (struct us_bytes){bytes.data, bytes.size / 2}, trouble);
+    us_read_jitdump(&table, &reader, bytes, trouble);
+    us_jit_reader_reset(&reader);
     for (size_t i = 0; i < table.history.codes.count && i < PROBES; i++) {
         uint64_t address = table.history.codes.items[i].start;
         const struct us_named_code *code = us_code_history_code(

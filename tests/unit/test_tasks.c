@@ -28,7 +28,7 @@ TEST(the_long_dead_are_dropped_but_not_what_is_still_in_use)
     struct us_tasks tasks = {0};
     start_process(&tasks, &pool, SERVER);
     assert_non_null(us_tasks_find(&tasks, SERVER, WORKER));
-    assert_true(us_tasks_exit(&tasks, SERVER, SERVER, &pool));
+    assert_true(us_tasks_exit(&tasks, SERVER, SERVER, 0, &pool));
     struct us_maps *queued = NULL;
     struct us_map places = {0};
 
@@ -36,7 +36,7 @@ TEST(the_long_dead_are_dropped_but_not_what_is_still_in_use)
         assert_non_null(us_map_at(&places, (uintptr_t)start_process(&tasks, &pool, pid), 0));
         if (!queued)
             queued = us_maps_retain(us_tasks_find(&tasks, pid, pid)->maps);
-        assert_true(us_tasks_exit(&tasks, pid, pid, &pool));
+        assert_true(us_tasks_exit(&tasks, pid, pid, 0, &pool));
         uint32_t lately = pid < FIRST_SHORT + 999 ? pid : pid - 999;
         assert_int_equal(offset_in(&tasks, lately), lately);
     }

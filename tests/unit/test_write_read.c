@@ -165,7 +165,8 @@ TEST(side_records_parse_back)
         tape_init(&tape, seed, seed & 1);
         struct us_stamp stamp = {tape_event(&tape, random_attr(&tape.seed, PERF_SAMPLE_TIME)), 55,
                                  1};
-        struct us_mmap_fields mmap = {1, 2, 3, 4, 5, seed & 2 ? 0 : 6, {0}, seed & 4, "/a/path"};
+        struct us_mmap_fields mmap = {
+            1, 2, 3, 4, 5, .inode = seed & 2 ? 0 : 6, .executable = seed & 4, .path = "/a/path"};
         if (seed & 2)
             mmap.build_id = binary.build_id;
         us_encode_mmap(&tape.records, &stamp, PERF_RECORD_MISC_USER, &mmap);

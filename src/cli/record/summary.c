@@ -132,6 +132,15 @@ static void note_gaps(const struct us_record_status *status)
                  us_format_count(count, status->dumps));
 }
 
+static void note_copies(const struct us_record_status *status)
+{
+    char size[US_NUMBER_SIZE];
+    if (status->copied_files)
+        cli_note("copied %" PRIu64 " %s (%s) into the build-id cache; see `unspool cache`",
+                 status->copied_files, status->copied_files == 1 ? "binary" : "binaries",
+                 format_size(size, status->copied_bytes));
+}
+
 /* " -i FILE" as a shell would need it, or nothing for the default. */
 static void format_input_flag(char *flag, size_t size, const char *path)
 {
@@ -159,6 +168,7 @@ void cli_summarize_record(const struct us_record_options *options,
                                     : options->output,
              describe(line, options, status, false), status->session.uses_bpf ? "with" : "without");
     note_gaps(status);
+    note_copies(status);
     if (status->reached_max_size)
         cli_note("the recording ended when it reached --max-size");
     if (piped)

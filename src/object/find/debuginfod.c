@@ -14,8 +14,7 @@ static bool load(struct us_finder *finder)
     return false;
 }
 
-static bool ask(struct us_finder *finder, const struct us_build_id *id, const char *what,
-                char path[PATH_MAX])
+static bool ask(struct us_finder *finder, struct us_bytes id, const char *what, char path[PATH_MAX])
 {
     (void)finder, (void)id, (void)what, (void)path;
     return false;
@@ -33,8 +32,7 @@ static bool load(struct us_finder *finder)
     return finder->debuginfod;
 }
 
-static bool ask(struct us_finder *finder, const struct us_build_id *id, const char *what,
-                char path[PATH_MAX])
+static bool ask(struct us_finder *finder, struct us_bytes id, const char *what, char path[PATH_MAX])
 {
     void *(*begin)(void);
     int (*find)(void *client, const unsigned char *id, int size, char **path);
@@ -49,7 +47,7 @@ static bool ask(struct us_finder *finder, const struct us_build_id *id, const ch
     if (!client)
         return us_no_memory(&finder->diagnostics);
     char *cached = NULL;
-    int fd = find(client, id->bytes, id->size, &cached);
+    int fd = find(client, id.data, (int)id.size, &cached);
     end(client);
     if (fd < 0)
         return false;
@@ -61,12 +59,12 @@ static bool ask(struct us_finder *finder, const struct us_build_id *id, const ch
 
 #endif
 
-bool us_debuginfod_fetch(struct us_finder *finder, const struct us_build_id *id, const char *what,
+bool us_debuginfod_fetch(struct us_finder *finder, struct us_bytes id, const char *what,
                          char path[PATH_MAX])
 {
     const char *servers = getenv("DEBUGINFOD_URLS");
     /* A recorder cannot wait for a download. */
-    if (!servers || !*servers || !id->size || finder->options.sealed || finder->options.live)
+    if (!servers || !*servers || !id.size || finder->options.sealed || finder->options.live)
         return false;
     pthread_mutex_lock(&finder->server_lock);
     if (!finder->debuginfod && !finder->debuginfod_missing)

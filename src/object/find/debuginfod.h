@@ -4,7 +4,7 @@
 #include "object/find/finder.h"
 
 /* `what` is "executable" or "debuginfo". False unless DEBUGINFOD_URLS is set. */
-bool us_debuginfod_fetch(struct us_finder *finder, const struct us_build_id *id, const char *what,
+bool us_debuginfod_fetch(struct us_finder *finder, struct us_bytes id, const char *what,
                          char path[PATH_MAX]);
 
 #endif

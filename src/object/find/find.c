@@ -4,9 +4,12 @@
 #include "object/find/debuginfod.h"
 #include "object/find/live.h"
 #include "object/find/vdso.h"
+#include "object/own_id.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <libdeflate.h>
+#include <unistd.h>
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 
@@ -20,6 +23,7 @@ struct search {
     const struct us_elf *binary; /* whose debug file is wanted */
     uint32_t checksum;           /* from .gnu_debuglink, for a binary without a build id */
     enum worth (*judge)(const struct search *search, const struct us_elf *elf);
+    uint64_t member_offset; /* of the next candidate */
     struct us_elf *best;
     enum worth worth;
     bool rejected;        /* the last candidate exists, but is no use */
@@ -66,7 +70,8 @@ bool us_find_cached(const struct us_finder *finder, const struct us_build_id *id
 /* This and the other try_ functions return true when the search is over. */
 static bool try_file(struct search *search, struct us_file *file, const char *place)
 {
-    struct us_elf *elf = us_elf_open(file, place, &search->finder->diagnostics);
+    struct us_elf *elf =
+        us_elf_open_member(file, search->member_offset, place, &search->finder->diagnostics);
     enum worth worth = elf ? search->judge(search, elf) : USELESS;
     search->rejected = worth == USELESS;
     if (worth > search->worth && us_path(search->place, "%s", place)) {
@@ -116,19 +121,50 @@ static bool try_caches(struct search *search, const char *suffix)
     return false;
 }
 
+/* A recording has room for 20 bytes of an id, but the file is named after all of it. */
+static bool try_longer_ids(struct search *search, const char *root, char path[PATH_MAX],
+                           const char *suffix)
+{
+    char *start = strrchr(path, '/');
+    *start++ = '\0';
+    size_t known = strlen(start) - strlen(suffix);
+    int fd = us_folder_open(root, path);
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    if (!listing) {
+        if (fd >= 0)
+            close(fd);
+        return false;
+    }
+    bool found = false;
+    char longer[PATH_MAX];
+    for (const struct dirent *entry; !found && (entry = readdir(listing));) {
+        size_t digits = strspn(entry->d_name, "0123456789abcdef");
+        found = digits > known && !strncmp(entry->d_name, start, known) &&
+                !strcmp(entry->d_name + digits, suffix) &&
+                us_path(longer, "%s/%s", path, entry->d_name) && try_under(search, root, longer);
+    }
+    closedir(listing);
+    return found;
+}
+
 static bool try_debug_folder(struct search *search, const char *root, const char *suffix)
 {
     struct us_build_id id = unpadded(search->id);
     char entry[PATH_MAX], path[PATH_MAX];
-    return us_build_id_path(entry, &id, suffix) && us_path(path, DEBUG_FOLDER "/%s", entry) &&
-           try_under(search, root, path);
+    return !us_is_own_id(&id) && us_build_id_path(entry, &id, suffix) &&
+           us_path(path, DEBUG_FOLDER "/%s", entry) &&
+           (try_under(search, root, path) ||
+            (id.size == US_BUILD_ID_MAX && try_longer_ids(search, root, path, suffix)));
 }
 
 static bool try_server(struct search *search, const char *what)
 {
     struct us_build_id id = unpadded(search->id);
+    struct us_bytes whole = search->binary ? us_elf_note(search->binary, "GNU", NT_GNU_BUILD_ID)
+                                           : (struct us_bytes){id.bytes, id.size};
     char path[PATH_MAX];
-    return us_debuginfod_fetch(search->finder, &id, what, path) && try_under(search, NULL, path);
+    return !us_is_own_id(&id) && us_debuginfod_fetch(search->finder, whole, what, path) &&
+           try_under(search, NULL, path);
 }
 
 /* Under its build id where it has one, since other places depend on this machine. */
@@ -149,36 +185,71 @@ static enum worth judge_binary(const struct search *search, const struct us_elf 
     return us_binary_fits(elf, key) && (!wants_code || us_elf_has_code(elf)) ? COMPLETE : USELESS;
 }
 
-static bool try_recorded_path(struct search *search, bool *mismatch)
+/* `path` is the recorded one, without " (deleted)". */
+static bool try_recorded_path(struct search *search, const char *path)
 {
-    const char *recorded = search->key->path;
-    char path[PATH_MAX];
-    if (recorded[0] != '/')
-        return false;
     /* What has taken the place of a deleted file can only be the same if its id says so; and a
-     * live file that could not be opened through its process is not known to be this one. */
-    if (!search->id.size)
-        return !(search->finder->options.live && search->key->inode) && try_path(search, recorded);
-    if (!us_path(path, "%.*s", (int)us_undeleted_length(recorded), recorded))
+     * live file that could not be captured is not known to be this one. */
+    if (path[0] != '/' || (!search->id.size &&
+                           (search->finder->options.live || strcmp(path, search->key->path) != 0)))
         return false;
+    search->member_offset = search->key->member_offset;
     bool found = try_path(search, path);
-    *mismatch = search->rejected;
+    search->member_offset = 0;
     return found;
 }
 
+/* This machine's; or in an archive, the one that it lent to a recording without an id. */
 static bool try_own_vdso(struct search *search)
 {
-    struct us_file file = {.bytes = us_own_vdso()};
-    return search->id.size && !search->finder->options.sealed && try_file(search, &file, "[vdso]");
+    if (search->finder->options.sealed)
+        return !search->id.size && try_path(search, US_SEALED_VDSO);
+    struct us_bytes own = us_own_vdso();
+    if ((!search->id.size && !search->key->kernel_still_runs) ||
+        !try_file(search, &(struct us_file){.bytes = own}, "[vdso]"))
+        return false;
+    if (!search->id.size)
+        us_finder_note_file(search->finder, US_SEALED_VDSO, own);
+    return true;
 }
 
 struct us_found_file us_find_vdso(struct us_finder *finder, const struct us_object_key *key)
 {
     struct search search = {finder, key, key->build_id, .judge = judge_binary};
     if (!try_caches(&search, "/vdso") && !try_own_vdso(&search) &&
-        !try_server(&search, "executable") && (search.best = us_find_vdso_of_release(finder, key)))
+        !try_server(&search, "executable"))
+        search.best = us_find_vdso_of_release(finder, key);
+    if (search.best)
         search.id = search.best->build_id;
     return (struct us_found_file){.elf = finish(&search, "/vdso")};
+}
+
+/* Where kernel builds and distributions leave it. Only a build id shows that it is the right one.
+ */
+static bool try_usual_vmlinux(struct search *search)
+{
+    static const struct {
+        const char *before, *after; /* the release; `after` is null where there is none */
+    } places[] = {{"vmlinux", NULL},
+                  {"/boot/vmlinux", NULL},
+                  {"/boot/vmlinux-", ""},
+                  {DEBUG_FOLDER "/boot/vmlinux-", ""},
+                  {DEBUG_FOLDER "/boot/vmlinux-", ".debug"},
+                  {"/lib/modules/", "/build/vmlinux"},
+                  {DEBUG_FOLDER "/lib/modules/", "/vmlinux"}};
+    const char *release = search->key->kernel_release;
+    char path[PATH_MAX];
+    for (size_t i = 0; search->id.size && i < US_COUNT_OF(places); i++) {
+        bool named = places[i].after ? release && us_path(path, "%s%s%s", places[i].before, release,
+                                                          places[i].after)
+                                     : us_path(path, "%s", places[i].before);
+        /* Many are for root alone, which is not worth a warning. */
+        struct us_file file;
+        if (named && us_file_map(&file, search->finder->options.symfs, path) &&
+            try_file(search, &file, path))
+            return true;
+    }
+    return false;
 }
 
 struct us_found_file us_find_vmlinux(struct us_finder *finder, const struct us_object_key *key)
@@ -190,7 +261,8 @@ struct us_found_file us_find_vmlinux(struct us_finder *finder, const struct us_o
                 "%s is not the recorded kernel: it is no ELF file or has another build id",
                 options->vmlinux);
     (void)(search.best || (options->sealed && try_path(&search, US_SEALED_VMLINUX)) ||
-           try_debug_folder(&search, options->symfs, ".debug") || try_caches(&search, "/elf"));
+           try_debug_folder(&search, options->symfs, ".debug") || try_usual_vmlinux(&search) ||
+           try_caches(&search, "/elf"));
     if (search.best)
         us_finder_note_file(finder, US_SEALED_VMLINUX, search.best->bytes);
     return (struct us_found_file){.elf = search.best};
@@ -199,22 +271,24 @@ struct us_found_file us_find_vmlinux(struct us_finder *finder, const struct us_o
 struct us_found_file us_find_binary(struct us_finder *finder, const struct us_object_key *key)
 {
     struct search search = {finder, key, key->build_id, .judge = judge_binary};
-    bool mismatch = false;
-    bool found = try_recorded_path(&search, &mismatch) || try_caches(&search, "/elf") ||
-                 try_debug_folder(&search, finder->options.symfs, "") ||
-                 try_server(&search, "executable");
     char path[PATH_MAX];
-    const char *recorded = key->path;
-    if (!found && mismatch && us_path(path, "%.*s", (int)us_undeleted_length(recorded), recorded))
+    bool named = us_path(path, "%.*s", (int)us_undeleted_length(key->path), key->path);
+    struct us_found_file found = {.at_its_path = named && try_recorded_path(&search, path)};
+    found.mismatch = search.id.size && search.rejected;
+    if (!found.at_its_path && !try_caches(&search, "/elf") &&
+        !try_debug_folder(&search, finder->options.symfs, "") &&
+        !try_server(&search, "executable") && found.mismatch)
         us_finder_note_file(finder, path, (struct us_bytes){0});
-    return (struct us_found_file){finish(&search, "/elf"), .mismatch = mismatch};
+    found.elf = finish(&search, "/elf");
+    return found;
 }
 
 static enum worth judge_debug(const struct search *search, const struct us_elf *elf)
 {
     const struct us_bytes *bytes = &elf->bytes;
-    if (search->id.size ? !us_build_id_equal(&search->id, &elf->build_id)
-                        : libdeflate_crc32(0, bytes->data, bytes->size) != search->checksum)
+    if (search->id.size && !us_is_content_id(&search->id)
+            ? !us_build_id_equal(&search->id, &elf->build_id)
+            : libdeflate_crc32(0, bytes->data, bytes->size) != search->checksum)
         return USELESS;
     if (us_debug_section(elf, "info"))
         return COMPLETE;
@@ -252,7 +326,7 @@ static bool try_debug_by_path(struct search *search, const char *root)
     const char *recorded = search->key->path;
     int length = (int)us_undeleted_length(recorded);
     char path[PATH_MAX];
-    return search->id.size && recorded[0] == '/' &&
+    return search->id.size && !us_is_own_id(&search->id) && recorded[0] == '/' &&
            ((us_path(path, DEBUG_FOLDER "%.*s.debug", length, recorded) &&
              try_under(search, root, path)) ||
             (us_path(path, DEBUG_FOLDER "%.*s", length, recorded) &&
@@ -279,8 +353,9 @@ struct us_found_file us_find_debug(struct us_finder *finder, const struct us_obj
 {
     if (us_debug_section(binary, "info"))
         return (struct us_found_file){0};
-    struct search search = {finder, key, binary ? binary->build_id : key->build_id, binary,
-                            .judge = judge_debug};
+    struct search search = {finder, key,
+                            binary && binary->build_id.size ? binary->build_id : key->build_id,
+                            binary, .judge = judge_debug};
     /* The cache may hold the binary as it was before it was stripped. */
     bool is_private = !try_debug_under(&search, finder->options.symfs) &&
                       !try_caches(&search, "/debug") && !try_caches(&search, "/elf") &&

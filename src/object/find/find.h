@@ -6,13 +6,15 @@
 
 /* Where an archive keeps what named the kernel, whose build id may not have been recorded. */
 #define US_SEALED_KALLSYMS ".kernel/kallsyms"
+#define US_SEALED_VDSO ".kernel/vdso"
 #define US_SEALED_VMLINUX ".kernel/vmlinux"
 
 /* The caller owns the file, which is null when nothing fits. */
 struct us_found_file {
     struct us_elf *elf;
-    bool mismatch;   /* the recorded path holds another file */
-    bool is_private; /* it is inside a container, where it will not be found later */
+    bool mismatch;    /* the recorded path holds another file */
+    bool at_its_path; /* the recorded one */
+    bool is_private;  /* it is inside a container, where it will not be found later */
 };
 
 struct us_found_file us_find_binary(struct us_finder *finder, const struct us_object_key *key);

@@ -1,6 +1,6 @@
 #include "object/find/finder.h"
 
-#include <time.h>
+#include "object/own_id.h"
 
 const char *us_finder_intern(struct us_finder *finder, const char *text, size_t length)
 {
@@ -32,7 +32,6 @@ bool us_finder_init(struct us_finder *finder, const struct us_store_options *opt
 {
     *finder = (struct us_finder){.options = *options,
                                  .diagnostics.warnings = options->warnings,
-                                 .created = time(NULL),
                                  .lock = PTHREAD_MUTEX_INITIALIZER,
                                  .server_lock = PTHREAD_MUTEX_INITIALIZER};
     if (options->symfs && !us_is_folder(options->symfs))
@@ -98,9 +97,22 @@ size_t us_undeleted_length(const char *path)
     return length > size && !strcmp(path + length - size, mark) ? length - size : length;
 }
 
+static bool is_under(const char *path, const char *folder)
+{
+    return !strncmp(path, folder, strlen(folder));
+}
+
+bool us_is_packaged(const char *path)
+{
+    return (is_under(path, "/usr/") && !is_under(path, "/usr/local/") &&
+            !is_under(path, "/usr/src/")) ||
+           is_under(path, "/lib/") || is_under(path, "/lib64/") || is_under(path, "/nix/store/");
+}
+
 bool us_binary_fits(const struct us_elf *elf, const struct us_object_key *key)
 {
-    if (key->build_id.size && !us_build_id_equal(&key->build_id, &elf->build_id))
+    struct us_build_id id = us_is_content_id(&key->build_id) ? us_content_id(elf) : elf->build_id;
+    if (key->build_id.size && !us_build_id_equal(&key->build_id, &id))
         return false;
     /* perf can record the 64-bit vDSO's id for a 32-bit task. */
     return key->kind != US_OBJECT_VDSO || !key->arch ||

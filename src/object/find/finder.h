@@ -16,9 +16,8 @@ struct us_used_file {
 struct us_finder {
     struct us_store_options options; /* buildid_dir is settled, and null if there is none */
     struct us_diagnostics diagnostics;
-    int64_t created; /* in seconds since the epoch */
     bool monotonic_clock;
-    unsigned held_folders;
+    uint64_t copied_bytes; /* of live files that are held in memory; for the store's thread */
 
     pthread_mutex_t lock; /* for what follows; never held across I/O */
     struct us_strings strings;
@@ -46,6 +45,8 @@ bool us_finder_files(struct us_finder *finder,
 bool us_build_id_path(char path[PATH_MAX], const struct us_build_id *id, const char *suffix);
 /* The length of a recorded path without the kernel's " (deleted)". */
 size_t us_undeleted_length(const char *path);
+/* Whether a package manager owns the path. It replaces files, and never writes into one. */
+bool us_is_packaged(const char *path);
 /* Whether this can be the file of an object with that key. */
 bool us_binary_fits(const struct us_elf *elf, const struct us_object_key *key);
 

@@ -1,6 +1,8 @@
 #include "object/find/live.h"
 
 #include "base/text_lines.h"
+#include "elf/elf.h"
+#include "sys/clock.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -61,78 +63,54 @@ static bool proc_line(uint32_t pid, const char *leaf, const char *word, char tex
     return found;
 }
 
-uint32_t us_live_inner_pid(uint32_t pid)
+/* The last number on a line of /proc/PID/status. */
+static bool status_number(uint32_t pid, const char *label, uint32_t *number)
 {
     char line[PATH_MAX];
-    const char *last = proc_line(pid, "status", "NSpid:\t", line) ? strrchr(line, '\t') : NULL;
-    return last ? (uint32_t)strtoul(last, NULL, 10) : pid;
+    if (!proc_line(pid, "status", label, line))
+        return false;
+    *number = (uint32_t)strtoul(strrchr(line, '\t'), NULL, 10);
+    return true;
 }
 
-static bool read_vdso_of(uint32_t pid, struct us_file *file)
+bool us_live_process(uint32_t pid, struct us_live_process *process)
+{
+    enum { FIELDS_FROM_NAME_TO_START = 20 };
+    char line[PATH_MAX];
+    const char *field = proc_line(pid, "stat", ") ", line) ? strrchr(line, ')') : NULL;
+    for (int i = 0; field && i < FIELDS_FROM_NAME_TO_START; i++)
+        field = strchr(field + 1, ' ');
+    if (!field)
+        return false;
+    uint64_t tick = 1000000000 / (uint64_t)sysconf(_SC_CLK_TCK);
+    *process = (struct us_live_process){
+        .born = us_wall_time(CLOCK_BOOTTIME, strtoull(field, NULL, 10) * tick), .inner_pid = pid};
+    (void)status_number(pid, "NSpid:\t", &process->inner_pid);
+    return status_number(pid, "Uid:\t", &process->owner); /* the one that its files get */
+}
+
+bool us_live_memory(uint32_t pid, uint64_t address, void *buffer, size_t size)
+{
+    char path[PATH_MAX];
+    us_path(path, "/proc/%" PRIu32 "/mem", pid);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool whole = pread(fd, buffer, size, (off_t)address) == (ssize_t)size;
+    close(fd);
+    return whole;
+}
+
+bool us_live_vdso(uint32_t pid, struct us_file *file)
 {
     char text[PATH_MAX], *dash;
     if (!proc_line(pid, "maps", "  [vdso]", text))
         return false;
     uint64_t start = strtoull(text, &dash, 16), size = strtoull(dash + 1, NULL, 16) - start;
-    if (!size || size > MAX_VDSO || !us_path(text, "/proc/%" PRIu32 "/mem", pid))
-        return false;
-    int fd = open(text, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    uint8_t *image = malloc((size_t)size);
-    bool whole = image && pread(fd, image, (size_t)size, (off_t)start) == (ssize_t)size;
-    close(fd);
+    uint8_t *image = size && size <= MAX_VDSO ? malloc((size_t)size) : NULL;
     *file = (struct us_file){.bytes = {image, (size_t)size}, .storage = US_FILE_ALLOCATED};
-    if (!whole)
-        us_file_close(file);
-    return whole;
-}
-
-static struct us_elf *keep_if_fits(struct us_finder *finder, const struct us_object_key *key,
-                                   struct us_file *file, const char *name)
-{
-    struct us_elf *elf = us_elf_open(file, name, &finder->diagnostics);
-    if (elf && us_binary_fits(elf, key))
-        return elf;
-    us_elf_close(elf);
-    return NULL;
-}
-
-struct us_elf *us_capture_vdso(struct us_finder *finder, const struct us_object_key *key)
-{
-    struct us_file file = {.bytes = us_own_vdso()};
-    struct us_elf *elf = keep_if_fits(finder, key, &file, key->path);
-    return elf || !read_vdso_of(key->pid, &file) ? elf
-                                                 : keep_if_fits(finder, key, &file, key->path);
-}
-
-/* Without a build id the inode must vouch for the file. Some file systems show the kernel another
- * inode than they show us, so a file at the very path that is older than we are passes too. */
-static struct us_elf *capture_at(struct us_finder *finder, const struct us_object_key *key,
-                                 const char *root, const char *path, bool is_its_path)
-{
-    struct us_file file;
-    if (!us_file_map(&file, root, path))
-        return NULL;
-    if (key->build_id.size || (key->inode && file.inode == key->inode) ||
-        (is_its_path && (!key->inode || file.changed < finder->created)))
-        return keep_if_fits(finder, key, &file, path);
-    us_file_close(&file);
-    return NULL;
-}
-
-struct us_elf *us_capture_file(struct us_finder *finder, const struct us_object_key *key)
-{
-    char path[PATH_MAX];
-    struct us_elf *elf = NULL;
-    if (key->path[0] == '/' && us_path(path, "/proc/%" PRIu32 "/root", key->pid))
-        elf = capture_at(finder, key, path, key->path, true);
-    /* These two still lead to a deleted file; the first needs privileges. */
-    if (!elf && key->end &&
-        us_path(path, "/proc/%" PRIu32 "/map_files/%" PRIx64 "-%" PRIx64, key->pid, key->start,
-                key->end))
-        elf = capture_at(finder, key, NULL, path, false);
-    if (!elf && us_path(path, "/proc/%" PRIu32 "/exe", key->pid))
-        elf = capture_at(finder, key, NULL, path, false);
-    return elf || key->path[0] != '/' ? elf : capture_at(finder, key, NULL, key->path, false);
+    if (image && us_live_memory(pid, start, image, (size_t)size))
+        return true;
+    us_file_close(file);
+    return false;
 }

@@ -2,15 +2,23 @@
 #ifndef US_OBJECT_FIND_LIVE_H
 #define US_OBJECT_FIND_LIVE_H
 
-#include "object/find/finder.h"
+#include "base/build_id.h"
+#include "sys/file.h"
 
-/* Each takes hold of a file through the process in `key`. The caller owns it; null on failure. */
-struct us_elf *us_capture_file(struct us_finder *finder, const struct us_object_key *key);
-struct us_elf *us_capture_vdso(struct us_finder *finder, const struct us_object_key *key);
+struct us_live_process {
+    int64_t born; /* in nanoseconds since 1970, rounded down */
+    uint32_t owner;
+    uint32_t inner_pid; /* in its own namespace */
+};
+
+/* False when it is gone. */
+bool us_live_process(uint32_t pid, struct us_live_process *process);
+/* False unless all `size` bytes could be read. */
+bool us_live_memory(uint32_t pid, uint64_t address, void *buffer, size_t size);
+/* A copy of its vDSO. */
+bool us_live_vdso(uint32_t pid, struct us_file *file);
 /* The root folder of a process; false when that is our own, or the process is gone. */
 bool us_live_root(char path[PATH_MAX], uint32_t pid);
-/* The pid that a process has in its own namespace. */
-uint32_t us_live_inner_pid(uint32_t pid);
 /* The image that the kernel mapped into this process; may be empty. */
 struct us_bytes us_own_vdso(void);
 /* Of the running kernel when `module` is null. */

@@ -12,19 +12,38 @@ struct us_jit_line {
     const char *file;
 };
 
-/* A zeroed table is empty. */
+/* A zeroed table is empty. It borrows nothing. */
 struct us_jit_table {
     struct us_code_history history;
     US_VEC(struct us_jit_line) lines;
     struct us_arena names;
+    /* What the line tables show of whether their addresses are shifted. */
+    bool has_unshifted_line, has_shifted_line;
 };
 
-/* `name` is for warnings. Both keep what precedes any damage. */
-void us_read_jit_map(struct us_jit_table *table, struct us_bytes bytes, const char *name,
-                     struct us_diagnostics *diagnostics);
-/* Borrows `bytes`. Unless `timed`, code is taken to have been there from the start. */
-void us_read_jitdump(struct us_jit_table *table, struct us_bytes bytes, bool timed,
-                     const char *name, struct us_diagnostics *diagnostics);
+/* How far one file has been read. Start it zeroed, but for the first three fields. */
+struct us_jit_reader {
+    const char *name; /* for warnings */
+    bool timed;       /* a dump's clock is the recording's; else its code was always there */
+    bool growing;     /* so its last line may be half written */
+    size_t offset;
+
+    /* Of a dump. */
+    bool big_endian, is_v8, ended;
+    bool reuses_addresses, has_bad_lines;
+    struct us_map versions; /* by the dump's code index */
+    uint32_t first_version;
+    uint64_t lines_address; /* of the code whose lines came last, ahead of it */
+    uint32_t first_line, line_count;
+};
+
+/* Each reads what is new in the file's `bytes`, and keeps what precedes any damage. */
+void us_read_jit_map(struct us_jit_table *table, struct us_jit_reader *reader,
+                     struct us_bytes bytes, struct us_diagnostics *diagnostics);
+void us_read_jitdump(struct us_jit_table *table, struct us_jit_reader *reader,
+                     struct us_bytes bytes, struct us_diagnostics *diagnostics);
+/* Frees it, and leaves it at the start of the file. */
+void us_jit_reader_reset(struct us_jit_reader *reader);
 /* Null when the code has no line there. */
 const struct us_jit_line *us_jit_table_line(const struct us_jit_table *table,
                                             const struct us_named_code *code, uint64_t address);

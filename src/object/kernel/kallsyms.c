@@ -55,16 +55,15 @@ static inline bool read_plain_line(struct us_cursor *cursor, uint64_t *address,
 
 bool us_kallsyms_load(struct us_kallsyms *kallsyms, struct us_bytes text)
 {
-    if (text.size > UINT32_MAX)
-        text.size = UINT32_MAX;
     *kallsyms = (struct us_kallsyms){.text = text};
     if (!us_vec_reserve(&kallsyms->ranges, text.size / TYPICAL_LINE))
         return false;
     struct us_cursor cursor = us_cursor_over(text, false);
+    bool may_be_plain = text.size && !memchr(text.data, '\r', text.size);
     for (;;) {
         struct us_text line;
         uint64_t address;
-        if (!read_plain_line(&cursor, &address, &line)) {
+        if (!may_be_plain || !read_plain_line(&cursor, &address, &line)) {
             if (!us_text_line(&cursor, &line))
                 break;
             if (!us_text_hex(&line, &address) || line.end - line.at < 3 ||

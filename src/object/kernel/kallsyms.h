@@ -22,7 +22,9 @@ struct us_kallsyms_entry {
     bool is_code;
 };
 
-/* Borrows `text`. False when memory runs out. */
+enum { US_MAX_KALLSYMS = 256 << 20 };
+
+/* Borrows `text`, of at most that size. False when memory runs out. */
 bool us_kallsyms_load(struct us_kallsyms *kallsyms, struct us_bytes text);
 void us_kallsyms_free(struct us_kallsyms *kallsyms);
 

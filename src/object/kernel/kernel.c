@@ -1,13 +1,15 @@
 #include "object/kernel/kernel.h"
 
+#include "object/cache/save.h"
 #include "object/elf_code.h"
-#include "object/find/build_id_cache.h"
 #include "object/find/live.h"
 
 #include <errno.h>
 #include <stdio.h>
 
-enum { MAX_KALLSYMS = 256 << 20, PAGE = 4096, MODULE_STUBS = 64 << 10 };
+enum { PAGE = 4096, MODULE_STUBS = 64 << 10 };
+
+#define TOO_LARGE "%s is not used: it is past the limit of %d MiB for kallsyms"
 
 struct kernel_code {
     struct us_elf_code code;
@@ -61,7 +63,9 @@ static bool announced_symbol(struct us_kernel *kernel, struct us_code_address at
 /* Takes over the kernel's `file` if it has addresses; says why not otherwise. */
 static bool index_kallsyms(struct us_kernel *kernel, const char *name)
 {
-    if (!us_kallsyms_load(&kernel->kallsyms, kernel->file.bytes))
+    if (kernel->file.bytes.size > US_MAX_KALLSYMS)
+        us_warn(&kernel->finder->diagnostics.warnings, TOO_LARGE, name, US_MAX_KALLSYMS >> 20);
+    else if (!us_kallsyms_load(&kernel->kallsyms, kernel->file.bytes))
         us_no_memory(&kernel->finder->diagnostics);
     else if (kernel->kallsyms.ranges.count)
         return true;
@@ -79,9 +83,12 @@ static bool index_kallsyms(struct us_kernel *kernel, const char *name)
 
 static bool read_kallsyms(struct us_kernel *kernel, const char *path)
 {
-    if (us_file_read(&kernel->file, path, MAX_KALLSYMS))
+    if (us_file_read(&kernel->file, path, US_MAX_KALLSYMS))
         return index_kallsyms(kernel, path);
-    us_warn(&kernel->finder->diagnostics.warnings, "cannot read %s: %s", path, strerror(errno));
+    if (errno == EFBIG)
+        us_warn(&kernel->finder->diagnostics.warnings, TOO_LARGE, path, US_MAX_KALLSYMS >> 20);
+    else
+        us_warn(&kernel->finder->diagnostics.warnings, "cannot read %s: %s", path, strerror(errno));
     return false;
 }
 
@@ -90,7 +97,8 @@ static bool is_running(const struct us_kernel *kernel, const struct us_build_id 
     if (kernel->finder->options.live || kernel->finder->options.sealed)
         return kernel->finder->options.live;
     struct us_build_id running = us_running_build_id(NULL);
-    return id->size && us_build_id_equal(id, &running);
+    const struct us_object *object = atomic_load(&kernel->object);
+    return id->size ? us_build_id_equal(id, &running) : object && object->key.kernel_still_runs;
 }
 
 static bool find_kallsyms(struct us_kernel *kernel, const struct us_build_id *id)
@@ -278,15 +286,32 @@ static struct us_build_id build_id_of(struct us_object *object)
 {
     const char *module = ((struct kernel_code *)object)->module;
     return object->finder->options.live ? us_running_build_id(module[0] ? module : NULL)
-                                        : us_elf_code_build_id(object);
+                                        : us_elf_code_id(object);
 }
 
-static bool save(struct us_object *object, struct us_error *error)
+static bool has_addresses(struct us_bytes kallsyms)
+{
+    struct us_cursor cursor = us_cursor_over(kallsyms, false);
+    uint64_t address = 0;
+    for (struct us_text line; !address && us_text_line(&cursor, &line);)
+        us_text_hex(&line, &address);
+    return address;
+}
+
+static bool save(struct us_object *object, struct us_saving *saving, struct us_error *error)
 {
     if (object->key.kind == US_OBJECT_KERNEL_MODULE)
-        return us_elf_code_save(object, error);
-    return !object->finder->options.live ||
-           us_cache_save_kallsyms(object->finder, us_running_build_id(NULL), error);
+        return us_elf_code_save(object, saving, error);
+    struct us_build_id id = us_running_build_id(NULL);
+    struct us_file file;
+    if ((atomic_exchange(&((struct kernel_code *)object)->kernel->is_saved, true) &&
+         us_save_again(saving, id, "kallsyms")) ||
+        !us_file_read(&file, "/proc/kallsyms", US_MAX_KALLSYMS))
+        return true;
+    bool saved = !has_addresses(file.bytes) ||
+                 us_save_text(saving, "[kernel.kallsyms]", id, "kallsyms", file.bytes, error);
+    us_file_close(&file);
+    return saved;
 }
 
 struct us_object *us_kernel_code_create(struct us_kernel *kernel, const struct us_object_key *key)
@@ -296,7 +321,7 @@ struct us_object *us_kernel_code_create(struct us_kernel *kernel, const struct u
                                                            source_at,
                                                            save,
                                                            us_elf_code_finish,
-                                                           .build_id = build_id_of,
+                                                           .id = build_id_of,
                                                            .version = version_at,
                                                            .place = place};
     struct kernel_code *self = us_elf_code_create(sizeof *self, &operations, kernel->finder, key);
@@ -307,6 +332,7 @@ struct us_object *us_kernel_code_create(struct us_kernel *kernel, const struct u
     self->kallsyms_placed = self->binary_placed = (struct us_once)US_ONCE_INIT;
     if (key->kind == US_OBJECT_KERNEL_MODULE) {
         name_module(self->module, key->path);
+        atomic_store(&kernel->is_saved, false);
     } else if (!is_guest(key) && !atomic_load(&kernel->object)) {
         object->references = 1; /* for good */
         atomic_store(&kernel->object, object);

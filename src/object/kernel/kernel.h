@@ -17,6 +17,7 @@ struct us_kernel {
     uint64_t slide;                   /* run-time addresses minus those of `kallsyms` */
     struct us_code_history announced; /* under the finder's lock */
     atomic_bool has_announced;
+    atomic_bool is_saved; /* since the last module came */
 };
 
 /* `kernel` is zeroed. */

@@ -1,7 +1,6 @@
 #include "output/formats/perf.h"
 
 #include "output/formats/perf_chain.h"
-#include "perfdata/write/writer.h"
 #include "source/format.h"
 #include "sys/sink.h"
 
@@ -63,18 +62,16 @@ static bool makes_file(const struct us_sink *sink)
     return sink->unnamed || sink->temporary_path;
 }
 
-static bool write_steps(struct rewrite *rewrite, const struct us_sink *sink, struct us_error *error)
+static bool write_steps(struct rewrite *rewrite, struct us_writer_options options,
+                        struct us_error *error)
 {
     /* A pipe has described itself only once its first record has come. */
     struct us_step step;
     enum us_next next = us_pipeline_step(rewrite->pipeline, &step, error);
     if (next == US_NEXT_FAILED)
         return false;
-    struct us_writer_options options = {.fd = sink->fd,
-                                        .name = sink->path,
-                                        .pipe_format = !makes_file(sink),
-                                        .edit_attr = edit_attr,
-                                        .context = rewrite};
+    options.edit_attr = edit_attr;
+    options.context = rewrite;
     rewrite->writer = us_writer_create(us_pipeline_recording(rewrite->pipeline), &options, error);
     if (!rewrite->writer)
         return false;
@@ -82,6 +79,15 @@ static bool write_steps(struct rewrite *rewrite, const struct us_sink *sink, str
         next = us_pipeline_step(rewrite->pipeline, &step, error);
     bool ok = next == US_NEXT_DONE && us_writer_finish(rewrite->writer, error);
     us_writer_destroy(rewrite->writer);
+    return ok;
+}
+
+bool us_write_perf_to(struct us_pipeline *pipeline, struct us_writer_options file,
+                      struct us_error *error)
+{
+    struct rewrite rewrite = {.pipeline = pipeline};
+    bool ok = write_steps(&rewrite, file, error);
+    us_perf_chain_free(&rewrite.chain);
     return ok;
 }
 
@@ -93,9 +99,8 @@ bool us_write_perf(struct us_pipeline *pipeline, const char *path, struct us_err
     /* As private as any recording, where the file system has modes at all. */
     if (makes_file(&sink))
         (void)fchmod(sink.fd, S_IRUSR | S_IWUSR);
-    struct rewrite rewrite = {.pipeline = pipeline};
-    bool ok = write_steps(&rewrite, &sink, error) && us_sink_commit(&sink, error);
+    struct us_writer_options file = {sink.fd, sink.path, .pipe_format = !makes_file(&sink)};
+    bool ok = us_write_perf_to(pipeline, file, error) && us_sink_commit(&sink, error);
     us_sink_discard(&sink);
-    us_perf_chain_free(&rewrite.chain);
     return ok;
 }
