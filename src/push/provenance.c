@@ -1,8 +1,12 @@
 #include "push/provenance.h"
 
 #include "record/system.h"
+#include "sys/file.h"
 
-enum { CONTAINER_ID_LENGTH = 64, MOST_GENERATIONS = 16 };
+#include <stdio.h>
+#include <unistd.h>
+
+enum { CONTAINER_ID_LENGTH = 64, MOST_GENERATIONS = 16, LONGEST_COMM = 15 };
 
 static bool ends_with(const char *text, const char *suffix)
 {
@@ -74,15 +78,39 @@ static bool find_cgroups(struct us_provenances *origins, uint32_t pid, struct us
     return true;
 }
 
+/* The kernel keeps only the start of a long name. The file has the rest, unless the process has
+ * named itself or gone on to another program. */
+static void complete_name(char name[NAME_MAX + 1], uint32_t pid)
+{
+    char link[32], path[PATH_MAX];
+    snprintf(link, sizeof link, "/proc/%u/exe", pid);
+    ssize_t length = strlen(name) == LONGEST_COMM ? readlink(link, path, sizeof path - 1) : -1;
+    if (length < 0)
+        return;
+    path[length] = '\0';
+    if (ends_with(path, " (deleted)"))
+        path[(size_t)length - strlen(" (deleted)")] = '\0';
+    if (!strncmp(us_base_name(path), name, LONGEST_COMM))
+        snprintf(name, NAME_MAX + 1, "%s", us_base_name(path));
+}
+
+static bool find_process(struct us_provenances *origins, const struct us_thread_label *thread,
+                         struct us_provenance *origin)
+{
+    char name[NAME_MAX + 1];
+    if (thread->pid == thread->tid)
+        snprintf(name, sizeof name, "%s", thread->comm);
+    else if (!us_system_text(name, sizeof name, "/proc/%u/comm", thread->pid))
+        return true;
+    complete_name(name, thread->pid);
+    return (origin->process = us_strings_intern(&origins->texts, name)) != NULL;
+}
+
 bool us_provenances_add(struct us_provenances *origins, const struct us_thread_label *thread)
 {
     struct us_provenance origin = {0};
-    char name[64];
-    if (thread->pid != thread->tid &&
-        us_system_text(name, sizeof name, "/proc/%u/comm", thread->pid) &&
-        !(origin.process = us_strings_intern(&origins->texts, name)))
-        return false;
-    if (!find_cgroups(origins, thread->pid, &origin) || !us_vec_push(&origins->threads, origin))
+    if (!find_process(origins, thread, &origin) || !find_cgroups(origins, thread->pid, &origin) ||
+        !us_vec_push(&origins->threads, origin))
         return false;
     uint32_t *first = us_map_at(&origins->first_threads, thread->pid, 0);
     if (first && *first == US_NONE)

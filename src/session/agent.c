@@ -1,5 +1,7 @@
 #include "session/agent.h"
 
+#include "perfdata/read/ledger.h"
+#include "profile/losses.h"
 #include "push/provenance.h"
 #include "push/requests.h"
 #include "record/system.h"
@@ -12,14 +14,14 @@ struct agent {
     struct us_agent_status *status;
     struct us_live_session *session;
     struct us_sender *sender;
-    uint64_t length;     /* of an interval */
-    uint64_t late_ticks; /* that later samples stood for, and that the kernel counts as lost too */
+    uint64_t length; /* of an interval */
 
     /* Of the interval under way. */
     uint64_t start, due;
     struct us_tally tally;
     struct us_provenances origins;
-    uint64_t *lost; /* by event */
+    struct us_recording recording; /* the session's, but for the losses */
+    struct us_ledger ledger;
 };
 
 static bool begin_interval(struct agent *agent, uint64_t start)
@@ -27,17 +29,18 @@ static bool begin_interval(struct agent *agent, uint64_t start)
     struct us_pipeline *pipeline = us_live_session_pipeline(agent->session);
     agent->start = start;
     agent->due = start + agent->length;
-    agent->lost = calloc(us_pipeline_recording(pipeline)->events.count, sizeof *agent->lost);
+    agent->recording = *us_pipeline_recording(pipeline);
+    agent->ledger = (struct us_ledger){.recording = &agent->recording};
     return us_tally_init(&agent->tally, pipeline, (struct us_tally_options){.lines = true}) &&
-           agent->lost;
+           us_ledger_cover_events(&agent->ledger);
 }
 
 static void drop_interval(struct agent *agent)
 {
     us_tally_free(&agent->tally);
     us_provenances_free(&agent->origins);
-    free(agent->lost);
-    agent->lost = NULL;
+    us_ledger_free(&agent->ledger);
+    us_vec_free(&agent->recording.losses);
 }
 
 /* Asked each time, as the clock may be set while we run. */
@@ -53,46 +56,63 @@ static void spool_request(void *sender, const struct us_request *request)
     us_sender_add(sender, request);
 }
 
-static bool end_interval(struct agent *agent, uint64_t end)
+/* A thread's origin is looked up at once, while it is likely to be running still. */
+static bool find_origins(struct agent *agent)
+{
+    while (agent->origins.threads.count < agent->tally.threads.count)
+        if (!us_provenances_add(&agent->origins,
+                                &agent->tally.threads.items[agent->origins.threads.count]))
+            return false;
+    return true;
+}
+
+static bool add_losses(struct agent *agent)
+{
+    struct us_recording *recording = &agent->recording;
+    if (!us_ledger_settle(&agent->ledger, &(struct us_time_ranges){0}))
+        return false;
+    for (size_t i = 0; i < recording->losses.count; i++) {
+        struct us_loss *loss = &recording->losses.items[i];
+        /* CPU time is sent as whole ticks. */
+        uint64_t tick = us_cpu_tick(recording->events.items[loss->event]);
+        if (tick) {
+            loss->samples = (loss->weight + tick / 2) / tick;
+            loss->weight = loss->samples * tick;
+        }
+        agent->status->samples += loss->samples;
+    }
+    agent->tally.recording = recording;
+    return us_tally_add_losses(&agent->tally) && find_origins(agent);
+}
+
+static bool send_interval(struct agent *agent, uint64_t end)
 {
     const struct us_agent_options *options = agent->options;
     struct us_labelling labelling = {.origins = agent->origins.threads.items,
                                      .attributes = options->attributes,
                                      .attribute_count = options->attribute_count,
-                                     .lost = agent->lost,
                                      .start = time_of_day(agent->start),
                                      .duration = end - agent->start};
-    struct us_labelled profile = {0};
-    bool ok = us_tally_finish(&agent->tally) &&
-              us_labelled_build(&profile, &agent->tally, labelling) &&
+    struct us_labelled profile;
+    bool ok = us_labelled_build(&profile, &agent->tally, labelling) &&
               us_make_requests(&profile, &options->push, spool_request, agent->sender);
     us_labelled_free(&profile);
+    return ok;
+}
+
+static bool end_interval(struct agent *agent, uint64_t end)
+{
+    bool ok = us_tally_finish(&agent->tally) && add_losses(agent) && send_interval(agent, end);
     drop_interval(agent);
     return ok;
 }
 
-/* A thread's origin is looked up at once, while it is likely to be running still. */
-static bool add_sample(struct agent *agent, const struct us_sample *sample)
+static bool add_sample(struct agent *agent, const struct us_step *step)
 {
-    struct us_tally *tally = &agent->tally;
-    uint64_t tick = us_cpu_tick(sample->event), period = sample->fields.period;
-    uint64_t count = tick && period > tick ? period / tick : 1;
-    agent->status->samples += count;
-    agent->late_ticks += count - 1;
-    bool ok = us_tally_add(tally, sample);
-    while (ok && agent->origins.threads.count < tally->threads.count)
-        ok = us_provenances_add(&agent->origins,
-                                &tally->threads.items[agent->origins.threads.count]);
-    return ok;
-}
-
-static void add_lost(struct agent *agent, const struct us_record *record)
-{
-    uint64_t lost = us_record_lost(record),
-             counted = lost < agent->late_ticks ? lost : agent->late_ticks;
-    agent->late_ticks -= counted;
-    agent->lost[record->event->index] += lost - counted;
-    agent->status->samples += lost - counted;
+    uint64_t tick = us_cpu_tick(step->sample->event), period = step->sample->fields.period;
+    agent->status->samples += tick && period > tick ? period / tick : 1;
+    us_ledger_count(&agent->ledger, step->record, period);
+    return us_tally_add(&agent->tally, step->sample) && find_origins(agent);
 }
 
 static bool take_step(struct agent *agent, const struct us_step *step)
@@ -104,13 +124,11 @@ static bool take_step(struct agent *agent, const struct us_step *step)
             return false;
     }
     if (step->sample)
-        return add_sample(agent, step->sample);
+        return add_sample(agent, step);
     struct us_task_fields fork;
     if (record->type == PERF_RECORD_FORK && us_parse_task(record, &fork) && fork.pid == fork.tid)
         return us_provenances_note_fork(&agent->origins, fork.pid, fork.parent_pid);
-    if (record->event)
-        add_lost(agent, record);
-    return true;
+    return !record->event || us_ledger_note(&agent->ledger, record);
 }
 
 static bool take_steps(struct agent *agent, struct us_error *error)

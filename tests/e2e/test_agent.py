@@ -2,6 +2,7 @@
 current/test_collector.py has the real Collector and Google's pprof."""
 import os
 import re
+import shutil
 import signal
 import ssl
 import subprocess
@@ -70,6 +71,15 @@ class Content(AgentTest):
                              ("/v1development/profiles", "application/x-protobuf"))
             self.assertNotIn(workload.SECRET, request.body)
         self.assertEqual([path for path in self.dir.rglob("*") if path.is_file()], [])
+
+    def test_a_long_name_is_not_cut_as_the_kernel_cuts_it(self):
+        store, name = self.store(), "a-service-with-a-long-name"
+        shutil.copy(self.plain, self.dir / name)
+        process = self.start(self.dir / name, "threads", 60000, stdout=subprocess.PIPE)
+        process.stdout.readline()
+        self.agent(store.url, "-p", process.pid, "--duration", 0.3)
+        self.assertEqual({sample.labels["process.executable.name"] for sample in store.samples()},
+                         {name})
 
     def test_the_older_numbering_and_a_path_of_ones_own(self):
         store = self.store()

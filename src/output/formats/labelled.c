@@ -124,28 +124,6 @@ static bool add_row(struct builder *builder, const struct us_row *from, uint32_t
     return true;
 }
 
-static bool add_lost(struct us_labelled *profile, uint32_t event, uint64_t samples)
-{
-    struct us_cost taken = {0};
-    for (size_t i = 0; i < profile->rows.count; i++)
-        if (profile->rows.items[i].event == event)
-            us_cost_add(&taken, profile->rows.items[i].cost);
-    uint64_t period = us_cpu_tick(event_of(profile, event));
-    if (!period)
-        period = taken.samples ? taken.weight / taken.samples
-                               : us_attr_fixed_period(&event_of(profile, event)->attr);
-    const char *nobody = "[unknown]";
-    struct us_labelled_row row = {
-        service_of(profile, (struct us_provenance){.process = nobody}),
-        event,
-        US_NO_TASK,
-        us_calltree_add_marker(&profile->tree, US_TRIE_ROOT, "[lost samples]", US_CALL_BROKEN),
-        nobody,
-        nobody,
-        {samples, samples * period}};
-    return row.service != US_NONE && row.leaf != US_NONE && us_vec_push(&profile->rows, row);
-}
-
 static struct us_build_id build_id_of(const struct us_location *location)
 {
     return us_object_build_id(location->binary->object);
@@ -204,8 +182,6 @@ bool us_labelled_build(struct us_labelled *profile, const struct us_tally *tally
     bool ok = leaves && find_leaders(&builder) && index_binaries(profile);
     for (size_t i = 0; ok && i < tally->rows.count; i++)
         ok = add_row(&builder, &tally->rows.items[i], leaves[i]);
-    for (uint32_t i = 0; ok && labelling.lost && i < tally->recording->events.count; i++)
-        ok = !labelling.lost[i] || add_lost(profile, i, labelling.lost[i]);
     if (ok && profile->rows.count)
         qsort(profile->rows.items, profile->rows.count, sizeof *profile->rows.items, by_service);
     free(leaves);

@@ -19,7 +19,6 @@ struct us_labelling {
     const struct us_provenance *origins;   /* for each of the tally's threads; may be null */
     const struct us_attribute *attributes; /* the user's, which win over ours */
     size_t attribute_count;
-    const uint64_t *lost;     /* samples that the tally lacks, for each event; may be null */
     uint64_t start, duration; /* nanoseconds, the first since 1970 */
 };
 
