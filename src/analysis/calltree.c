@@ -73,12 +73,16 @@ static uint32_t site_number(struct us_calltree *tree, struct us_call_site site)
     return number ? *number : US_NONE;
 }
 
+static uint32_t add_stand_in(struct us_calltree *tree, uint32_t parent, uint32_t function)
+{
+    uint32_t site = site_number(tree, (struct us_call_site){.function = function});
+    return site == US_NONE ? US_NONE : us_trie_child(&tree->trie, parent, site);
+}
+
 uint32_t us_calltree_add_marker(struct us_calltree *tree, uint32_t parent, const char *label,
                                 enum us_call_kind kind)
 {
-    uint32_t site =
-        site_number(tree, (struct us_call_site){.function = function_number(tree, label, 0, kind)});
-    return site == US_NONE ? US_NONE : us_trie_child(&tree->trie, parent, site);
+    return add_stand_in(tree, parent, function_number(tree, label, 0, kind));
 }
 
 static enum us_call_kind kind_of(const struct us_location *location, bool kernel)
@@ -178,8 +182,14 @@ static uint32_t add_row(struct adder *adder, const struct us_row *row)
     uint32_t root = add_root(adder, row);
     if (root == US_NONE)
         return US_NONE;
-    if (row->node == US_NONE)
-        return us_calltree_add_marker(adder->tree, root, US_NO_FRAMES_LABEL, US_CALL_USER);
+    if (row->node == US_NONE) {
+        /* The thread's name is all that tells whose time this is, so it stands for the binary. */
+        uint32_t program =
+            string_number(adder->tree, adder->tally->threads.items[row->thread].comm);
+        return add_stand_in(
+            adder->tree, root,
+            function_number(adder->tree, US_NO_FRAMES_LABEL, program, US_CALL_USER));
+    }
 
     uint32_t at = row->node;
     for (; at != US_NONE && adder->placements[at].root_plus_one != root + 1;

@@ -18,6 +18,7 @@ enum {
     NICENESS_STEPS = 10, /* the scheduler then weighs a thread as nine */
     FALSE_START_SAMPLES = 100,
     FALSE_START_SECONDS = 2,
+    HIDDEN_ADDRESS = 0x10, /* where nothing is mapped; zero would end a chain */
 };
 
 #define FALSE_START_REMARK " # failed at once"
@@ -34,6 +35,7 @@ struct us_live_session {
     /* What a step points to when it is not the pipeline's own. */
     struct us_record idle;
     struct us_sample sample;
+    US_VEC(struct us_frame) frames;
 };
 
 static void raise_file_limit(void)
@@ -201,27 +203,40 @@ bool us_recording_is_false_start(const struct us_recording *recording)
            !strcmp(line + strlen(line) - length, FALSE_START_REMARK);
 }
 
-static const struct us_sample *finish_sample(struct us_live_session *session,
-                                             const struct us_sample *sample)
+/* A return address that is in no mapping may be any word of the stack, so it goes no further. */
+static bool hide_stray_words(struct us_live_session *session, struct us_sample *sample)
 {
-    if (us_end_is_broken(sample->end)) {
-        struct us_sample *copy = &session->sample;
-        *copy = *sample;
-        if (copy->end == US_END_STACK_TRUNCATED &&
-            us_live_dump_was_cut(sample->event, &copy->fields))
-            copy->end = US_END_OVERLOAD;
-        /* A return address that is in no mapping may be any word of the stack. */
-        while (copy->frame_count > copy->kernel_count + 1 &&
-               !copy->frames[copy->frame_count - 1].region)
-            copy->frame_count--;
-        sample = copy;
+    while (us_end_is_broken(sample->end) && sample->frame_count > sample->kernel_count + 1 &&
+           !sample->frames[sample->frame_count - 1].region)
+        sample->frame_count--;
+    for (uint32_t i = sample->kernel_count + 1; i < sample->frame_count; i++) {
+        if (sample->frames[i].region)
+            continue;
+        if (sample->frames != session->frames.items) {
+            if (!us_vec_reserve(&session->frames, sample->frame_count))
+                return false;
+            sample->frames = memcpy(session->frames.items, sample->frames,
+                                    sample->frame_count * sizeof *sample->frames);
+        }
+        session->frames.items[i].ip = HIDDEN_ADDRESS;
     }
+    return true;
+}
+
+static bool finish_sample(struct us_live_session *session, struct us_step *step)
+{
+    struct us_sample *sample = &session->sample;
+    *sample = *step->sample;
+    step->sample = sample;
+    if (sample->end == US_END_STACK_TRUNCATED &&
+        us_live_dump_was_cut(sample->event, &sample->fields))
+        sample->end = US_END_OVERLOAD;
     session->status->samples++;
     if (sample->raw)
         session->status->raw++;
     else
         session->status->ends[sample->end]++;
-    return sample;
+    return hide_stray_words(session, sample);
 }
 
 static void advance_idle_time(struct us_live_session *session, uint64_t time)
@@ -240,8 +255,10 @@ enum us_next us_live_session_step(struct us_live_session *session, struct us_ste
         enum us_next next = us_pipeline_step(session->pipeline, step, error);
         if (next != US_NEXT_ITEM)
             return next == US_NEXT_DONE && conclude(session, error) ? next : US_NEXT_FAILED;
-        if (step->sample)
-            step->sample = finish_sample(session, step->sample);
+        if (step->sample && !finish_sample(session, step)) {
+            us_fail_memory(error);
+            return US_NEXT_FAILED;
+        }
         if (step->record->type != US_RECORD_IDLE) {
             advance_idle_time(session, step->record->time);
             return next;
@@ -279,6 +296,7 @@ void us_live_session_close(struct us_live_session *session)
         us_warn(&session->options->live.warnings, "%s ignores SIGTERM and runs on as process %d",
                 session->child.program, session->child.pid);
     us_pipeline_destroy(session->pipeline);
+    us_vec_free(&session->frames);
     free(session);
 }
 

@@ -120,6 +120,18 @@ class Stacks(RecordTest):
             self.record(*USER_CLOCK, *flags, self.plain, "secret", 60)
             self.assert_true_paths(self.samples())
             self.assertEqual(workload.SECRET in (self.dir / "perf.data").read_bytes(), leaks)
+            self.assertEqual(self.info()["dumps"] > 0, leaks)
+            self.assertRegex(self.text("info"), r"Dumps +\d+ samples" if leaks else "Dumps +none")
+
+    def test_words_that_pass_for_return_addresses_stay_out_of_the_file(self):
+        program = self.dir / "false-chain"
+        self.command("cc", "-O1", *workload.FRAME_POINTERS, "-o", program,
+                     workload.SOURCE.with_name("false_chain.c"))
+        for flags in ((), ("-g",)):
+            self.record(*USER_CLOCK, *flags, program)
+            self.assertIn("spin", [symbols(sample)[0] for sample in self.samples()
+                                   if sample["frames"]])
+            self.assertNotIn(b"SECRET", (self.dir / "perf.data").read_bytes())
 
     def test_a_binary_that_is_deleted_or_rebuilt_keeps_its_names(self):
         shutil.copy(self.plain, self.dir / "app")
@@ -248,6 +260,7 @@ class Targets(RecordTest):
             sampled = sum(s["period"] for s in self.samples() if s["comm"] == "brief")
             self.assertGreater(sampled, 0.7 * spent)
             self.assertLess(sampled, 1.5 * spent)
+            self.assertRegex(self.text("report"), r"\[no frames\] +brief\n")
 
     def test_one_thread_for_as_long_as_a_command_runs(self):
         process = self.start_threads()

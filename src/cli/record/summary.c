@@ -126,6 +126,11 @@ static void note_gaps(const struct us_record_status *status)
         cli_note("%s samples came too fast to unwind, and have only their innermost frames; lower "
                  "the rate",
                  us_format_count(count, status->session.ends[US_END_OVERLOAD]));
+    uint64_t stackless = status->session.ends[US_END_NO_STACK];
+    if (stackless * 20 > status->session.samples)
+        cli_note("%.1f%% of the samples have no stack, as of processes that are shorter than a "
+                 "period; raise -F, or record with -a",
+                 us_percent((double)stackless, (double)status->session.samples));
     if (status->dumps)
         cli_note("%s samples hold raw stack memory, and with it any secrets; `unspool export "
                  "--format perf` makes a copy without",

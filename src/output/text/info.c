@@ -38,6 +38,7 @@ static bool count_sample(struct us_info *info, struct us_map *tasks, const struc
         return false;
     add(&info->all, (struct us_event_totals){1, fields->period});
     add(&info->events.items[sample->event->index], (struct us_event_totals){1, fields->period});
+    info->dumps += fields->stack.size != 0;
     if (fields->time && (!info->first_time || fields->time < info->first_time))
         info->first_time = fields->time;
     if (fields->time > info->last_time)
@@ -167,6 +168,13 @@ static void put_samples(struct us_sink *sink, const struct us_info *info)
         us_put_format(sink, ", for %s\n",
                       us_format_cost(text, (double)info->recording->throttled_time, true));
     }
+    put_label(sink, "Dumps");
+    if (info->dumps) {
+        put_count(sink, info->dumps, "sample holds", "samples hold");
+        us_put(sink, " stack memory, and with it any secrets\n");
+    } else {
+        us_put(sink, "none: no sample holds stack memory\n");
+    }
     put_row(sink, "Build ids", us_format_count(text, info->recording->binaries.count));
 }
 
@@ -274,18 +282,20 @@ void us_write_info_json(const struct us_info *info, struct us_sink *sink)
     us_put_format(sink, ",\"byte_order\":\"%s\",\"kernel\":", byte_order(recording));
     us_put_json(sink, recording->kernel);
     struct us_event_totals all = {0};
-    uint64_t lost = 0, start = UINT64_MAX;
+    uint64_t lost = 0, dumps = 0, start = UINT64_MAX;
     bool complete = true;
     for (const struct us_info *part = info; part; part = part->next) {
         uint64_t first = part->recording->first_time, offset = part->recording->wall_offset;
         add(&all, part->all);
         lost += part->recording->lost;
+        dumps += part->dumps;
         complete &= part->recording->complete;
         start = first && offset && first + offset < start ? first + offset : start;
     }
     put_totals(sink, all);
     if (start != UINT64_MAX)
         us_put_format(sink, ",\"start_time\":%" PRIu64, start);
+    us_put_format(sink, ",\"dumps\":%" PRIu64, dumps);
     us_put_format(sink, ",\"lost\":%" PRIu64 ",\"complete\":%s,\"events\":[", lost,
                   complete ? "true" : "false");
     put_events_json(sink, info);

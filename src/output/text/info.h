@@ -17,6 +17,7 @@ struct us_info {
     US_VEC(struct us_event_totals) events;
     uint64_t first_time, last_time;
     uint64_t processes, threads; /* that have samples */
+    uint64_t dumps;              /* samples that hold stack memory */
     struct us_info *next;        /* of the pipeline that is joined to this one's */
 };
 
