@@ -165,12 +165,14 @@ static enum us_next examine_all(struct auditor *auditor, struct us_pipeline *pip
     audit->lost += recording->lost;
     audit->throttled_time += recording->throttled_time;
     audit->cut_short |= !recording->complete;
+    audit->by_collector &=
+        recording->recorder_version && strstr(recording->recorder_version, US_BPF_REMARK);
     return next;
 }
 
 bool us_audit_run(struct us_audit *audit, struct us_pipeline *pipeline, struct us_error *error)
 {
-    *audit = (struct us_audit){0};
+    *audit = (struct us_audit){.by_collector = true};
     struct auditor auditor = {.audit = audit};
     enum us_next next = US_NEXT_DONE;
     for (; pipeline && next == US_NEXT_DONE; pipeline = us_pipeline_options(pipeline)->joined)

@@ -27,6 +27,7 @@ struct us_audit {
     struct us_totals totals;
     uint64_t lost, throttled_time;
     bool cut_short;
+    bool by_collector; /* the BPF collector copied the stacks of every recording */
     uint64_t caller_missing;
     bool records_stacks; /* some sample's event asked for a chain or a dump */
     struct us_truncation truncation;

@@ -1,6 +1,7 @@
 #include "analysis/calltree.h"
 
 #include "base/table.h"
+#include "profile/wait_rows.h"
 
 enum { RECENT_FUNCTIONS = 1 << 13 };
 
@@ -51,7 +52,8 @@ static uint32_t function_number(struct us_calltree *tree, const char *label, uin
                                 enum us_call_kind kind)
 {
     bool by_name = tree->options.across_builds;
-    struct us_call_function function = {string_number(tree, label), binary, kind, NULL};
+    struct us_call_function function = {
+        .name = string_number(tree, label), .binary = binary, .kind = kind};
     if (function.name == US_NONE || binary == US_NONE)
         return US_NONE;
     uint32_t *number = us_map_at(&tree->function_numbers, (uint64_t)function.name << 8 | kind,
@@ -83,6 +85,28 @@ uint32_t us_calltree_add_marker(struct us_calltree *tree, uint32_t parent, const
                                 enum us_call_kind kind)
 {
     return add_stand_in(tree, parent, function_number(tree, label, 0, kind));
+}
+
+uint32_t us_calltree_add_wait(struct us_calltree *tree, uint32_t parent, uint32_t call,
+                              enum us_wait wait)
+{
+    struct us_call_site site = {0};
+    struct us_call_function function = {0};
+    if (call != US_TRIE_ROOT && us_calltree_function(tree, call)->label) {
+        site = *us_calltree_site(tree, call);
+        function = *us_calltree_function(tree, call);
+    }
+    struct us_arena scratch = {0};
+    const char *label = us_wait_label(
+        &scratch, function.label ? us_calltree_text(tree, function.name) : NULL, wait);
+    site.function = label ? function_number(tree, label, function.binary, function.kind) : US_NONE;
+    site.inlined = site.guessed = false;
+    us_arena_free(&scratch);
+    uint32_t number = site_number(tree, site);
+    if (number == US_NONE)
+        return US_NONE;
+    tree->functions.items[site.function].wait = wait;
+    return us_trie_child(&tree->trie, parent, number);
 }
 
 static enum us_call_kind kind_of(const struct us_location *location, bool kernel)
@@ -176,12 +200,29 @@ static uint32_t add_root(struct adder *adder, const struct us_row *row)
     return us_calltree_add_marker(tree, *root, us_broken_label(row->end, label), US_CALL_BROKEN);
 }
 
+/* `leaf` is where the row's frames end. */
+static uint32_t add_wait(struct adder *adder, const struct us_row *row, uint32_t leaf)
+{
+    struct us_calltree *tree = adder->tree;
+    uint32_t frame = us_waiting_call(adder->tally->nodes, row),
+             call = adder->placements[frame].node;
+    const struct us_location *location =
+        &adder->tally->locations[adder->tally->nodes.items[frame].location];
+    /* A frame is placed at the innermost of its lines that is shown. */
+    size_t depth = (size_t)(us_location_physical(location) - us_waiting_line(location, row->wait));
+    for (size_t shown = shown_lines(tree, location); shown > depth + 1; shown--)
+        call = tree->trie.nodes.items[call].parent;
+    return us_calltree_add_wait(tree, leaf, call, row->wait);
+}
+
 static uint32_t add_row(struct adder *adder, const struct us_row *row)
 {
     const struct us_node *frames = adder->tally->nodes.items;
     uint32_t root = add_root(adder, row);
     if (root == US_NONE)
         return US_NONE;
+    if (row->node == US_NONE && row->wait)
+        return us_calltree_add_wait(adder->tree, root, root, row->wait);
     if (row->node == US_NONE) {
         /* The thread's name is all that tells whose time this is, so it stands for the binary. */
         uint32_t program =
@@ -204,7 +245,7 @@ static uint32_t add_row(struct adder *adder, const struct us_row *row)
         node = add_frame(adder, node, &frames[at]);
         adder->placements[at] = (struct placement){root + 1, node};
     }
-    return node;
+    return row->wait && node != US_NONE ? add_wait(adder, row, node) : node;
 }
 
 uint32_t *us_calltree_add(struct us_calltree *tree, const struct us_tally *tally, uint32_t event)

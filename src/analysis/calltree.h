@@ -33,6 +33,9 @@ struct us_call_function {
     uint32_t name, binary;
     enum us_call_kind kind;
     const struct us_label *label; /* the tally's; null for what stands for no code */
+    /* Set in the frame that ends the stack of a wait. It is named after the call that waited, as in
+     * "read [pipe]", and has that call's kind, binary and line. */
+    enum us_wait wait;
 };
 
 struct us_call_site {
@@ -66,6 +69,11 @@ void us_calltree_free(struct us_calltree *tree);
 /* Finds or adds a child that stands for no code. US_NONE when memory runs out. */
 uint32_t us_calltree_add_marker(struct us_calltree *tree, uint32_t parent, const char *label,
                                 enum us_call_kind kind);
+
+/* The same for the frame that ends a wait's stack. `call` is the node of the call that waited; it
+ * may be a root. */
+uint32_t us_calltree_add_wait(struct us_calltree *tree, uint32_t parent, uint32_t call,
+                              enum us_wait wait);
 
 #define US_EVERY_EVENT (US_NONE - 1)
 

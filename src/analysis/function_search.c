@@ -110,6 +110,9 @@ static bool consider(struct search *search, const struct us_calltree *tree, uint
 {
     const struct us_call_function *called = &tree->functions.items[function];
     struct match match;
+    /* The name of a wait repeats that of its call, which is what a user means by it. */
+    if (called->wait && !strchr(search->wanted, '['))
+        return true;
     if (!match_function(search, us_calltree_text(tree, called->name), called->label, &match))
         return false;
     if (match.fit == NO_FIT || match.fit < search->fit)

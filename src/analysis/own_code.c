@@ -143,7 +143,9 @@ static bool *sites_to_keep(const struct us_calltree *tree, const char *part, con
         bool own = is_own(tree, &survey, site, part);
         any_own |= own;
         const struct us_call_function *function = &tree->functions.items[site->function];
-        kept[i] = own || (spared && spared[site->function]) || is_root(function) ||
+        /* A wait is named anew, after the own code that it is charged to. */
+        kept[i] = (own && !function->wait) || (spared && spared[site->function]) ||
+                  is_root(function) ||
                   strcmp(us_calltree_text(tree, function->name), US_LOST_LABEL) == 0;
     }
     free(survey.has_lines);
@@ -174,14 +176,17 @@ static bool copy_kept(struct us_calltree *tree, const struct us_trie *old, const
 }
 
 static bool move_leaves(struct us_calltree *tree, const uint32_t *places, uint32_t *leaves,
-                        size_t count)
+                        const struct us_tally *tally)
 {
-    for (uint32_t *leaf = leaves; leaf < leaves + count; leaf++) {
+    for (uint32_t *leaf = leaves; leaf < leaves + tally->rows.count; leaf++) {
+        enum us_wait wait = tally->rows.items[leaf - leaves].wait;
         if (*leaf == US_NONE)
             continue;
         *leaf = places[*leaf];
         if (*leaf == US_TRIE_ROOT || is_root(us_calltree_function(tree, *leaf)))
             *leaf = us_calltree_add_marker(tree, *leaf, "[no own code]", US_CALL_USER);
+        if (*leaf != US_NONE && wait && !us_calltree_function(tree, *leaf)->wait)
+            *leaf = us_calltree_add_wait(tree, *leaf, *leaf, wait);
         if (*leaf == US_NONE)
             return false;
     }
@@ -197,7 +202,7 @@ bool us_keep_own_code(struct us_calltree *tree, const struct us_tally *tally, ui
     struct us_trie old = tree->trie;
     uint32_t *places = calloc(old.nodes.count, sizeof *places);
     bool moved = us_trie_init(&tree->trie) && places && copy_kept(tree, &old, kept, places) &&
-                 move_leaves(tree, places, leaves, tally->rows.count);
+                 move_leaves(tree, places, leaves, tally);
     free(places);
     free(kept);
     us_trie_free(&old);

@@ -167,11 +167,13 @@ void cli_note_other_events(const struct cli_call *call, const struct us_tally *t
         return;
     char names[512];
     size_t used = 0;
+    uint32_t wakers = us_tally_waker_event(tally);
     /* The events come out in order of their index, and few names fit in the line. */
     for (uint32_t last = tally->event; used < sizeof names;) {
         uint32_t next = US_NONE;
         for (size_t i = 0; i < tally->rows.count; i++)
-            if (tally->rows.items[i].event > last && tally->rows.items[i].event < next)
+            if (tally->rows.items[i].event > last && tally->rows.items[i].event < next &&
+                tally->rows.items[i].event != wakers)
                 next = tally->rows.items[i].event;
         if (next == US_NONE)
             break;

@@ -3,13 +3,16 @@
 /* Enough work to be worth handing to another thread, and little enough to stay in its cache. */
 enum { MOST_SAMPLES = 128, MOST_SUMMARIES = 1024, MOST_SUMMARIZED_BYTES = 1 << 20 };
 
+/* The BPF collector's stacks may each be half of this. */
+enum { MOST_BYTES = 8 << 20 };
+
 /* The samples of a few CPUs take turns. */
 enum { VIEWS_SEARCHED = 8 };
 
 bool us_batch_is_full(const struct us_batch *batch)
 {
     if (!batch->interner)
-        return batch->items.count >= MOST_SAMPLES;
+        return batch->items.count >= MOST_SAMPLES || batch->bytes >= MOST_BYTES;
     return batch->items.count >= MOST_SUMMARIES || batch->bytes >= MOST_SUMMARIZED_BYTES;
 }
 

@@ -1,6 +1,7 @@
 #include "pipeline/filter.h"
 
 #include "base/strings.h"
+#include "source/waiting.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -56,13 +57,20 @@ static bool keeps_event(const struct us_filter *filter, const char *name)
            us_is_listed(filter->events, name, strcspn(name, ":/"));
 }
 
+bool us_filter_chooses_tasks(const struct us_filter *filter)
+{
+    return filter->pids.count || filter->tids.count || filter->comms;
+}
+
 bool us_filter_keeps(const struct us_filter *filter, const struct us_record *sample,
                      const char *comm)
 {
     return keeps_id(filter->pids.items, filter->pids.count, sample->pid) &&
            keeps_id(filter->tids.items, filter->tids.count, sample->tid) &&
            (!filter->comms || (comm && us_is_listed(filter->comms, comm, strlen(comm)))) &&
-           keeps_event(filter, sample->event->name);
+           (keeps_event(filter, sample->event->name) ||
+            (filter->keeps_wakers && us_event_is_waker(sample->event) &&
+             keeps_event(filter, US_WALL_EVENT)));
 }
 
 bool us_filter_check_events(const struct us_filter *filter, const struct us_recording *recording,

@@ -12,6 +12,7 @@ struct us_filter_options {
 struct us_filter {
     US_VEC(uint32_t) pids, tids;
     const char *comms, *events;
+    bool keeps_wakers; /* wherever it keeps the event of their waits */
 };
 
 /* Free it after a failure too. */
@@ -19,6 +20,7 @@ bool us_filter_init(struct us_filter *filter, const struct us_filter_options *op
                     struct us_error *error);
 void us_filter_free(struct us_filter *filter);
 
+bool us_filter_chooses_tasks(const struct us_filter *filter);
 bool us_filter_keeps(const struct us_filter *filter, const struct us_record *sample,
                      const char *comm);
 

@@ -98,15 +98,34 @@ static void report_damage(struct us_pipeline *pipeline, const struct us_record *
                 record->type == PERF_RECORD_SAMPLE ? "sample" : "record", record->offset);
 }
 
+/* A waker goes by the thread that it woke. */
+static struct us_record as_filtered(const struct us_record *sample)
+{
+    struct us_record subject = *sample;
+    struct us_sample_fields fields;
+    if (us_parse_sample(sample, &fields)) {
+        subject.pid = (uint32_t)(fields.address >> 32);
+        subject.tid = (uint32_t)fields.address;
+    }
+    return subject;
+}
+
 /* False when memory runs out. */
 static bool admit(struct us_pipeline *pipeline, const struct us_record *record,
                   struct us_batch *batch)
 {
     if (record->type == PERF_RECORD_SAMPLE) {
-        uint32_t view = us_batch_view(batch, pipeline->machine, record);
-        if (view == US_NONE)
+        uint32_t view = us_batch_view(batch, pipeline->machine, record), subject_view = view;
+        const struct us_record *subject = record;
+        struct us_record waiter;
+        if (us_filter_chooses_tasks(&pipeline->filter) && us_event_is_waker(record->event)) {
+            waiter = as_filtered(record);
+            subject = &waiter;
+            subject_view = us_batch_view(batch, pipeline->machine, subject);
+        }
+        if (view == US_NONE || subject_view == US_NONE)
             return false;
-        if (us_filter_keeps(&pipeline->filter, record, batch->views.items[view].view.comm))
+        if (us_filter_keeps(&pipeline->filter, subject, batch->views.items[subject_view].view.comm))
             return us_batch_add(batch, record, view, pipeline->skip_unwinding);
         pipeline->totals.filtered++;
         return true;
@@ -256,6 +275,11 @@ void us_pipeline_summarize(struct us_pipeline *pipeline, struct us_stack_interne
 {
     if (!pipeline->options.stitch)
         pipeline->interner = interner;
+}
+
+void us_pipeline_keep_wakers(struct us_pipeline *pipeline)
+{
+    pipeline->filter.keeps_wakers = true;
 }
 
 void us_pipeline_stop(struct us_pipeline *pipeline)

@@ -50,6 +50,8 @@ enum us_next us_pipeline_next(struct us_pipeline *pipeline, const struct us_samp
  * the frames in order, so with it steps give samples all the same. Call it before the first step,
  * and us_pipeline_stop() before the interner goes. */
 void us_pipeline_summarize(struct us_pipeline *pipeline, struct us_stack_interner interner);
+/* Lets wakers pass a filter that names only the event of their waits. */
+void us_pipeline_keep_wakers(struct us_pipeline *pipeline);
 /* Ends the workers. No step may follow. */
 void us_pipeline_stop(struct us_pipeline *pipeline);
 

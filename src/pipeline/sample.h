@@ -4,6 +4,7 @@
 
 #include "process/mapping.h"
 #include "source/records.h"
+#include "source/waiting.h"
 
 struct us_sample {
     struct us_sample_fields fields;
@@ -13,7 +14,8 @@ struct us_sample {
     uint64_t space_version;
     /* Physical frames, innermost first: `kernel_count` of the kernel's, then the user's. */
     const struct us_frame *frames;
-    bool raw; /* unwinding was skipped, so there are no frames */
+    enum us_wait wait; /* as recorded */
+    bool raw;          /* unwinding was skipped, so there are no frames */
 
     /* From here on: what us_recover_stack() fills in, which the chain cache keeps as one piece. */
     const struct us_arch *arch; /* the task's; null when unknown */
@@ -32,6 +34,7 @@ struct us_sample_summary {
     uint32_t pid, tid;
     uint32_t stack; /* from a us_stack_interner */
     enum us_end end;
+    enum us_wait wait;
 };
 
 static inline struct us_sample_summary us_summarize(const struct us_sample *sample, uint32_t stack)
@@ -43,7 +46,8 @@ static inline struct us_sample_summary us_summarize(const struct us_sample *samp
                                       .pid = sample->fields.pid,
                                       .tid = sample->fields.tid,
                                       .stack = stack,
-                                      .end = sample->end};
+                                      .end = sample->end,
+                                      .wait = sample->wait};
 }
 
 /* Gives equal stacks one number. It runs on the worker that recovered the stack, while the frames

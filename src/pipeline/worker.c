@@ -82,6 +82,7 @@ static void parse(struct us_worker *worker, struct us_batch *batch, size_t index
     sample->event = item->record.event;
     sample->comm = view->comm;
     sample->space_version = view->space_version;
+    sample->wait = us_wait_of_sample(&item->record);
     sample->raw = item->raw;
     us_chain_cache_prepare(&worker->cache, &item->record, sample,
                            &worker->queries[index % IN_FLIGHT]);

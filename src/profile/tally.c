@@ -1,6 +1,8 @@
 #include "profile/tally.h"
 
 #include "profile/labels.h"
+#include "profile/wait_rows.h"
+#include "profile/wait_shape.h"
 #include "source/fields.h"
 
 enum { RECENT_THREADS = 64 };
@@ -10,7 +12,9 @@ struct us_tally_index {
     struct us_stack_tree *stacks;
     struct us_arena labels;
     struct us_strings comms;
-    struct us_map threads, rows;
+    struct us_map threads, rows, wakings;
+    size_t folded_rows;
+    struct us_moment last_waker; /* without weight unless the last sample was one */
     /* Most nodes have one row at most. That one stays out of the map. */
     US_VEC(uint32_t) first_rows;
     /* By the address that a pipeline gives the name, which spares hashing its text. */
@@ -60,6 +64,7 @@ void us_tally_free(struct us_tally *tally)
         us_strings_free(&index->comms);
         us_map_free(&index->threads);
         us_map_free(&index->rows);
+        us_map_free(&index->wakings);
         us_vec_free(&index->first_rows);
         free(index);
     }
@@ -67,6 +72,7 @@ void us_tally_free(struct us_tally *tally)
     us_vec_free(&tally->threads);
     us_vec_free(&tally->rows);
     us_vec_free(&tally->timeline);
+    us_vec_free(&tally->wakings);
 }
 
 static uint32_t find_thread(struct us_tally *tally, struct us_thread_label label)
@@ -116,11 +122,12 @@ static uint32_t find_row(struct us_tally *tally, struct us_row row)
         if (*first == US_NONE)
             return *first = add_row(tally, row);
         const struct us_row *known = &tally->rows.items[*first];
-        if (known->thread == row.thread && known->event == row.event && known->end == row.end)
+        if (known->thread == row.thread && known->event == row.event && known->end == row.end &&
+            known->wait == row.wait)
             return *first;
     }
     uint32_t *number = us_map_at(&index->rows, (uint64_t)row.node << 32 | row.thread,
-                                 (uint64_t)row.event << 8 | row.end);
+                                 (uint64_t)row.event << 16 | (uint64_t)row.wait << 8 | row.end);
     if (number && *number == US_NONE)
         *number = add_row(tally, row);
     return number ? *number : US_NONE;
@@ -145,6 +152,29 @@ static void note_time(struct us_tally *tally, uint64_t time)
         tally->last_time = time;
 }
 
+static bool add_waking(struct us_tally *tally, struct us_waking waking)
+{
+    uint32_t *number = us_map_at(&tally->index->wakings, waking.wait, waking.waker);
+    if (number && *number != US_NONE) {
+        tally->wakings.items[*number].samples += waking.samples;
+        tally->wakings.items[*number].weight += waking.weight;
+    } else if (number && us_vec_push(&tally->wakings, waking)) {
+        *number = (uint32_t)tally->wakings.count - 1;
+    }
+    return number && *number != US_NONE;
+}
+
+static bool pair_with_waker(struct us_tally *tally, const struct us_sample_summary *sample,
+                            uint32_t row)
+{
+    struct us_moment waker = tally->index->last_waker;
+    tally->index->last_waker = (struct us_moment){
+        sample->time, us_event_is_waker(sample->event) ? sample->period : 0, row};
+    return !sample->wait || !waker.weight || waker.weight != sample->period ||
+           waker.time != sample->time ||
+           add_waking(tally, (struct us_waking){row, waker.row, 1, sample->period});
+}
+
 static bool add_summary(struct us_tally *tally, const struct us_sample_summary *sample,
                         uint32_t thread)
 {
@@ -152,10 +182,11 @@ static bool add_summary(struct us_tally *tally, const struct us_sample_summary *
                                                      .thread = thread,
                                                      .event = sample->event->index,
                                                      .end = (uint8_t)sample->end,
+                                                     .wait = (uint8_t)sample->wait,
                                                      .samples = 1,
                                                      .weight = sample->period});
     note_time(tally, sample->time);
-    return row != US_NONE &&
+    return row != US_NONE && (!tally->options.wakings || pair_with_waker(tally, sample, row)) &&
            (!tally->options.timeline ||
             us_vec_push(&tally->timeline, (struct us_moment){sample->time, sample->period, row}));
 }
@@ -219,6 +250,35 @@ bool us_tallies_label_alike(const struct us_tally *const *tallies, size_t count)
     return labelled;
 }
 
+uint32_t us_tally_waker_event(const struct us_tally *tally)
+{
+    for (uint32_t i = 0; i < tally->recording->events.count; i++)
+        if (us_event_is_waker(tally->recording->events.items[i]))
+            return i;
+    return US_NONE;
+}
+
+/* A row keeps its place in the index, so later samples like its own still find it. */
+static bool fold_new_rows(struct us_tally *tally)
+{
+    static const struct us_thread_label interrupt = {.comm = US_INTERRUPT_LABEL};
+    struct us_stack_tree *stacks = tally->index->stacks;
+    uint32_t wakers = us_tally_waker_event(tally);
+    for (; tally->index->folded_rows < tally->rows.count; tally->index->folded_rows++) {
+        struct us_row *row = &tally->rows.items[tally->index->folded_rows];
+        bool by_interrupt = false;
+        if (row->wait)
+            us_fold_wait(us_stack_tree_nodes(stacks), tally->locations, row);
+        else if (row->event == wakers &&
+                 !us_fold_waker(stacks, tally->locations, row, &by_interrupt))
+            return false;
+        if (by_interrupt && (row->thread = find_thread(tally, interrupt)) == US_NONE)
+            return false;
+    }
+    tally->nodes = us_stack_tree_nodes(stacks);
+    return true;
+}
+
 bool us_tally_finish(struct us_tally *tally)
 {
     if (!us_locations_name_all(tally->index->locations) ||
@@ -227,7 +287,7 @@ bool us_tally_finish(struct us_tally *tally)
     tally->locations = us_locations_all(tally->index->locations, &tally->location_count);
     tally->nodes = us_stack_tree_nodes(tally->index->stacks);
     choose_event(tally);
-    return us_tallies_label_alike(&(const struct us_tally *){tally}, 1);
+    return fold_new_rows(tally) && us_tallies_label_alike(&(const struct us_tally *){tally}, 1);
 }
 
 static bool intern_stack(void *tree, unsigned worker, const struct us_sample *sample,
@@ -248,6 +308,8 @@ bool us_tally_read(struct us_tally *tally, struct us_pipeline *pipeline,
 {
     if (!init(tally, pipeline, options, true))
         return us_fail_memory(error);
+    if (options.wakings)
+        us_pipeline_keep_wakers(pipeline);
     if (!options.fields)
         us_pipeline_summarize(pipeline,
                               (struct us_stack_interner){intern_stack, tally->index->stacks});
@@ -300,6 +362,18 @@ static bool import_rows(struct merger *merger, const uint32_t *events)
     return true;
 }
 
+static bool import_wakings(const struct merger *merger)
+{
+    for (size_t i = 0; i < merger->from->wakings.count; i++) {
+        struct us_waking waking = merger->from->wakings.items[i];
+        waking.wait = merger->rows[waking.wait] - 1;
+        waking.waker = merger->rows[waking.waker] - 1;
+        if (waking.wait != US_NONE && waking.waker != US_NONE && !add_waking(merger->into, waking))
+            return false;
+    }
+    return true;
+}
+
 /* Both are in time order, and so is the result. */
 static bool import_timeline(const struct merger *merger)
 {
@@ -330,7 +404,7 @@ bool us_tally_merge(struct us_tally *into, const struct us_tally *from, const ui
                             .locations = calloc(from->location_count + 1, sizeof(uint32_t)),
                             .rows = calloc(from->rows.count + 1, sizeof(uint32_t))};
     bool merged = merger.locations && merger.rows && import_rows(&merger, events) &&
-                  (!into->options.timeline || import_timeline(&merger));
+                  import_wakings(&merger) && (!into->options.timeline || import_timeline(&merger));
     free(merger.locations);
     free(merger.rows);
     us_vec_free(&merger.path);

@@ -3,6 +3,7 @@
 #ifndef US_PROFILE_TALLY_H
 #define US_PROFILE_TALLY_H
 
+#include "profile/row.h"
 #include "profile/stack_tree.h"
 
 struct us_thread_label {
@@ -12,12 +13,9 @@ struct us_thread_label {
         *fields; /* null, or the values of us_tally_options.fields, each ended by a newline */
 };
 
-/* The samples of one event in one thread that have one stack. */
-struct us_row {
-    uint32_t node; /* the innermost frame; US_NONE when the samples have no frames */
-    uint32_t thread;
-    uint32_t event; /* index into the recording's events */
-    uint8_t end;    /* enum us_end */
+/* The part of a row of waits that one row of wakers ended. */
+struct us_waking {
+    uint32_t wait, waker;
     uint64_t samples, weight;
 };
 
@@ -31,6 +29,7 @@ enum { US_MOST_SORT_KEYS = 8 };
 struct us_tally_options {
     bool lines;    /* source files and lines */
     bool timeline; /* keep a moment for each sample */
+    bool wakings;
     /* Only names are wanted, so addresses that have the same may share a location. That is much
      * faster, but how samples divide into rows is then a matter of chance: read them through a call
      * tree. */
@@ -46,6 +45,7 @@ struct us_tally {
     US_VEC(struct us_thread_label) threads;
     US_VEC(struct us_row) rows; /* of all events */
     US_VEC(struct us_moment) timeline;
+    US_VEC(struct us_waking) wakings;
     uint64_t first_time, last_time;
 
     /* Set by us_tally_finish(), and valid until something is added. */
@@ -76,6 +76,9 @@ bool us_tally_init(struct us_tally *tally, struct us_pipeline *pipeline,
 bool us_tally_add(struct us_tally *tally, const struct us_sample *sample);
 /* Names what is new, and makes the tally ready for a view. More may be added afterwards. */
 bool us_tally_finish(struct us_tally *tally);
+
+/* US_NONE if the recording has no wakers. */
+uint32_t us_tally_waker_event(const struct us_tally *tally);
 
 /* Labels the functions of finished tallies alike, so that they can be compared. That holds until
  * one of them is finished again. */

@@ -6,6 +6,7 @@
 #include "record/refusal.h"
 #include "record/ring_sizes.h"
 #include "record/short_tasks.h"
+#include "source/layout.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
@@ -25,21 +26,25 @@ struct place {
     const struct us_target_task *task;
     unsigned cpu;
     int cgroup;
+    int leader; /* of its group; zero for none */
+    bool pauses;
 };
 
 static int call_kernel(struct perf_event_attr *attr, struct place place)
 {
     bool confined = place.cgroup >= 0;
     return (int)syscall(SYS_perf_event_open, attr, confined ? place.cgroup : (int)place.task->tid,
-                        (int)place.cpu, -1,
+                        (int)place.cpu, place.leader ? place.leader : -1,
                         PERF_FLAG_FD_CLOEXEC | (confined ? PERF_FLAG_PID_CGROUP : 0));
 }
 
 static int open_at(const struct opening *opening, struct perf_event_attr attr, struct place place)
 {
     attr.inherit = place.task->inherit;
-    attr.inherit_stat = attr.inherit && us_reports_at_exit(&attr);
-    attr.enable_on_exec = opening->target->starts_at_exec;
+    attr.inherit_stat &= attr.inherit;
+    attr.mmap_data &= attr.mmap; /* on any event it would bring records of mappings */
+    attr.enable_on_exec =
+        opening->target->starts_at_exec && !(place.pauses && opening->plan->starts_paused);
     struct perf_event_attr aimed = attr;
     if (us_aim_at_core(&opening->cores, place.cpu, &aimed)) {
         int descriptor = call_kernel(&aimed, place);
@@ -118,7 +123,8 @@ static bool negotiate(const struct opening *opening)
 static bool add_counter(const struct opening *opening, struct us_channel *channel, const char *name,
                         size_t event, const struct perf_event_attr *attr, struct place place)
 {
-    struct us_counter counter = {open_at(opening, *attr, place), (uint32_t)event, 0};
+    struct us_counter counter = {open_at(opening, *attr, place), (uint32_t)event, 0,
+                                 place.task->tid, place.pauses};
     if (counter.descriptor < 0) /* a thread may have exited since it was listed */
         return errno == ESRCH || refuse(opening, errno, name, attr, place);
     if (!ioctl(counter.descriptor, PERF_EVENT_IOC_ID, &counter.id) &&
@@ -129,21 +135,57 @@ static bool add_counter(const struct opening *opening, struct us_channel *channe
     return false;
 }
 
-/* The program goes on at once, since a thread that starts before then inherits none. */
+bool us_counts_short_tasks(const struct us_event_spec *spec)
+{
+    return !spec->role && !spec->reads_group && us_reports_at_exit(&spec->attr);
+}
+
+/* What the collector gives, the kernel need not prepare. */
+static struct perf_event_attr kernels_share(const struct us_event_spec *spec)
+{
+    struct perf_event_attr attr = spec->attr;
+    attr.inherit_stat = us_counts_short_tasks(spec);
+    if (spec->program)
+        attr.sample_stack_user = US_DUMP_LABEL_SIZE;
+    if (spec->program && spec->role == US_ROLE_SWITCHES)
+        attr.sample_type &= US_SAMPLE_ID_FIELDS;
+    return attr;
+}
+
+/* Zero if it has none. */
+static int find_counter(const struct us_channel *channel, size_t event, uint32_t tid)
+{
+    for (size_t i = channel->counters.count; i--;)
+        if (channel->counters.items[i].event == event && channel->counters.items[i].tid == tid)
+            return channel->counters.items[i].descriptor;
+    return 0;
+}
+
 static bool add_sampler(const struct opening *opening, struct us_channel *channel, size_t event,
                         struct place place)
 {
     const struct us_event_spec *spec = &opening->plan->events.items[event];
-    struct perf_event_attr attr = spec->attr;
-    if (spec->program)
-        attr.sample_stack_user = US_LABEL_SIZE;
+    struct perf_event_attr attr = kernels_share(spec);
+    place.pauses = spec->role == US_ROLE_NONE || spec->role == US_ROLE_RUNNING;
+    if (spec->leader_distance)
+        place.leader = find_counter(channel, event - spec->leader_distance, place.task->tid);
+    bool comes_from_collector = spec->role == US_ROLE_WAKERS && !*spec->tracepoint;
+    if (comes_from_collector || (spec->leader_distance && !place.leader))
+        return true;
     size_t index = channel->counters.count;
     if (!add_counter(opening, channel, spec->name, event, &attr, place))
         return false;
-    return !spec->program || index == channel->counters.count ||
-           !ioctl(channel->counters.items[index].descriptor, PERF_EVENT_IOC_SET_BPF,
-                  spec->program) ||
-           us_fail_errno(opening->error, "cannot attach the BPF collector to %s", spec->name);
+    if (index == channel->counters.count)
+        return true;
+    /* At once, since a thread that starts before the program is on inherits none. */
+    int descriptor = channel->counters.items[index].descriptor;
+    if (spec->program && ioctl(descriptor, PERF_EVENT_IOC_SET_BPF, spec->program))
+        return us_fail_errno(opening->error, "cannot attach the BPF collector to %s", spec->name);
+    return !spec->filter || !ioctl(descriptor, PERF_EVENT_IOC_SET_FILTER, spec->filter) ||
+           us_fail(opening->error, US_ERROR_USAGE,
+                   "the kernel refuses the filter '%s' for %s; tracefs lists the fields in "
+                   "events/%s/format",
+                   spec->filter, spec->name, spec->tracepoint);
 }
 
 static bool add_samplers(const struct opening *opening, struct us_channel *channel, unsigned cpu)
@@ -153,7 +195,8 @@ static bool add_samplers(const struct opening *opening, struct us_channel *chann
         const struct us_event_spec *spec = &opening->plan->events.items[event];
         for (size_t i = 0; us_samples_on(opening->target, spec, cpu) && i < target->tasks.count;
              i++) {
-            struct place place = {&target->tasks.items[i], cpu, us_target_cgroup(target, event)};
+            struct place place = {&target->tasks.items[i], cpu,
+                                  .cgroup = us_target_cgroup(target, event)};
             if (place.task->sampled && !add_sampler(opening, channel, event, place))
                 return false;
         }
@@ -170,7 +213,7 @@ static bool add_trackers(const struct opening *opening, struct us_channel *chann
     attr.watermark = true;
     attr.wakeup_watermark = 1;
     for (size_t i = 0; i < opening->target->tasks.count; i++) {
-        struct place place = {&opening->target->tasks.items[i], cpu, -1};
+        struct place place = {&opening->target->tasks.items[i], cpu, .cgroup = -1};
         if (!add_counter(opening, channel, "mappings", 0, &attr, place))
             return false;
     }
@@ -268,28 +311,35 @@ void us_counters_close(struct us_counters *counters)
     us_vec_free(&counters->channels);
 }
 
-static bool switch_channels(const struct us_counters *counters, bool samples, bool on)
+static bool switch_counters(const struct us_counters *counters, bool those_that_pause, bool on)
 {
     bool ok = true;
     for (size_t i = 0; i < counters->channels.count; i++) {
         const struct us_channel *channel = &counters->channels.items[i];
-        for (size_t k = 0; channel->has_samples == samples && k < channel->counters.count; k++)
-            ok &= !ioctl(channel->counters.items[k].descriptor,
-                         on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+        for (size_t k = 0; k < channel->counters.count; k++)
+            if (channel->counters.items[k].pauses == those_that_pause)
+                ok &= !ioctl(channel->counters.items[k].descriptor,
+                             on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
     }
     return ok;
 }
 
-bool us_counters_enable(const struct us_counters *counters, struct us_error *error)
+bool us_counters_enable(const struct us_counters *counters, bool paused, struct us_error *error)
 {
-    return (switch_channels(counters, false, true) && switch_channels(counters, true, true)) ||
+    return (switch_counters(counters, false, true) &&
+            (paused || switch_counters(counters, true, true))) ||
            us_fail_errno(error, "cannot start the events");
+}
+
+void us_counters_pause(const struct us_counters *counters, bool paused)
+{
+    switch_counters(counters, true, !paused);
 }
 
 void us_counters_disable(const struct us_counters *counters)
 {
-    switch_channels(counters, true, false);
-    switch_channels(counters, false, false);
+    switch_counters(counters, true, false);
+    switch_counters(counters, false, false);
 }
 
 uint64_t us_channel_lost(const struct us_channel *channel)

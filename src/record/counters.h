@@ -12,6 +12,8 @@ struct us_counter {
     int descriptor;
     uint32_t event; /* its place in the plan; the tracker counts as the first */
     uint64_t id;
+    uint32_t tid;
+    bool pauses; /* with the recording; what follows tasks and waits never does */
 };
 
 /* A ring and the counters that write to it; the first of them owns it. */
@@ -36,7 +38,11 @@ void us_counters_close(struct us_counters *counters);
 
 bool us_samples_on(const struct us_target *target, const struct us_event_spec *spec, unsigned cpu);
 
-bool us_counters_enable(const struct us_counters *counters, struct us_error *error);
+/* Whether the event reports its counts as a task exits; see record/short_tasks.h. */
+bool us_counts_short_tasks(const struct us_event_spec *spec);
+
+bool us_counters_enable(const struct us_counters *counters, bool paused, struct us_error *error);
+void us_counters_pause(const struct us_counters *counters, bool paused);
 void us_counters_disable(const struct us_counters *counters);
 /* Records that found the ring full; zero where the kernel does not count them. */
 uint64_t us_channel_lost(const struct us_channel *channel);

@@ -1,6 +1,7 @@
 #include "record/drain.h"
 
-#include "source/records.h"
+#include "perfdata/encode.h"
+#include "record/waits.h"
 #include "sys/threads.h"
 
 #include <errno.h>
@@ -26,9 +27,9 @@ struct work {
     struct us_channel *channels;
     size_t count;
     struct watch *watches;
-    struct pollfd *polled; /* one for each channel, then the stop signal */
+    struct pollfd *polled; /* one for each channel, then the stop signal and the commands */
     uint8_t *scratch;
-    bool hurried, overloaded;
+    bool hurried, overloaded, out_of_memory;
 };
 
 /* A dump fills its whole room in the ring, however shallow the stack. Copy only what is valid, and
@@ -71,7 +72,7 @@ static bool copy_record(struct work *work, struct watch *watch, bool has_samples
     const struct us_piece_format *pieces = &work->drain->collector->format;
     if (record.type == PERF_RECORD_SAMPLE && !us_piece_in(pieces, &record).size &&
         us_parse_sample(&record, &sample) && sample.user_regs.values.count &&
-        sample.stack_room > US_LABEL_SIZE &&
+        sample.stack_room > US_DUMP_LABEL_SIZE &&
         (sample.stack.size < sample.stack_room ||
          (work->overloaded && sample.stack.size > US_CUT_DUMP_SIZE)))
         return copy_sample(work, bytes, &sample);
@@ -109,13 +110,36 @@ static bool drain_round(struct work *work, bool with_samples)
 static int milliseconds_to_wait(const struct work *work)
 {
     uint64_t wait = work->hurried ? HURRIED_MILLISECONDS : ROUND_MILLISECONDS;
-    if (work->drain->deadline) {
-        uint64_t now = us_now();
-        uint64_t left = now < work->drain->deadline ? work->drain->deadline - now : 0;
-        if (left / US_MILLISECOND < wait)
-            wait = left / US_MILLISECOND + 1;
-    }
-    return (int)wait;
+    uint64_t due = us_control_due(work->drain->control), now = us_now();
+    if (work->drain->deadline && work->drain->deadline < due)
+        due = work->drain->deadline;
+    uint64_t left = now < due ? (due - now) / US_MILLISECOND : 0;
+    return (int)(left < wait ? left + 1 : wait);
+}
+
+static uint64_t time_of_records(const struct us_drain *drain)
+{
+    struct timespec now;
+    clock_gettime(drain->clock, &now);
+    return (uint64_t)now.tv_sec * US_SECOND + (uint64_t)now.tv_nsec;
+}
+
+static void pause_or_resume(void *context, bool paused)
+{
+    struct work *work = context;
+    const struct us_drain *drain = work->drain;
+    struct us_stamp stamp = {drain->recording->events.items[0], time_of_records(drain), 0};
+    us_counters_pause(drain->counters, paused);
+    if (!drain->announces_pauses)
+        return;
+    struct us_encoder out = {.big_endian = US_HOST_BIG_ENDIAN};
+    us_encode_lost(&out, &stamp, 0);
+    uint8_t *copy = out.failed ? NULL : us_backlog_append(drain->backlog, out.bytes.count);
+    uint32_t type = paused ? US_RECORD_PAUSE : US_RECORD_RESUME;
+    if (copy)
+        memcpy(memcpy(copy, out.bytes.items, out.bytes.count), &type, sizeof type);
+    work->out_of_memory |= !copy;
+    us_encoder_free(&out);
 }
 
 /* Any counter of a channel tells when its ring fills, so one will do until its task has exited.
@@ -130,7 +154,10 @@ static bool await_round(struct work *work)
             .fd = wanted ? channel->counters.items[counter].descriptor : -1, .events = POLLIN};
     }
     work->polled[work->count] = (struct pollfd){.fd = work->drain->stop_signal, .events = POLLIN};
-    if (poll(work->polled, work->count + 1, milliseconds_to_wait(work)) < 0 && errno != EINTR) {
+    struct us_control *control = work->drain->control;
+    work->polled[work->count + 1] =
+        (struct pollfd){.fd = control->listens ? control->commands : -1, .events = POLLIN};
+    if (poll(work->polled, work->count + 2, milliseconds_to_wait(work)) < 0 && errno != EINTR) {
         work->drain->failure = errno;
         return false;
     }
@@ -141,6 +168,7 @@ static bool await_round(struct work *work)
         alive |= channel->has_samples && work->watches[i].counter < channel->counters.count;
     }
     return alive && !work->polled[work->count].revents &&
+           us_control_run(control, (struct us_controlled){pause_or_resume, work}) &&
            (!work->drain->deadline || us_now() < work->drain->deadline);
 }
 
@@ -164,9 +192,9 @@ static bool drain_until_stopped(struct work *work)
     while (await_round(work))
         if (!drain_round(work, us_backlog_size(drain->backlog) < US_MAX_BACKLOG))
             return false;
+    drain->end_time = time_of_records(drain);
     us_counters_disable(drain->counters);
-    drain->end_time = us_now();
-    if (!drain_round(work, true))
+    if (work->out_of_memory || !drain_round(work, true))
         return false;
     count_losses(work);
     return true;
@@ -181,7 +209,7 @@ static void *run(void *context)
         .channels = drain->counters->channels.items,
         .count = count,
         .watches = calloc(count, sizeof *work.watches),
-        .polled = calloc(count + 1, sizeof *work.polled),
+        .polled = calloc(count + 2, sizeof *work.polled),
         .scratch = malloc(US_RECORD_MAX),
     };
     if (!work.watches || !work.polled || !work.scratch || !drain_until_stopped(&work))

@@ -5,6 +5,7 @@
 
 #include "record/backlog.h"
 #include "record/bpf/collector.h"
+#include "record/control.h"
 
 #include <pthread.h>
 
@@ -21,7 +22,10 @@ struct us_drain {
     const struct us_collector *collector;
     const struct us_recording *recording;
     struct us_backlog *backlog;
-    uint64_t deadline; /* zero for none */
+    struct us_control *control;
+    bool announces_pauses; /* with the records of record/waits.h */
+    int clock;             /* of the records */
+    uint64_t deadline;     /* zero for none */
     bool may_cut_dumps;
 
     /* Meaningful once the backlog is closed. */

@@ -6,6 +6,9 @@
 
 #include <linux/perf_event.h>
 
+/* What the recorder itself wants of an event; see record/waits.h. */
+enum us_event_role { US_ROLE_NONE, US_ROLE_RUNNING, US_ROLE_SWITCHES, US_ROLE_WAKERS };
+
 struct us_event_spec {
     char name[256];
     /* What to count: the type, the configs, the modifiers, and a rate if the name gave one. */
@@ -15,7 +18,14 @@ struct us_event_spec {
     bool cpus_limited; /* its PMU serves only `cpus` */
     struct us_cpu_set cpus;
     char tracepoint[256]; /* "SYSTEM/NAME", or empty */
-    int program;          /* the BPF program that copies its stacks; zero for the kernel's dumps */
+    const char *filter;   /* of a tracepoint; may be null */
+    size_t end_in_list;   /* where its name, or the group that it closes, ends */
+    /* The others of a group follow their leader, and are on the PMU when it is. */
+    uint32_t followers;
+    uint32_t leader_distance; /* zero unless it follows one */
+    bool reads_group; /* :S, so that only the leader samples, and reads the others' counts */
+    enum us_event_role role;
+    int program; /* the BPF program that copies its stacks; zero for the kernel's dumps */
 };
 
 #endif

@@ -19,7 +19,7 @@ struct us_event_folders {
 
 #define US_PMU_FOLDER "/sys/bus/event_source/devices"
 
-/* Appends the events of a comma-separated list. */
+/* Appends the events of a comma-separated list, which may have groups in braces. */
 bool us_parse_events(const char *list, const struct us_event_folders *folders,
                      struct us_event_specs *specs, struct us_error *error);
 

@@ -1,11 +1,11 @@
 #include "record/live.h"
 
 #include "perfdata/read/order.h"
-#include "record/bpf/stacks.h"
 #include "record/drain.h"
+#include "record/finisher.h"
 #include "record/header.h"
 #include "record/loaded_bpf.h"
-#include "record/off_cpu.h"
+#include "record/refusal.h"
 #include "record/short_tasks.h"
 #include "record/synthesize.h"
 
@@ -13,6 +13,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 struct live {
     struct us_source source; /* first, so that it leads back here */
@@ -23,13 +24,13 @@ struct live {
     struct us_counters counters;
     struct us_collector collector;
     const char *bpf_obstacle;
-    struct us_stacks stacks;
+    struct us_control control;
     struct us_drain drain;
     struct us_order *order;
-    struct us_off_cpu off_cpu;
+    struct us_finisher finisher;
     struct us_short_tasks short_tasks;
     struct us_span made; /* records of our own making, still to be handed out */
-    bool said_idle, drained;
+    bool said_idle, drained, ended;
 };
 
 static struct us_bytes take_record(struct us_bytes *records)
@@ -150,8 +151,12 @@ static enum us_next next_made(struct live *live, struct us_record *record, struc
 
 static enum us_next next_at_end(struct live *live, struct us_record *record, struct us_error *error)
 {
-    if (us_off_cpu_flush(&live->off_cpu, live->drain.end_time, record))
-        return US_NEXT_ITEM;
+    if (!live->ended && !us_finisher_end(&live->finisher, live->drain.end_time, error))
+        return US_NEXT_FAILED;
+    live->ended = true;
+    enum us_next found = us_finisher_next(&live->finisher, live->order, record, error);
+    if (found != US_NEXT_DONE)
+        return found;
     if (!live->drain.unreported_loss)
         return US_NEXT_DONE;
     struct us_encoder out = {.big_endian = US_HOST_BIG_ENDIAN};
@@ -177,12 +182,9 @@ static enum us_next next_in_order(struct live *live, struct us_record *record,
                                   struct us_error *error)
 {
     enum us_next found;
-    while ((found = us_order_pop(live->order, record, error)) == US_NEXT_ITEM) {
-        struct us_assembled assembled;
-        found = us_stacks_take(&live->stacks, record, &assembled, error);
-        if (found == US_NEXT_ITEM && live->off_cpu.event)
-            found = us_off_cpu_filter(&live->off_cpu, record, error);
-        if (found == US_NEXT_ITEM && live->short_tasks.reports.count)
+    while ((found = us_finisher_next(&live->finisher, live->order, record, error)) ==
+           US_NEXT_ITEM) {
+        if (live->short_tasks.reports.count)
             found = account_for_short_tasks(live, record, error);
         if (found != US_NEXT_DONE)
             break;
@@ -227,8 +229,8 @@ static void close_live(struct us_source *source)
     us_drain_join(&live->drain);
     us_counters_close(&live->counters);
     us_collector_close(&live->collector);
-    us_stacks_free(&live->stacks);
-    us_off_cpu_free(&live->off_cpu);
+    us_finisher_free(&live->finisher);
+    us_control_close(&live->control);
     us_short_tasks_free(&live->short_tasks);
     if (live->order)
         us_order_destroy(live->order);
@@ -252,25 +254,21 @@ static const char *find_tracing(char path[PATH_MAX])
     return path;
 }
 
-/* Whoever asks for dumps of a size, or for frame pointers, gets those. */
+/* Whoever asks for dumps of a size or to keep, or for frame pointers, gets those. */
 static bool wants_collector(const struct us_live_options *options)
 {
-    return getenv("UNSPOOL_BPF") && !options->no_bpf && !options->frame_pointers &&
-           !options->dumps_only && !options->dump_size && !options->off_cpu;
+    return !options->no_bpf && !options->frame_pointers && !options->dumps_only &&
+           !options->keep_dumps && !options->dump_size;
 }
 
 /* If anything stands in the way, it leaves nothing open and the plan as it was. */
 static bool open_with_collector(struct live *live)
 {
-    struct us_plan plan = live->plan;
+    struct us_plan plan;
     struct us_error error;
-    plan.events = (struct us_event_specs){0};
-    for (size_t i = 0; i < live->plan.events.count; i++)
-        if (!us_vec_push(&plan.events, live->plan.events.items[i])) {
-            us_plan_free(&plan);
-            return false;
-        }
-    const char *obstacle = us_collector_load(&live->collector, &plan, &live->target);
+    const char *obstacle = us_plan_copy(&plan, &live->plan)
+                               ? us_collector_load(&live->collector, &plan, &live->target)
+                               : "memory ran out";
     if (!obstacle)
         obstacle =
             us_counters_open(&live->counters, &plan, &live->target, live->options.ring_size, &error)
@@ -288,35 +286,53 @@ static bool open_with_collector(struct live *live)
     return true;
 }
 
+static bool may_trace(void)
+{
+    const ino_t first_namespace = 0xeffffffc;
+    struct us_rights rights = us_current_rights();
+    struct stat pid_namespace;
+    return (rights.privileged || rights.paranoid < 0) &&
+           !stat("/proc/self/ns/pid", &pid_namespace) && pid_namespace.st_ino == first_namespace;
+}
+
+static bool open_with_dumps(struct live *live, const struct us_host *host, struct us_error *error)
+{
+    us_plan_trace_wakers(&live->plan, host, &live->options.warnings);
+    return us_counters_open(&live->counters, &live->plan, &live->target, live->options.ring_size,
+                            error);
+}
+
 static bool open_events(struct live *live, struct us_error *error)
 {
     char tracing[PATH_MAX];
     long long max_stack = us_kernel_setting("perf_event_max_stack", 0);
     struct us_host host = {
         .kernel = us_arch_by_name(live->recording.arch, US_HOST_BIG_ENDIAN),
-        .folders = {US_PMU_FOLDER, live->options.events ? find_tracing(tracing) : NULL},
+        .folders = {US_PMU_FOLDER,
+                    live->options.events || live->options.wall ? find_tracing(tracing) : NULL},
         .max_frequency = (uint64_t)us_kernel_setting("perf_event_max_sample_rate", 100000),
         /* A longer chain would leave a sample no room for its dump. */
         .max_stack = (uint16_t)(max_stack < 2048 ? max_stack : 2048),
         .system_wide = live->target.system_wide,
+        .may_trace = live->options.wall && may_trace(),
     };
-    if (!us_plan_make(&live->plan, &live->options, &host, error))
+    if (!us_plan_make(&live->plan, &live->options, &host, error) ||
+        !us_control_open(&live->control, live->options.delay, live->options.control, error))
         return false;
+    live->plan.starts_paused = live->control.paused;
     if (live->target.cgroups.count > live->plan.events.count)
         return us_fail(error, US_ERROR_USAGE,
                        "more cgroups than events: the first cgroup goes with the first event, and "
                        "so on");
     uint32_t dump_size = live->plan.events.items[0].attr.sample_stack_user;
     if (!(wants_collector(&live->options) && open_with_collector(live)) &&
-        !us_counters_open(&live->counters, &live->plan, &live->target, live->options.ring_size,
-                          error))
+        !open_with_dumps(live, &host, error))
         return false;
     if (live->plan.events.items[0].attr.sample_stack_user < dump_size)
         us_warn(&live->options.warnings,
                 "ring buffers of %zu KiB leave room for stack dumps of only %u bytes; see -m and "
                 "`ulimit -l`",
                 live->counters.ring_size / 1024, live->plan.events.items[0].attr.sample_stack_user);
-    live->stacks = (struct us_stacks){.format = live->collector.format, .kernel = host.kernel};
     return us_describe_events(&live->recording, &live->plan, &live->target, &live->counters,
                               host.folders.tracing, error) &&
            us_collector_add_ids(&live->collector, &live->recording, error);
@@ -329,8 +345,7 @@ static bool count_reports(struct live *live)
         uint32_t reports = 0;
         const struct us_event_spec *spec =
             i < live->plan.events.count ? &live->plan.events.items[i] : NULL;
-        for (size_t k = 0; spec && us_reports_at_exit(&spec->attr) && k < live->target.cpus.count;
-             k++)
+        for (size_t k = 0; spec && us_counts_short_tasks(spec) && k < live->target.cpus.count; k++)
             reports += us_samples_on(&live->target, spec, live->target.cpus.items[k]);
         if (!us_vec_push(&live->short_tasks.reports, reports))
             return false;
@@ -340,14 +355,18 @@ static bool count_reports(struct live *live)
 
 static bool prepare_queues(struct live *live, struct us_error *error)
 {
-    if (live->plan.off_cpu)
-        live->off_cpu.event = live->recording.events.items[live->recording.events.count - 1];
+    if (!us_finisher_init(&live->finisher, &live->recording, &live->plan, &live->target,
+                          &live->collector))
+        return us_fail_memory(error);
     live->order = us_order_create(&live->recording);
     live->drain =
         (struct us_drain){.counters = &live->counters,
                           .collector = &live->collector,
                           .recording = &live->recording,
                           .backlog = us_backlog_create(),
+                          .control = &live->control,
+                          .announces_pauses = live->plan.wait_period != 0,
+                          .clock = live->plan.clock,
                           .may_cut_dumps = !live->options.dumps_only && !live->options.keep_dumps};
     return (live->order && live->drain.backlog && count_reports(live)) || us_fail_memory(error);
 }
@@ -410,9 +429,16 @@ bool us_live_start(struct us_source *source, struct us_error *error)
         return false;
     if (live->options.duration)
         live->drain.deadline = us_now() + live->options.duration;
-    return us_drain_start(&live->drain, error) &&
-           (at_exec ||
-            (us_counters_enable(&live->counters, error) && describe_the_past(live, error)));
+    live->control.start = us_now();
+    if (at_exec)
+        return us_drain_start(&live->drain, error);
+    /* Before the thread starts, which may let a paused recording go on at any time. */
+    if (!us_counters_enable(&live->counters, live->plan.starts_paused, error))
+        return false;
+    uint64_t start = us_now();
+    return us_drain_start(&live->drain, error) && describe_the_past(live, error) &&
+           (us_finisher_adopt_threads(&live->finisher, &live->target, start) ||
+            us_fail_memory(error));
 }
 
 void us_live_stop(struct us_source *source)

@@ -52,7 +52,7 @@ static int try_concessions(const struct us_plan *plan, struct perf_event_attr *a
             offer.sample_regs_intr &= ~plan->optional_intr_regs;
         }
         if (given & NO_LOST_COUNT)
-            offer.read_format = 0;
+            offer.read_format &= ~US_FORMAT_LOST;
         if (given & WITH_GUESTS)
             offer.exclude_guest = false;
         cause = trial.attempt(trial.context, &offer);
@@ -112,12 +112,13 @@ int us_negotiate_tracker(const struct perf_event_attr *first, struct perf_event_
         .sample_period = 1,
         .sample_type = first->sample_type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID |
                                              PERF_SAMPLE_TIME | PERF_SAMPLE_CPU),
-        .read_format = first->read_format,
+        .read_format = first->read_format & US_FORMAT_LOST,
         .disabled = true,
         .exclude_kernel = true,
         .exclude_hv = true,
         .mmap = true,
         .mmap2 = true,
+        .mmap_data = first->mmap_data,
         .comm = true,
         .comm_exec = true,
         .task = true,

@@ -47,6 +47,8 @@ static bool apply_term(struct pmu pmu, char *text, bool aliases, struct us_event
     if (text && !us_parse_number(text, &value))
         return us_fail(error, US_ERROR_USAGE, "event %s: %s needs a number", spec->name, term);
     if (!strcmp(term, "period") || !strcmp(term, "freq")) {
+        if (!value || value > INT64_MAX)
+            return us_fail(error, US_ERROR_USAGE, "event %s: %s is out of range", spec->name, term);
         spec->attr.freq = *term == 'f';
         spec->attr.sample_period = value;
         return true;
@@ -56,6 +58,10 @@ static bool apply_term(struct pmu pmu, char *text, bool aliases, struct us_event
         *field = value;
         return true;
     }
+    if (!pmu.name)
+        return us_fail(error, US_ERROR_USAGE,
+                       "event %s: its terms are period, freq, name and config, not %s", spec->name,
+                       term);
     char found[512];
     if (us_system_text(found, sizeof found, "%s/%s/format/%s", pmu.folder, pmu.name, term))
         return deposit(found, value, &spec->attr) ||
@@ -98,13 +104,23 @@ static bool read_cpus(struct pmu pmu, const char *file, struct us_cpu_set *cpus)
     return found;
 }
 
+bool us_apply_common_terms(char *terms, struct us_event_spec *spec, struct us_error *error)
+{
+    return apply_terms((struct pmu){0}, terms, false, spec, error);
+}
+
+bool us_is_pmu(const char *folder, const char *name)
+{
+    uint32_t type;
+    return read_type((struct pmu){folder, name}, &type);
+}
+
 bool us_pmu_event(const char *folder, const char *name, char *terms, struct us_event_spec *spec,
                   struct us_error *error)
 {
     struct pmu pmu = {folder, name};
     if (!read_type(pmu, &spec->attr.type))
-        return us_fail(error, US_ERROR_USAGE, "event %s: %s lists no PMU named %s", spec->name,
-                       folder, name);
+        return us_fail_errno(error, "cannot read %s/%s/type", folder, name);
     spec->cpus_limited =
         read_cpus(pmu, "cpus", &spec->cpus) || read_cpus(pmu, "cpumask", &spec->cpus);
     return apply_terms(pmu, terms, true, spec, error);

@@ -4,6 +4,10 @@
 
 #include "record/event_spec.h"
 
+/* The terms that any event may have: period, freq, name and the configs. They are taken apart. */
+bool us_apply_common_terms(char *terms, struct us_event_spec *spec, struct us_error *error);
+
+bool us_is_pmu(const char *folder, const char *name);
 /* Fills in the event PMU/TERMS/. A term is NAME or NAME=NUMBER; `terms` is taken apart. */
 bool us_pmu_event(const char *folder, const char *pmu, char *terms, struct us_event_spec *spec,
                   struct us_error *error);

@@ -1,15 +1,11 @@
 #include "source/event_kind.h"
 
 #include "source/format.h"
-
-static bool is_named(const struct us_event *event, const char *name)
-{
-    return strncmp(event->name, name, strlen(name)) == 0;
-}
+#include "source/waiting.h"
 
 bool us_event_measures_spans(const struct us_event *event)
 {
-    return is_named(event, "offcpu-time") || is_named(event, "wall-time");
+    return us_event_is_off_cpu(event) || us_event_is_wall_time(event) || us_event_is_waker(event);
 }
 
 bool us_event_is_timer(const struct us_event *event)
@@ -22,7 +18,7 @@ bool us_event_is_timer(const struct us_event *event)
 uint64_t us_event_interval(const struct us_event *event)
 {
     uint64_t number = event->attr.period_or_frequency;
-    if (!number || is_named(event, "offcpu-time"))
+    if (!number || us_event_is_off_cpu(event))
         return 0;
     if (event->attr.flags & US_ATTR_FREQUENCY)
         return UINT64_C(1000000000) / number;

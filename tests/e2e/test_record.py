@@ -102,7 +102,7 @@ class Stacks(RecordTest):
         self.record(*USER_CLOCK, self.with_fp, "huge", 60)
         self.assert_true_paths(self.samples(), ends=("root", "stack-truncated"))
         if os.uname().machine == "x86_64":  # elsewhere frame pointers are the rule
-            self.record(*USER_CLOCK, self.plain, "huge", 60)
+            self.record(*USER_CLOCK, "--no-bpf", self.plain, "huge", 60)
             self.assertEqual({(path_of(s)[-1], s["end"]) for s in spinning(self.samples())},
                              {("huge_frame", "stack-truncated")})
 
@@ -214,7 +214,7 @@ class Events(RecordTest):
         return recorder.stderr.read().decode(), json.loads(self.text("check", "--json"))["ends"]
 
     def test_under_overload_stacks_are_cut_and_no_memory_is_written(self):
-        summary, ends = self.record_overloaded(self.plain)
+        summary, ends = self.record_overloaded(self.plain, "--no-bpf")
         self.assertIn("came too fast to unwind", summary)
         self.assertGreater(ends["overload"], 100)
         self.assertGreater(ends["root"] + ends["overload"], 0.99 * sum(ends.values()))

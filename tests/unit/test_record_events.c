@@ -6,9 +6,11 @@
 #include "record/refusal.h"
 #include "record/ring_sizes.h"
 #include "source/format.h"
+#include "sys/dynload.h"
 
 #include <errno.h>
 #include <ftw.h>
+#include <linux/hw_breakpoint.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -35,6 +37,7 @@ static void put_file(const char *name, const char *text)
 static int make_tree(void **state)
 {
     (void)state;
+    setenv("LIBPFM_FORCE_PMU", "skl", true);
     if (!mkdtemp(folder))
         return -1;
     put_file("cpu_core/type", "4\n");
@@ -132,11 +135,101 @@ TEST(modifiers_and_rates)
     assert_int_equal(parse("cpu_core/freq=9000/", 0).attr.sample_freq, 5000);
 }
 
+TEST(any_event_takes_terms)
+{
+    struct us_event_spec spec = parse("cs,page-faults/period=1,name=touch/u", 1);
+    assert_string_equal(spec.name, "touch");
+    assert_true(!spec.attr.freq && spec.attr.sample_period == 1 && spec.attr.exclude_kernel);
+    spec = parse("sched:sched_switch/period=7/", 0);
+    assert_string_equal(spec.name, "sched:sched_switch/period=7/");
+    assert_true(spec.attr.config == 316 && spec.attr.sample_period == 7);
+    assert_int_equal(parse("r3c/freq=50/", 0).attr.sample_freq, 50);
+}
+
+TEST(breakpoints)
+{
+    static const struct {
+        const char *name;
+        uint64_t length, period;
+        uint32_t access;
+        bool user_only;
+    } cases[] = {
+        {"mem:0x1000", 4, 1, HW_BREAKPOINT_RW, false},
+        {"mem:4096/8:w:u", 8, 1, HW_BREAKPOINT_W, true},
+        {"mem:0x1000:x", sizeof(long), 1, HW_BREAKPOINT_X, false},
+        {"mem:0x1000:u", 4, 1, HW_BREAKPOINT_RW, true},
+        {"mem:0x1000/2:rw/period=5,name=hit/u", 2, 5, HW_BREAKPOINT_RW, true},
+    };
+    for (size_t i = 0; i < US_COUNT_OF(cases); i++) {
+        struct perf_event_attr attr = parse(cases[i].name, 0).attr;
+        assert_true(attr.type == PERF_TYPE_BREAKPOINT && attr.bp_addr == 0x1000 && !attr.freq);
+        assert_int_equal(attr.bp_len, cases[i].length);
+        assert_int_equal(attr.bp_type, cases[i].access);
+        assert_int_equal(attr.sample_period, cases[i].period);
+        assert_int_equal(attr.exclude_kernel, cases[i].user_only);
+    }
+    assert_string_equal(parse("mem:0x1000/8,cs", 1).name, "cs");
+}
+
+TEST(groups)
+{
+    struct us_plan plan;
+    const char *list = "cs,{cycles:p,cpu_core/event=1,umask=2/,faults}:Su,branches";
+    assert_true(make_plan(&plan, (struct us_live_options){.events = list}, &us_x86_64));
+    const struct us_event_spec *specs = plan.events.items;
+    assert_int_equal(plan.events.count, 5);
+    for (uint32_t i = 0; i < 5; i++) {
+        bool is_member = i >= 1 && i <= 3;
+        assert_int_equal(specs[i].followers, i == 1 ? 2 : 0);
+        assert_int_equal(specs[i].leader_distance, is_member ? i - 1 : 0);
+        assert_int_equal(specs[i].attr.exclude_kernel, is_member);
+        assert_int_equal(!!(specs[i].attr.sample_type & PERF_SAMPLE_READ), is_member);
+        assert_int_equal(specs[i].attr.sample_freq, is_member && i != 1 ? 0 : 999);
+    }
+    assert_int_equal(specs[1].attr.precise_ip, 1);
+    us_plan_free(&plan);
+}
+
+TEST(a_filter_goes_with_the_tracepoints_before_it)
+{
+    struct us_plan plan;
+    struct us_event_filter filter = {strlen("cs,sched:*"), "pid == 1"};
+    struct us_live_options options = {
+        .events = "cs,sched:*,sched:sched_switch", .filters = &filter, .filter_count = 1};
+    assert_true(make_plan(&plan, options, &us_x86_64));
+    for (size_t i = 0; i < 4; i++)
+        assert_ptr_equal(plan.events.items[i].filter, i == 1 || i == 2 ? filter.expression : NULL);
+    us_plan_free(&plan);
+    filter.end_in_list = strlen("cs");
+    assert_false(make_plan(&plan, options, &us_x86_64));
+    assert_said("must follow -e with a tracepoint");
+    us_plan_free(&plan);
+}
+
+TEST(vendors_names)
+{
+    if (!us_dynload_open("libpfm.so.4") || us_arch_host() != &us_x86_64)
+        skip();
+    /* The codes are those of Intel's manual. */
+    struct us_event_spec spec = parse("br_misp_retired.conditional:u", 0);
+    assert_true((spec.attr.config & 0xffff) == 0x01c5 && spec.attr.exclude_kernel);
+    spec = parse("skl::L2_RQSTS:MISS/period=1000/", 0);
+    assert_true((spec.attr.config & 0xffff) == 0x3f24 && spec.attr.sample_period == 1000);
+    assert_refused("l2_rqsts.nothing", "event l2_rqsts.nothing: ");
+}
+
 TEST(bad_names_are_explained)
 {
     assert_refused("cycles,", "unknown event ''");
     assert_refused("cycles:pppp", "the modifiers are");
-    assert_refused("{cycles,instructions}", "without braces");
+    assert_refused("{cycles,instructions", "closing }");
+    assert_refused("cycles}", "closes no group");
+    assert_refused("{cycles,{cs}}", "cannot hold another");
+    assert_refused("{}", "unknown event ''");
+    assert_refused("cycles/umask=1/", "its terms are period");
+    assert_refused("cycles/period=0/", "out of range");
+    assert_refused("mem:0x1000:wx", "a breakpoint is");
+    assert_refused("mem:here", "a breakpoint is");
     assert_refused("cpu_core/event=1", "closing /");
     assert_refused("cpu_core/umask=0x100/", "umask does not fit");
     assert_refused("cpu_core/colour=1/", "colour is in neither");
@@ -265,6 +358,11 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_become_types_and_configs),
         cmocka_unit_test(modifiers_and_rates),
+        cmocka_unit_test(any_event_takes_terms),
+        cmocka_unit_test(breakpoints),
+        cmocka_unit_test(groups),
+        cmocka_unit_test(a_filter_goes_with_the_tracepoints_before_it),
+        cmocka_unit_test(vendors_names),
         cmocka_unit_test(bad_names_are_explained),
         cmocka_unit_test(cpu_lists),
         cmocka_unit_test(each_kind_of_core_gets_its_own_pmu),

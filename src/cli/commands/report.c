@@ -6,7 +6,7 @@
 
 #define TREE_PERCENT 0.5
 
-enum { KEYS_SIZE = 1024 };
+enum { KEYS_SIZE = 1024, WAKERS_ON_A_SCREEN = 3 };
 
 static const struct cli_option options[] = {
     {"sort", 's', "KEYS", "function (default), binary, line, file, thread, process, comm, a field"},
@@ -18,6 +18,7 @@ static const struct cli_option options[] = {
     {"callers", 0, "NAME", "who calls this function"},
     {"callees", 0, "NAME", "what this function calls"},
     {"source", 0, "NAME", "this function's source, with the cost of each line"},
+    {"wakers", 0, "NAME", "the threads and stacks that ended the waits under this function"},
     {"tree", 0, NULL, "a call tree; with --callers or --callees, all their levels"},
     {"invert", 0, NULL, "a tree from the running functions up to their callers"},
     {"own", 0, "[=PATH]", "charge library code to your own (source paths that hold PATH)"},
@@ -93,14 +94,16 @@ static const char *read_call_graph(const struct cli_call *call, struct us_report
 static const char *read_view(const struct cli_call *call, char *keys,
                              struct us_report_options *report)
 {
-    static const char *const subjects[] = {
-        [US_OF_CALLERS] = "callers", [US_OF_CALLEES] = "callees", [US_OF_SOURCE] = "source"};
+    static const char *const subjects[] = {[US_OF_CALLERS] = "callers",
+                                           [US_OF_CALLEES] = "callees",
+                                           [US_OF_SOURCE] = "source",
+                                           [US_OF_WAKERS] = "wakers"};
     for (size_t i = US_OF_CALLERS; i < US_COUNT_OF(subjects); i++) {
         const char *name = cli_flag(call, subjects[i]);
         if (!name)
             continue;
         if (report->function)
-            return "give only one of --callers, --callees and --source";
+            return "give only one of --callers, --callees, --source and --wakers";
         if (!*name)
             return "the function's name is empty";
         report->subject = (enum us_report_subject)i;
@@ -118,11 +121,12 @@ static const char *read_view(const struct cli_call *call, char *keys,
         return "--dsos and --symbols choose rows of the table of the whole profile";
     if (report->inverted && report->function)
         return "--invert covers the whole profile; for one function, give --callers NAME --tree";
-    if (report->tree && report->subject == US_OF_SOURCE)
-        return "--source shows no tree";
+    if (report->tree && report->subject >= US_OF_SOURCE)
+        return report->subject == US_OF_SOURCE ? "--source shows no tree"
+                                               : "--wakers shows no tree";
     if ((report->keys[0] != US_BY_FUNCTION || report->key_count > 1) &&
-        (report->tree || report->subject == US_OF_SOURCE))
-        return "--sort applies to tables, not to --tree or --source";
+        (report->tree || report->subject >= US_OF_SOURCE))
+        return "--sort applies to tables, not to --tree, --source or --wakers";
     if ((report->keys[0] >= US_BY_THREAD || report->key_count > 1) && report->function)
         return "callers and callees are sorted by one of function, binary, line and file";
     return NULL;
@@ -177,13 +181,15 @@ static int run(const struct cli_call *call)
     if (problem)
         return cli_usage_error(call, "%s", problem);
     struct us_terminal terminal;
-    report.least_percent = report.tree ? TREE_PERCENT : 0;
+    report.least_percent = report.tree || report.subject == US_OF_WAKERS ? TREE_PERCENT : 0;
     if (!cli_flag_percent(call, "percent-limit", &report.least_percent) ||
         !cli_terminal(call, &terminal))
         return CLI_USAGE;
     /* The top of a tree is not its summary. */
     if (report.tree && !cli_flag(call, "limit"))
         terminal.row_limit = 0;
+    if (report.subject == US_OF_WAKERS && terminal.row_limit && !cli_flag(call, "limit"))
+        terminal.row_limit = WAKERS_ON_A_SCREEN;
 
     struct us_error error;
     struct us_pipeline *pipeline = cli_open(call, NULL, &error);
@@ -198,6 +204,7 @@ const struct cli_command cli_report_command = {
                "  unspool report --sort line --own\n"
                "  unspool report --callers malloc --own --sort line\n"
                "  unspool report --timeline\n"
+               "  unspool report --wakers pthread_mutex_lock\n"
                "  unspool report --source parse_row\n",
     .options = options,
     .reads = true,

@@ -13,7 +13,16 @@ const struct cli_option cli_record_options[] = {
     {"output", 'o', "FILE", "where to write (default perf.data; - is standard output)"},
     {"freq", 'F', "HZ", "samples a second (default 999), or max"},
     CLI_SAMPLING_OPTIONS,
+    {"filter", 0, "EXPRESSION", "keep only such hits of the tracepoint before it"},
+    {"all-user", 0, NULL, "sample user mode only"},
+    {"all-kernel", 0, NULL, "sample the kernel only"},
+    {"data", 'd', NULL, "record the data address of each sample"},
+    {"clockid", 'k', "CLOCK", "time samples by this clock (default monotonic)"},
     {"no-inherit", 'i', NULL, "leave out descendants and new threads"},
+    {"delay", 'D', "MS", "start sampling this late; or ranges (10-20,30-40); -1 awaits --control"},
+    {"control", 0, "CHANNEL", "take enable, disable and stop from fifo:PATH[,ACK] or fd:N[,ACK]"},
+    {"wall", 0, NULL, "record all of each thread's time: running, preempted and blocked"},
+    {"no-wakers", 0, NULL, "with --wall, do not record who ends each wait"},
     {"off-cpu", 0, NULL, "also record the time that threads spend blocked"},
     {"no-bpf", 0, NULL, "take the kernel's stack dumps even where the BPF collector is allowed"},
     {"no-unwind", 0, NULL, "keep the raw stack dumps, to unwind when the file is read"},
@@ -48,6 +57,23 @@ static bool join_values(const struct cli_call *call, const char *name, struct us
         *joined = longer;
     }
     return true;
+}
+
+/* As in perf, a filter goes with the event before it. False when memory runs out. */
+static bool read_filters(const struct cli_call *call, struct us_arena *lists,
+                         struct us_live_options *live)
+{
+    struct us_event_filter *filters =
+        us_arena_alloc(lists, (call->flag_count + 1) * sizeof *filters);
+    size_t length = 0;
+    for (size_t i = 0; filters && i < call->flag_count; i++) {
+        if (!strcmp(call->flags[i].name, "event"))
+            length += (length != 0) + strlen(call->flags[i].value);
+        else if (!strcmp(call->flags[i].name, "filter"))
+            filters[live->filter_count++] = (struct us_event_filter){length, call->flags[i].value};
+    }
+    live->filters = filters;
+    return filters != NULL;
 }
 
 static int read_call_graph(const struct cli_call *call, struct us_live_options *live)
@@ -101,6 +127,14 @@ int cli_read_sampling_flags(const struct cli_call *call, struct us_arena *lists,
         .live = {.all_cpus = cli_flag(call, "all-cpus"),
                  .no_inherit = cli_flag(call, "no-inherit"),
                  .off_cpu = cli_flag(call, "off-cpu"),
+                 .wall = cli_flag(call, "wall"),
+                 .no_wakers = cli_flag(call, "no-wakers"),
+                 .all_user = cli_flag(call, "all-user"),
+                 .all_kernel = cli_flag(call, "all-kernel"),
+                 .data_addresses = cli_flag(call, "data"),
+                 .clock = cli_flag(call, "clockid"),
+                 .delay = cli_flag(call, "delay"),
+                 .control = cli_flag(call, "control"),
                  .dumps_only = cli_flag(call, "no-unwind"),
                  .no_bpf = cli_flag(call, "no-bpf"),
                  .keep_dumps = cli_flag(call, "keep-dumps"),
@@ -112,7 +146,7 @@ int cli_read_sampling_flags(const struct cli_call *call, struct us_arena *lists,
         .owns_process = true,
     };
     struct us_live_options *live = &options->live;
-    if (!join_values(call, "event", lists, &live->events) ||
+    if (!join_values(call, "event", lists, &live->events) || !read_filters(call, lists, live) ||
         !join_values(call, "pid", lists, &live->pids) ||
         !join_values(call, "tid", lists, &live->tids) ||
         !join_values(call, "cpu", lists, &live->cpus) ||

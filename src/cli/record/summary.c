@@ -185,8 +185,7 @@ void cli_summarize_record(const struct us_record_options *options,
                       options->rotation.on ? dirname(folder) : options->output);
     struct stacks stacks = count_stacks(status);
     if (!status->session.samples) {
-        cli_note(
-            "nothing ran for long enough to be sampled; raise -F, or add --off-cpu to see waits");
+        cli_note("nothing ran for long enough to be sampled; raise -F, or add --wall to see waits");
         return;
     }
     if (stacks.broken * 100 > stacks.with_user_side)

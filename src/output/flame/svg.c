@@ -22,6 +22,8 @@ enum {
     KERNEL = 0x8fb8ee,
     JIT = 0x8fd19a,
     BROKEN = 0xf08a9b,
+    BLOCKED = 0x9fd8dc,
+    PREEMPTED = 0xc9b3e8,
     SLOWER = 0xf0705f,
     FASTER = 0x5c9ded,
 };
@@ -104,7 +106,8 @@ static unsigned box_colour(const struct picture *picture, uint32_t node)
     double paleness = us_calltree_site(picture->tree, node)->inlined
                           ? 0.55
                           : (double)(us_hash_pair(function->name, 0) % 16) / 100;
-    return blend(by_kind[function->kind], WHITE, paleness);
+    unsigned waiting = function->wait == US_WAIT_PREEMPTED ? PREEMPTED : BLOCKED;
+    return blend(function->wait ? waiting : by_kind[function->kind], WHITE, paleness);
 }
 
 static bool counts_time(const struct picture *picture)

@@ -2,7 +2,15 @@
 
 #include "output/escape.h"
 #include "output/formats/stream.h"
+#include "profile/wait_shape.h"
 #include "source/format.h"
+
+struct writer {
+    struct us_jsonl_options options; /* first, so that the stream's lead here */
+    bool lists_wakers;    /* as samples of their own, because the user named their event */
+    struct us_sink waker; /* the text for the wait that comes next */
+    uint64_t waker_time, waker_period;
+};
 
 static void put_number(struct us_sink *sink, const char *key, uint64_t value)
 {
@@ -126,12 +134,86 @@ static void put_counts(struct us_stream *stream, const struct us_sample *sample)
     us_put(sink, "],");
 }
 
+static void name_inner_frames(struct us_stream *stream, const struct us_sample *sample,
+                              struct us_inner_frames *frames)
+{
+    frames->count = 0;
+    for (const struct us_frame *frame = sample->frames; frames->count < sample->frame_count;
+         frame++) {
+        const struct us_location *location = us_stream_locate(stream, frame, sample->fields.time);
+        if (!location || !us_inner_frames_add(frames, location, frame->kernel))
+            break;
+    }
+}
+
+static void put_end(struct us_sink *sink, enum us_end end)
+{
+    us_put(sink, "\"end\":\"");
+    us_put(sink, us_end_name(end));
+    us_put(sink, "\"}");
+}
+
+static void hold_waker(struct us_stream *stream, struct us_sample waker)
+{
+    struct writer *writer = stream->options;
+    struct us_sink *output = stream->sink, *sink = stream->sink = &writer->waker;
+    struct us_inner_frames frames;
+    name_inner_frames(stream, &waker, &frames);
+    struct us_waker_shape shape = us_shape_of_waker(&frames);
+    if (shape.interrupt) {
+        waker.fields.pid = waker.fields.tid = 0;
+        waker.comm = US_INTERRUPT_LABEL;
+        waker.frame_count = (uint32_t)shape.interrupt;
+        waker.end = US_END_NO_STACK;
+    }
+    if (shape.folded) {
+        waker.frames += shape.folded;
+        waker.frame_count -= (uint32_t)shape.folded;
+    }
+    sink->used = 0;
+    us_put(sink, "\"waker\":{");
+    put_id(sink, "\"pid\":", waker.fields.pid);
+    put_id(sink, "\"tid\":", waker.fields.tid);
+    if (waker.comm)
+        put_string(sink, "\"comm\":", waker.comm);
+    put_frames(stream, &waker);
+    put_end(sink, waker.end);
+    us_put_char(sink, ',');
+    stream->out_of_memory |= sink->system_error != 0;
+    stream->sink = output;
+    writer->waker_time = waker.fields.time;
+    writer->waker_period = waker.fields.period;
+}
+
+static void put_wait(struct us_stream *stream, const struct us_sample *sample)
+{
+    struct writer *writer = stream->options;
+    if (sample->wait || us_event_is_wall_time(sample->event))
+        put_string(stream->sink, "\"state\":", us_wait_name(sample->wait));
+    if (sample->wait) {
+        struct us_inner_frames frames;
+        name_inner_frames(stream, sample, &frames);
+        put_string(stream->sink,
+                   "\"wait\":", us_wait_name(us_shape_of_wait(sample->wait, &frames).kind));
+        if (writer->waker.used && writer->waker_time == sample->fields.time &&
+            writer->waker_period == sample->fields.period)
+            us_put_bytes(stream->sink, writer->waker.buffer, writer->waker.used);
+    }
+    if (!us_event_is_waker(sample->event))
+        writer->waker.used = 0;
+}
+
 static void put_sample(struct us_stream *stream, const struct us_sample *sample)
 {
     struct us_sink *sink = stream->sink;
     const struct us_jsonl_options *options = stream->options;
     const struct us_sample_fields *fields = &sample->fields;
     const struct us_attr *attr = &sample->event->attr;
+    if (us_event_is_waker(sample->event)) {
+        hold_waker(stream, *sample);
+        if (!((const struct writer *)stream->options)->lists_wakers)
+            return;
+    }
     us_put_char(sink, '{');
     if (attr->sample_type & PERF_SAMPLE_TIME)
         put_number(sink, "\"time\":", fields->time);
@@ -153,23 +235,32 @@ static void put_sample(struct us_stream *stream, const struct us_sample *sample)
         put_regs(stream, "\"user_regs\":", &fields->user_regs, attr->user_regs_mask);
         put_regs(stream, "\"intr_regs\":", &fields->intr_regs, attr->intr_regs_mask);
     }
+    put_wait(stream, sample);
     put_frames(stream, sample);
     if (sample->caller_missing)
         us_put(sink, "\"caller_missing\":true,");
-    us_put(sink, "\"end\":\"");
-    us_put(sink, us_end_name(sample->end));
-    us_put(sink, "\"}\n");
+    put_end(sink, sample->end);
+    us_put_char(sink, '\n');
 }
 
 bool us_write_jsonl(struct us_pipeline *pipeline, struct us_jsonl_options options,
                     struct us_sink *sink, struct us_error *error)
 {
+    const char *events = us_pipeline_options(pipeline)->filter.events;
+    struct writer writer = {
+        .options = options,
+        .lists_wakers = events && us_is_listed(events, US_WAKER_EVENT, strlen(US_WAKER_EVENT))};
+    us_sink_open_memory(&writer.waker);
+    for (struct us_pipeline *at = pipeline; at; at = us_pipeline_options(at)->joined)
+        us_pipeline_keep_wakers(at);
     struct us_stream stream = {.pipeline = pipeline,
                                .sink = sink,
-                               .options = &options,
+                               .options = &writer,
                                .put_sample = put_sample,
                                .render = render_frame};
     struct us_names_options naming = us_names_wanted(pipeline, options.lines);
     naming.inlines &= options.lines;
-    return us_stream_run(&stream, naming, error);
+    bool written = us_stream_run(&stream, naming, error);
+    us_sink_discard(&writer.waker);
+    return written;
 }

@@ -6,6 +6,7 @@
 #include "output/formats/gzip.h"
 #include "output/formats/protobuf.h"
 #include "output/units.h"
+#include "profile/wait_rows.h"
 
 /* The field numbers of profile.proto, by message. */
 enum {
@@ -51,7 +52,7 @@ struct writer {
     /* A message is built in `outer`, and one nested in it in `inner`. */
     struct us_sink profile, outer, inner;
     struct us_strings strings;
-    struct us_map function_ids, mapping_ids;
+    struct us_map function_ids, mapping_ids, wait_ids;
     US_VEC(struct mapping) mappings;
     /* By event: the index of its value in a sample, or zero if it has no samples. */
     uint32_t *columns, column_count;
@@ -136,6 +137,34 @@ static uint32_t put_marker(struct writer *writer, const char *label)
     return put_location(writer, &(struct us_location){.lines = &line, .line_count = 1});
 }
 
+/* The frame that ends the stack of a wait, as in a call tree. */
+static uint32_t wait_id(struct writer *writer, const struct us_row *row)
+{
+    const struct us_tally *tally = writer->tally;
+    uint32_t call = us_waiting_call(tally->nodes, row);
+    uint32_t place = call == US_NONE ? US_NONE : tally->nodes.items[call].location;
+    uint32_t *id = us_map_at(&writer->wait_ids, place, row->wait);
+    writer->failed |= !id;
+    if (!id || *id != US_NONE)
+        return id ? *id : 0;
+    struct us_location location =
+        place == US_NONE ? (struct us_location){0} : tally->locations[place];
+    const struct us_line *named = place == US_NONE ? NULL : us_waiting_line(&location, row->wait);
+    char buffer[US_LABEL_SIZE];
+    struct us_arena scratch = {0};
+    struct us_line line = {
+        .function = us_wait_label(&scratch, named ? us_line_label(&location, named, buffer) : NULL,
+                                  row->wait),
+        .file = named ? named->file : NULL,
+        .line = named ? named->line : 0};
+    location.lines = &line;
+    location.line_count = 1;
+    writer->failed |= !line.function;
+    *id = put_location(writer, &location);
+    us_arena_free(&scratch);
+    return *id;
+}
+
 static void put_locations(struct writer *writer, const struct us_row *row, bool *seen)
 {
     const struct us_tally *tally = writer->tally;
@@ -145,7 +174,7 @@ static void put_locations(struct writer *writer, const struct us_row *row, bool 
         if (!writer->location_ids[location])
             writer->location_ids[location] = put_location(writer, &tally->locations[location]);
     }
-    if (row->node == US_NONE && !writer->no_frames_id)
+    if (row->node == US_NONE && !row->wait && !writer->no_frames_id)
         writer->no_frames_id = put_marker(writer, US_NO_FRAMES_LABEL);
     char label[US_LABEL_SIZE];
     if (us_end_is_broken(row->end) && !writer->broken_ids[row->end])
@@ -162,9 +191,11 @@ static void put_label(struct writer *writer, const char *key, unsigned field, ui
 static void put_sample(struct writer *writer, const struct us_row *row)
 {
     const struct us_node *nodes = writer->tally->nodes.items;
+    if (row->wait)
+        us_put_varint(&writer->inner, wait_id(writer, row));
     for (uint32_t at = row->node; at != US_NONE; at = nodes[at].parent)
         us_put_varint(&writer->inner, writer->location_ids[nodes[at].location]);
-    if (row->node == US_NONE)
+    if (row->node == US_NONE && !row->wait)
         us_put_varint(&writer->inner, writer->no_frames_id);
     if (us_end_is_broken(row->end))
         us_put_varint(&writer->inner, writer->broken_ids[row->end]);
@@ -181,6 +212,8 @@ static void put_sample(struct writer *writer, const struct us_row *row)
         put_label(writer, "tid", LABEL_NUMBER, thread->tid);
     }
     put_label(writer, "comm", LABEL_TEXT, string_index(writer, thread->comm));
+    if (row->wait || us_event_is_wall_time(writer->tally->recording->events.items[row->event]))
+        put_label(writer, "state", LABEL_TEXT, string_index(writer, us_wait_name(row->wait)));
     us_proto_message(&writer->profile, PROFILE_SAMPLE, &writer->outer);
 }
 
@@ -336,6 +369,7 @@ bool us_write_pprof(const struct us_tally *tally, struct us_sink *sink, struct u
     free(writer.location_ids);
     us_vec_free(&writer.mappings);
     us_map_free(&writer.mapping_ids);
+    us_map_free(&writer.wait_ids);
     us_map_free(&writer.function_ids);
     us_strings_free(&writer.strings);
     us_sink_discard(&writer.inner);

@@ -3,16 +3,20 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#define COLLECTOR "the BPF collector, which `unspool record` uses as root, "
+
 static const char *advise_truncated(const struct us_truncation *truncation, uint64_t samples,
                                     char *buffer)
 {
     if (truncation->cut_early * 2 > samples)
         return "The kernel stopped these dumps early, at a page of stack that was not in memory. A "
-               "larger dump does not help; frame pointers (-fno-omit-frame-pointer) and `unspool "
-               "record` do.";
+               "larger dump does not help, but " COLLECTOR
+               "copies past such pages. So do frame pointers "
+               "(-fno-omit-frame-pointer) with `unspool record`.";
     if (truncation->dump_size >= US_LARGEST_DUMP ||
         (truncation->enough > US_LARGEST_DUMP && !truncation->within_largest))
-        return "These stacks are deeper than the largest dump (65528 bytes). Build with "
+        return "These stacks are deeper than the largest dump (65528 bytes), and " COLLECTOR
+               "copies up to 4 MiB. Or build with "
                "-fno-omit-frame-pointer and use `unspool record`, which goes on from the kernel's "
                "chain, or let --stitch guess the rest.";
     if (truncation->enough > US_LARGEST_DUMP)
@@ -94,11 +98,19 @@ const char *us_advice(const struct us_audit *audit, const struct us_problem *pro
     case US_END_WRONG_BINARY:
         return advise_binary(problem, buffer);
     case US_END_STACK_TRUNCATED:
-        return advise_truncated(&audit->truncation, problem->samples, buffer);
+        return audit->by_collector
+                   ? "The BPF collector copies up to 4 MiB of a stack, or half a ring buffer (-m). "
+                     "It copies "
+                     "64 KiB of a coroutine's, and of any once deep copies take a third of a CPU: "
+                     "lower the rate (-F). With -fno-omit-frame-pointer the kernel's chain goes on "
+                     "from there."
+                   : advise_truncated(&audit->truncation, problem->samples, buffer);
     case US_END_UNKNOWN_REGISTER:
-        return "Unwinding needs a register that the sample lacks, or that was saved below the "
-               "stack "
-               "pointer. Record all user registers (leave out --user-regs).";
+        return audit->by_collector ? "Unwinding needs a register that the sample lacks."
+                                   : "Unwinding needs a register that the sample lacks, or that "
+                                     "was saved below the stack pointer. Record all user registers "
+                                     "(leave out --user-regs); " COLLECTOR
+                                     "also copies what lies below.";
     case US_END_OVERLOAD:
         return "Samples came faster than they could be unwound or written, so the recorder kept "
                "only their innermost frames. Lower the rate (-F), write to a faster place, or "

@@ -18,7 +18,13 @@ enum us_report_key {
     US_BY_TIME, /* only alone */
 };
 
-enum us_report_subject { US_OF_EVERYTHING, US_OF_CALLERS, US_OF_CALLEES, US_OF_SOURCE };
+enum us_report_subject {
+    US_OF_EVERYTHING,
+    US_OF_CALLERS,
+    US_OF_CALLEES,
+    US_OF_SOURCE,
+    US_OF_WAKERS
+};
 
 struct us_report_options {
     enum us_report_key keys[US_MOST_SORT_KEYS];
@@ -27,7 +33,7 @@ struct us_report_options {
     uint64_t time_quantum;                     /* zero chooses one */
     struct us_places places;                   /* for tables of the whole profile */
     enum us_report_subject subject;
-    const char *function; /* whose callers, callees or source */
+    const char *function; /* whose callers, callees, source or wakers */
     bool tree, inverted;
     bool by_total;
     double least_percent;

@@ -58,7 +58,8 @@ static struct us_program_wishes wishes_of(const struct us_plan *plan,
 /* A program on a tracepoint would run for every task, and decide for other recorders too. */
 static bool can_serve(const struct us_event_spec *spec)
 {
-    return spec->attr.type != PERF_TYPE_TRACEPOINT;
+    return spec->attr.type != PERF_TYPE_TRACEPOINT && spec->attr.sample_period &&
+           spec->role != US_ROLE_WAKERS;
 }
 
 const char *us_collector_load(struct us_collector *collector, struct us_plan *plan,
@@ -81,9 +82,18 @@ const char *us_collector_load(struct us_collector *collector, struct us_plan *pl
             return "its memory cannot be mapped";
         collector->stashes = stashes;
     }
-    for (size_t i = 0; i < plan->events.count; i++)
-        if (can_serve(&plan->events.items[i]))
-            plan->events.items[i].program = collector->handles[US_BPF_ON_SAMPLE];
+    bool takes_dumps = false;
+    for (size_t i = 0; i < plan->events.count; i++) {
+        struct us_event_spec *spec = &plan->events.items[i];
+        bool switches = spec->role == US_ROLE_SWITCHES;
+        if (can_serve(spec))
+            spec->program = collector->handles[switches ? US_BPF_ON_SWITCH : US_BPF_ON_SAMPLE];
+        takes_dumps |= spec->attr.type == PERF_TYPE_TRACEPOINT;
+    }
+    /* The rings are sized for dumps, and a copy mostly takes far less than a quarter of one. */
+    uint64_t fewer = plan->samples_per_second / 4;
+    if (!takes_dumps)
+        plan->samples_per_second = fewer > US_DEFAULT_FREQUENCY ? fewer : US_DEFAULT_FREQUENCY;
     return NULL;
 }
 
@@ -128,6 +138,7 @@ static bool watch_wakers(struct us_collector *collector)
 {
     union bpf_attr attr;
     cleared(&attr)->raw_tracepoint.prog_fd = (uint32_t)collector->handles[US_BPF_ON_WAKING];
+    attr.raw_tracepoint.name = (uintptr_t) "sched_waking";
     collector->waker_link = call_kernel(BPF_RAW_TRACEPOINT_OPEN, &attr);
     return collector->waker_link >= 0;
 }

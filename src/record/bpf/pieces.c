@@ -54,13 +54,13 @@ void us_label_record(const struct us_piece_format *format, struct us_labeller *l
         labeller->time = record->time;
     struct us_sample_fields sample;
     if (record->type != PERF_RECORD_SAMPLE || !us_parse_sample(record, &sample) ||
-        sample.stack_room != US_LABEL_SIZE)
+        sample.stack_room != US_DUMP_LABEL_SIZE)
         return;
     if (!labeller->has_label || labeller->tid != record->tid)
         labeller->label.lane = US_NONE;
     labeller->has_label = false;
     /* After the dump comes its valid size, which is none. */
     uint8_t *dump = copy + (sample.stack.data - record->bytes.data);
-    memcpy(dump, &labeller->label, US_LABEL_SIZE);
-    memset(dump + US_LABEL_SIZE, 0, sizeof(uint64_t));
+    memcpy(dump, &labeller->label, US_DUMP_LABEL_SIZE);
+    memset(dump + US_DUMP_LABEL_SIZE, 0, sizeof(uint64_t));
 }

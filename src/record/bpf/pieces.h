@@ -7,7 +7,7 @@
 #include "source/records.h"
 
 /* All the room that a collected sample's own dump has. Its label goes there. */
-enum { US_LABEL_SIZE = 8 };
+enum { US_DUMP_LABEL_SIZE = 8 };
 
 struct us_label {
     uint32_t lane; /* US_NONE if no piece came before the sample */

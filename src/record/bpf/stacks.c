@@ -74,30 +74,13 @@ static void write_stack(const struct us_lane *lane, const struct copy *copy, siz
     }
 }
 
-static bool find_stack_pointer(const struct us_stacks *stacks, const struct us_record *record,
-                               const struct us_sample_fields *sample, uint64_t *sp)
-{
-    struct us_perf_regs recorded = {(enum us_abi)sample->user_regs.abi,
-                                    record->event->attr.user_regs_mask, sample->user_regs.values};
-    const struct us_arch *task =
-        recorded.abi ? us_arch_of_task(stacks->kernel, recorded.abi) : NULL;
-    struct us_regs regs;
-    if (!task)
-        return false;
-    us_arch_import_regs(stacks->kernel, task, &recorded, 0, &regs);
-    *sp = us_regs_has(&regs, task->sp) ? regs.value[task->sp] : 0;
-    return *sp != 0;
-}
-
 /* A sample whose stack pointer is not in the copy stays as it is, without a dump. */
 static bool attach(struct us_stacks *stacks, const struct us_lane *lane, const struct copy *copy,
                    struct us_record *record)
 {
     enum { MOST_RED_ZONE = 512 };
-    struct us_sample_fields sample;
     uint64_t sp;
-    if (!us_parse_sample(record, &sample) || !find_stack_pointer(stacks, record, &sample, &sp) ||
-        sp - copy->address >= copy->size)
+    if (!us_sampled_stack_pointer(stacks->kernel, record, &sp) || sp - copy->address >= copy->size)
         return true;
     uint32_t below = (uint32_t)(sp - copy->address);
     uint32_t red_zone = below < MOST_RED_ZONE ? below : MOST_RED_ZONE;
@@ -114,7 +97,7 @@ static bool take_sample(struct us_stacks *stacks, struct us_record *record)
 {
     struct us_sample_fields sample;
     struct us_label label;
-    if (!us_parse_sample(record, &sample) || sample.stack_room != US_LABEL_SIZE)
+    if (!us_parse_sample(record, &sample) || sample.stack_room != US_DUMP_LABEL_SIZE)
         return true;
     memcpy(&label, sample.stack.data, sizeof label);
     struct us_lane *lane =

@@ -1,6 +1,6 @@
 #include "record/bpf/state_sample.h"
 
-#include "perfdata/encode.h"
+#include "record/held_sample.h"
 #include "source/format.h"
 
 static struct us_words words_of(const uint64_t *words, uint32_t count)
@@ -32,11 +32,24 @@ bool us_sample_of_state(const struct us_wire_state *state, uint32_t cpu, struct 
     record->misc = frames ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
     struct us_encoder out = {.big_endian = US_HOST_BIG_ENDIAN};
     us_encode_sample(&out, record->event, record->misc, &fields);
-    uint8_t *bytes;
-    record->chunk = out.failed ? NULL : us_chunk_create(out.bytes.count, &bytes);
-    if (record->chunk)
-        record->bytes =
-            (struct us_bytes){memcpy(bytes, out.bytes.items, out.bytes.count), out.bytes.count};
-    us_encoder_free(&out);
-    return record->chunk != NULL;
+    record->chunk = NULL;
+    return us_hold_encoded(record, &out);
+}
+
+bool us_sampled_stack_pointer(const struct us_arch *kernel, const struct us_record *record,
+                              uint64_t *sp)
+{
+    struct us_sample_fields sample;
+    if (!us_parse_sample(record, &sample) || !sample.user_regs.abi)
+        return false;
+    struct us_perf_regs recorded = {.abi = (enum us_abi)sample.user_regs.abi,
+                                    .mask = record->event->attr.user_regs_mask,
+                                    .values = sample.user_regs.values};
+    const struct us_arch *task = us_arch_of_task(kernel, recorded.abi);
+    struct us_regs regs;
+    if (!task)
+        return false;
+    us_arch_import_regs(kernel, task, &recorded, 0, &regs);
+    *sp = us_regs_has(&regs, task->sp) ? regs.value[task->sp] : 0;
+    return *sp != 0;
 }

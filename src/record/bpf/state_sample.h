@@ -2,11 +2,16 @@
 #ifndef US_RECORD_BPF_STATE_SAMPLE_H
 #define US_RECORD_BPF_STATE_SAMPLE_H
 
+#include "arch/arch.h"
 #include "record/bpf/wire.h"
 #include "source/recording.h"
 
 /* `record` comes with its event, thread and time, and leaves with a chunk for the caller to
  * release. It has no dump yet. False when memory runs out. */
 bool us_sample_of_state(const struct us_wire_state *state, uint32_t cpu, struct us_record *record);
+
+/* False if the sample has no user registers. */
+bool us_sampled_stack_pointer(const struct us_arch *kernel, const struct us_record *record,
+                              uint64_t *sp);
 
 #endif

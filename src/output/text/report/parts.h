@@ -69,5 +69,6 @@ const char *const *us_report_titles(enum us_report_key key);
 bool us_put_report_table(const struct us_report *report);
 bool us_put_report_tree(const struct us_report *report);
 bool us_put_report_source(const struct us_report *report);
+bool us_put_report_wakers(const struct us_report *report);
 
 #endif

@@ -7,7 +7,8 @@
 
 struct us_tally_options us_report_needs(const struct us_report_options *options)
 {
-    struct us_tally_options needs = {.lines = options->subject == US_OF_SOURCE || options->own,
+    struct us_tally_options needs = {.lines = options->subject >= US_OF_SOURCE || options->own,
+                                     .wakings = options->subject == US_OF_WAKERS,
                                      .timeline = options->keys[0] == US_BY_TIME,
                                      .by_name = true,
                                      .fields = *options->fields ? options->fields : NULL};
@@ -154,9 +155,10 @@ static bool put_report(struct us_report *report, struct us_error *error)
     if (report->chosen && !put_subject(report, function))
         return us_fail_memory(error);
     us_put_char(report->terminal->sink, '\n');
-    bool written = options->subject == US_OF_SOURCE ? us_put_report_source(report)
-                   : options->tree                  ? us_put_report_tree(report)
-                                                    : us_put_report_table(report);
+    bool written = options->subject == US_OF_SOURCE   ? us_put_report_source(report)
+                   : options->subject == US_OF_WAKERS ? us_put_report_wakers(report)
+                   : options->tree                    ? us_put_report_tree(report)
+                                                      : us_put_report_table(report);
     return written || us_fail_memory(error);
 }
 
@@ -168,6 +170,10 @@ bool us_write_report(const struct us_tally *tally, const struct us_report_option
         us_put(terminal->sink, "No samples.\n");
         return true;
     }
+    if (options->subject == US_OF_WAKERS && us_tally_waker_event(tally) == US_NONE)
+        return us_fail(error, US_ERROR_FORMAT,
+                       "%s has no wakers; they come with `unspool record --wall`",
+                       tally->recording->name);
     struct us_report report = {.tally = tally,
                                .options = options,
                                .terminal = terminal,

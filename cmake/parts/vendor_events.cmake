@@ -1,0 +1,12 @@
+# Vendors' names for events, if libpfm4's headers are at hand. Other builds than the static one load
+# the library when they first meet such a name.
+find_path(PFM_INCLUDE_DIR perfmon/pfmlib_perf_event.h)
+find_library(PFM_STATIC_LIBRARY libpfm.a)
+if(NOT PFM_INCLUDE_DIR OR (UNSPOOL_STATIC AND NOT PFM_STATIC_LIBRARY))
+  message(STATUS "Vendors' names for events are left out: they need libpfm4")
+  return()
+endif()
+set_property(SOURCE src/record/vendor_events.c APPEND PROPERTY COMPILE_DEFINITIONS UNSPOOL_PFM)
+if(UNSPOOL_STATIC)
+  target_link_libraries(unspool_dependencies INTERFACE ${PFM_STATIC_LIBRARY})
+endif()

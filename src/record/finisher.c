@@ -1,0 +1,95 @@
+#include "record/finisher.h"
+
+#include "record/sleepers.h"
+
+static enum us_next take_stash(void *context, struct us_record *record, struct us_error *error)
+{
+    struct us_finisher *finisher = context;
+    struct us_wire_stash *stash = &finisher->collector->stashes[record->tid % US_WIRE_STASHES];
+    if (__atomic_load_n(&stash->owner, __ATOMIC_ACQUIRE) != record->tid)
+        return US_NEXT_DONE;
+    enum us_next found = us_stacks_take_stash(&finisher->stacks, stash, record, error);
+    __atomic_store_n(&stash->owner, 0, __ATOMIC_RELEASE);
+    return found;
+}
+
+static const struct us_event *event_for(const struct us_recording *recording,
+                                        const struct us_plan *plan, enum us_event_role role)
+{
+    for (size_t i = 0; i < plan->events.count; i++)
+        if (plan->events.items[i].role == role)
+            return recording->events.items[us_plan_shown_as(plan, i)];
+    return NULL;
+}
+
+bool us_finisher_init(struct us_finisher *finisher, const struct us_recording *recording,
+                      const struct us_plan *plan, const struct us_target *target,
+                      const struct us_collector *collector)
+{
+    struct us_wait_options options = {
+        .event = event_for(recording, plan, US_ROLE_SWITCHES),
+        .waker_event = event_for(recording, plan, US_ROLE_WAKERS),
+        .wall = plan->wall,
+        .system_wide = target->system_wide,
+        .paused = plan->starts_paused,
+        .period = plan->wait_period,
+        .waiter_offset = plan->waiter_offset,
+        .stashes = {collector->stashes ? take_stash : NULL, finisher},
+    };
+    *finisher = (struct us_finisher){
+        .collector = collector,
+        .stacks = {collector->format, us_arch_by_name(recording->arch, US_HOST_BIG_ENDIAN),
+                   options.event, options.waker_event},
+        .waits = options.event ? us_waits_create(&options) : NULL,
+    };
+    return !options.event || finisher->waits;
+}
+
+void us_finisher_free(struct us_finisher *finisher)
+{
+    us_waits_destroy(finisher->waits);
+    us_stacks_free(&finisher->stacks);
+}
+
+bool us_finisher_adopt_threads(struct us_finisher *finisher, const struct us_target *target,
+                               uint64_t start)
+{
+    const struct us_event *event = finisher->stacks.wait_event;
+    if (!finisher->waits)
+        return true;
+    struct us_sleeper_search search = {target,
+                                       finisher->collector,
+                                       finisher->stacks.kernel,
+                                       event,
+                                       start,
+                                       event->attr.sample_type & PERF_SAMPLE_STACK_USER};
+    return us_adopt_sleepers(&search, finisher->waits);
+}
+
+enum us_next us_finisher_next(struct us_finisher *finisher, struct us_order *order,
+                              struct us_record *record, struct us_error *error)
+{
+    while (!finisher->waits || !us_waits_next(finisher->waits, record)) {
+        enum us_next found = us_order_pop(order, record, error);
+        if (found != US_NEXT_ITEM)
+            return found;
+        struct us_assembled assembled;
+        found = us_stacks_take(&finisher->stacks, record, &assembled, error);
+        if (found == US_NEXT_DONE)
+            continue;
+        if (found == US_NEXT_FAILED || !finisher->waits)
+            return found;
+        struct us_wait_origin origin = {assembled.kind == US_WIRE_STASHED_WAIT, assembled.waiter,
+                                        assembled.comm};
+        if (!us_waits_take(finisher->waits, record, &origin)) {
+            us_fail_memory(error);
+            return US_NEXT_FAILED;
+        }
+    }
+    return US_NEXT_ITEM;
+}
+
+bool us_finisher_end(struct us_finisher *finisher, uint64_t time, struct us_error *error)
+{
+    return !finisher->waits || us_waits_finish(finisher->waits, time) || us_fail_memory(error);
+}

@@ -1,0 +1,559 @@
+#include "record/waits.h"
+
+#include "record/held_sample.h"
+#include "source/format.h"
+#include "source/waiting.h"
+
+enum state { RUNNING, PREEMPTED, BLOCKED, STATES, UNSEEN = STATES };
+
+enum {
+    WAIT_BURST = 256, /* so many short waits, and one more each period, keep their own samples */
+    /* Time that no stack stands for is left out below this part of a thread's life. */
+    NEGLIGIBLE_PART = 200,
+};
+
+struct wait {
+    enum state state;
+    uint64_t last_seen_running, start, end;
+    struct us_record stack, waker;
+    char waker_comm[16];
+    bool chosen; /* by the collector, to stand for the short waits before it */
+};
+
+struct thread {
+    uint32_t pid, tid;
+    enum state state;
+    bool recorded; /* a thread that was only announced may be one that nobody samples */
+    bool has_user_side;
+    bool awaits_stash; /* `wait` is over, and the collector may yet send its stack */
+    uint64_t born, since;
+    struct wait wait;
+    struct us_record next_stack;   /* it comes just before the record of the switch */
+    uint64_t unsampled[STATES];    /* nanoseconds */
+    struct us_record last[STATES]; /* for what is left of those when the thread ends */
+};
+
+struct us_waits {
+    struct us_wait_options options;
+    struct us_map thread_by_tid;
+    US_VEC(struct thread) threads;
+    US_VEC(uint32_t) vacancies;
+    uint64_t time, last_loss, resumed_at, short_waits_paid_until;
+    US_VEC(struct us_record) ready;
+    size_t handed_out;
+    bool out_of_memory;
+};
+
+static void check(struct us_waits *waits, bool ok)
+{
+    waits->out_of_memory |= !ok;
+}
+
+/* Takes over the record's chunk. */
+static void hand_on(struct us_waits *waits, struct us_record record)
+{
+    if (us_vec_push(&waits->ready, record))
+        return;
+    us_let_go(&record);
+    waits->out_of_memory = true;
+}
+
+static void pass_on(struct us_waits *waits, const struct us_record *record)
+{
+    us_chunk_retain(record->chunk);
+    hand_on(waits, *record);
+}
+
+static uint16_t misc_of(uint16_t misc, enum state state)
+{
+    return (uint16_t)((misc & PERF_RECORD_MISC_CPUMODE_MASK) |
+                      (state == RUNNING ? 0 : US_MISC_WAITING) |
+                      (state == PREEMPTED ? US_MISC_PREEMPTED : 0));
+}
+
+/* `stack` may hold nothing, and the sample then has no frames. */
+static void emit(struct us_waits *waits, const struct thread *thread, const struct us_record *stack,
+                 enum state state, uint64_t weight)
+{
+    struct us_record sample = {.type = PERF_RECORD_SAMPLE,
+                               .misc = PERF_RECORD_MISC_USER,
+                               .pid = thread->pid,
+                               .tid = thread->tid,
+                               .event = waits->options.event};
+    if (stack->chunk) {
+        check(waits, us_hold_copy(&sample, stack));
+    } else {
+        struct us_encoder out = {.big_endian = US_HOST_BIG_ENDIAN};
+        us_encode_sample(&out, sample.event, sample.misc,
+                         &(struct us_sample_fields){.pid = thread->pid, .tid = thread->tid});
+        check(waits, us_hold_encoded(&sample, &out));
+    }
+    if (!sample.chunk)
+        return;
+    us_restamp_sample(&sample, waits->time, weight, misc_of(sample.misc, state));
+    hand_on(waits, sample);
+}
+
+/* No record has named a waker that is not being recorded. */
+static void name_waker(struct us_waits *waits, const struct wait *wait)
+{
+    struct us_stamp stamp = {.event = waits->options.event, .time = waits->time};
+    struct us_record comm = wait->waker;
+    struct us_encoder out = {.big_endian = US_HOST_BIG_ENDIAN};
+    us_encode_comm(
+        &out, &stamp,
+        &(struct us_comm_fields){.pid = comm.pid, .tid = comm.tid, .name = wait->waker_comm});
+    comm = (struct us_record){PERF_RECORD_COMM, .pid = comm.pid, .tid = comm.tid,
+                              .time = stamp.time, .event = stamp.event};
+    check(waits, us_hold_encoded(&comm, &out));
+    if (comm.chunk)
+        hand_on(waits, comm);
+}
+
+static void emit_wait(struct us_waits *waits, struct thread *thread, uint64_t weight)
+{
+    struct wait *wait = &thread->wait;
+    if (wait->waker.chunk && wait->state == BLOCKED) {
+        if (*wait->waker_comm && wait->waker.tid)
+            name_waker(waits, wait);
+        us_restamp_sample(&wait->waker, waits->time, weight, wait->waker.misc);
+        us_readdress_sample(&wait->waker, (uint64_t)thread->pid << 32 | thread->tid);
+        hand_on(waits, wait->waker);
+        wait->waker.chunk = NULL;
+    }
+    emit(waits, thread, &wait->stack, wait->state, weight);
+}
+
+static bool may_keep_short_wait(struct us_waits *waits)
+{
+    uint64_t *paid_until = &waits->short_waits_paid_until;
+    if (*paid_until >= waits->time + WAIT_BURST * waits->options.period)
+        return false;
+    *paid_until = (*paid_until > waits->time ? *paid_until : waits->time) + waits->options.period;
+    return true;
+}
+
+static bool counts(const struct us_waits *waits, const struct thread *thread, enum state state)
+{
+    return !waits->options.paused && thread->has_user_side &&
+           (waits->options.wall || state == BLOCKED);
+}
+
+/* Of the time from `start` to `end`, the part since the recording last went on. */
+static uint64_t length_of(const struct us_waits *waits, uint64_t start, uint64_t end)
+{
+    start = start > waits->resumed_at ? start : waits->resumed_at;
+    return end > start ? end - start : 0;
+}
+
+static void account_for_wait(struct us_waits *waits, struct thread *thread)
+{
+    struct wait *wait = &thread->wait;
+    uint64_t length = length_of(waits, wait->start, wait->end), period = waits->options.period;
+    uint64_t *unsampled = &thread->unsampled[wait->state];
+    if (!length || !counts(waits, thread, wait->state))
+        return;
+    /* The collector measures a little differently, and may just miss a wait of one period. */
+    bool stands_alone = wait->stack.chunk
+                            ? length >= period || (!wait->chosen && may_keep_short_wait(waits))
+                            : length >= 2 * period;
+    if (stands_alone) {
+        emit_wait(waits, thread, length);
+        return;
+    }
+    *unsampled += length;
+    if (!wait->stack.chunk)
+        return;
+    if (wait->chosen || *unsampled >= period) {
+        emit_wait(waits, thread, *unsampled);
+        *unsampled = 0;
+    }
+    check(waits, us_hold_sample(&thread->last[wait->state], &wait->stack));
+}
+
+static void forget_wait(struct thread *thread)
+{
+    us_let_go(&thread->wait.stack);
+    us_let_go(&thread->wait.waker);
+    thread->wait.chosen = thread->awaits_stash = false;
+}
+
+static void settle(struct us_waits *waits, struct thread *thread)
+{
+    if (!thread->awaits_stash)
+        return;
+    account_for_wait(waits, thread);
+    forget_wait(thread);
+}
+
+static void take_stashed(struct us_waits *waits, struct thread *thread,
+                         const struct us_record *stack)
+{
+    /* That of this wait was taken on the thread's way out. */
+    struct wait *wait = &thread->wait;
+    if (stack->time > wait->start || stack->time < wait->last_seen_running)
+        return;
+    wait->chosen = true;
+    check(waits, us_hold_sample(&wait->stack, stack));
+}
+
+static void look_in_stash(struct us_waits *waits, struct thread *thread)
+{
+    const struct us_stash_reader *stashes = &waits->options.stashes;
+    struct us_record stack = {.pid = thread->pid, .tid = thread->tid};
+    struct us_error error;
+    enum us_next found =
+        stashes->take ? stashes->take(stashes->context, &stack, &error) : US_NEXT_DONE;
+    check(waits, found != US_NEXT_FAILED);
+    if (found == US_NEXT_ITEM && !thread->wait.stack.chunk &&
+        (thread->awaits_stash || thread->state == PREEMPTED || thread->state == BLOCKED))
+        take_stashed(waits, thread, &stack);
+}
+
+/* Accounts for all of the thread's time until now, though it may go on as it is. */
+static void catch_up(struct us_waits *waits, struct thread *thread)
+{
+    settle(waits, thread);
+    if (!thread->recorded)
+        return;
+    if (thread->state == RUNNING) {
+        /* Much more would have been sampled, were the thread still known by this id. */
+        uint64_t length = length_of(waits, thread->since, waits->time);
+        thread->unsampled[RUNNING] += length < 2 * waits->options.period ? length : 0;
+    } else {
+        thread->wait.end = waits->time;
+        account_for_wait(waits, thread);
+        thread->wait.start = waits->time;
+    }
+    thread->since = waits->time;
+    for (enum state state = 0; state < STATES; state++) {
+        uint64_t rest = thread->unsampled[state];
+        bool matters = rest > length_of(waits, thread->born, waits->time) / NEGLIGIBLE_PART;
+        if (rest && counts(waits, thread, state) && (thread->last[state].chunk || matters))
+            emit(waits, thread, &thread->last[state], state, rest);
+        thread->unsampled[state] = 0;
+        us_let_go(&thread->last[state]);
+    }
+}
+
+static void forget_thread(struct thread *thread)
+{
+    forget_wait(thread);
+    us_let_go(&thread->next_stack);
+    for (enum state state = 0; state < STATES; state++)
+        us_let_go(&thread->last[state]);
+    *thread = (struct thread){0};
+}
+
+static struct thread *find_thread(const struct us_waits *waits, uint32_t tid)
+{
+    uint32_t index = us_map_get(&waits->thread_by_tid, tid, 0);
+    return index == US_NONE ? NULL : &waits->threads.items[index];
+}
+
+/* Null for the idle task, and for one that is too far gone to have an id. */
+static struct thread *add_thread(struct us_waits *waits, uint32_t pid, uint32_t tid, uint64_t time)
+{
+    if (!tid || tid == US_NO_TASK)
+        return NULL;
+    uint32_t *index = us_map_at(&waits->thread_by_tid, tid, 0);
+    if (index && *index != US_NONE)
+        return &waits->threads.items[*index];
+    if (!index || (!waits->vacancies.count && !us_vec_push(&waits->threads, (struct thread){0}))) {
+        waits->out_of_memory = true;
+        return NULL;
+    }
+    *index = waits->vacancies.count ? waits->vacancies.items[--waits->vacancies.count]
+                                    : (uint32_t)waits->threads.count - 1;
+    struct thread *thread = &waits->threads.items[*index];
+    *thread = (struct thread){pid,
+                              tid,
+                              UNSEEN,
+                              .has_user_side = !waits->options.system_wide,
+                              .born = time,
+                              .since = time,
+                              .wait = {.state = PREEMPTED, .start = time}};
+    return thread;
+}
+
+static void end_thread(struct us_waits *waits, uint32_t tid, bool just_now)
+{
+    struct thread *thread = find_thread(waits, tid);
+    if (!thread)
+        return;
+    if (just_now)
+        look_in_stash(waits, thread);
+    if (just_now && thread->state == RUNNING)
+        catch_up(waits, thread);
+    forget_thread(thread);
+    uint32_t *index = us_map_at(&waits->thread_by_tid, tid, 0);
+    check(waits, index && us_vec_push(&waits->vacancies, *index));
+    if (index)
+        *index = US_NONE;
+}
+
+/* The record shows the thread on a CPU. Null as for add_thread(). */
+static struct thread *running_thread(struct us_waits *waits, const struct us_record *record)
+{
+    struct thread *thread = add_thread(waits, record->pid, record->tid, record->time);
+    if (!thread)
+        return NULL;
+    thread->recorded = true;
+    if (thread->state == RUNNING)
+        return thread;
+    /* It has run since before we looked, or else the record of its coming back was lost. */
+    if (thread->state != UNSEEN)
+        thread->since = record->time;
+    forget_wait(thread);
+    thread->state = RUNNING;
+    return thread;
+}
+
+static void switch_out(struct us_waits *waits, const struct us_record *record)
+{
+    struct thread *thread = running_thread(waits, record);
+    if (!thread)
+        return;
+    settle(waits, thread);
+    thread->unsampled[RUNNING] += length_of(waits, thread->since, record->time);
+    thread->state = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? PREEMPTED : BLOCKED;
+    thread->wait.state = thread->state;
+    thread->wait.last_seen_running = thread->since;
+    thread->wait.start = record->time;
+    thread->wait.stack = thread->next_stack;
+    thread->next_stack.chunk = NULL;
+}
+
+static void switch_in(struct us_waits *waits, const struct us_record *record)
+{
+    struct thread *thread = add_thread(waits, record->pid, record->tid, record->time);
+    if (!thread)
+        return;
+    struct wait *wait = &thread->wait;
+    if (thread->state == RUNNING) { /* the record of its leaving was lost */
+        settle(waits, thread);
+    } else {
+        if (thread->state == UNSEEN && record->time < wait->stack.time)
+            us_let_go(&wait->stack);
+        wait->end = record->time;
+        thread->awaits_stash = true;
+        if (wait->stack.chunk || !waits->options.stashes.take || thread->state == UNSEEN)
+            settle(waits, thread);
+    }
+    us_let_go(&thread->next_stack);
+    thread->recorded = true;
+    thread->state = RUNNING;
+    thread->since = record->time;
+}
+
+/* Kernel threads sleep nearly all the time, and a thread that has exited never comes back. */
+static bool has_user_side(const struct us_sample_fields *sample)
+{
+    for (size_t i = 0; i < sample->chain.count; i++)
+        if (us_word(sample->chain, i) == (uint64_t)PERF_CONTEXT_USER)
+            return true;
+    return sample->stack.size != 0;
+}
+
+static void take_running(struct us_waits *waits, struct thread *thread, struct us_record sample,
+                         uint64_t weight)
+{
+    settle(waits, thread);
+    uint64_t ran = thread->unsampled[RUNNING] + length_of(waits, thread->since, sample.time);
+    /* Samples that were lost are weighed on their own. */
+    if (ran && (ran < weight || waits->last_loss < sample.time - ran))
+        weight = ran;
+    thread->unsampled[RUNNING] = 0;
+    thread->since = sample.time;
+    if (waits->options.paused)
+        return;
+    us_restamp_sample(&sample, sample.time, weight, misc_of(sample.misc, RUNNING));
+    check(waits, us_hold_sample(&thread->last[RUNNING], &sample));
+    pass_on(waits, &sample);
+}
+
+static void take_sample(struct us_waits *waits, const struct us_record *record,
+                        const struct us_sample_fields *sample, bool stashed)
+{
+    struct thread *thread = running_thread(waits, record);
+    if (!thread)
+        return;
+    thread->has_user_side |= has_user_side(sample);
+    /* The clock's samples and those of switches share an event, and a switch counts as one. */
+    if (sample->period > 1) {
+        take_running(waits, thread, *record, sample->period);
+    } else if (stashed) {
+        if (thread->awaits_stash)
+            take_stashed(waits, thread, record);
+        settle(waits, thread);
+    } else if (thread->has_user_side) {
+        check(waits, us_hold_sample(&thread->next_stack, record));
+    }
+}
+
+static void take_waker(struct us_waits *waits, const struct us_record *record,
+                       const struct us_sample_fields *sample, const struct us_wait_origin *origin)
+{
+    struct us_cursor raw = us_cursor_over(sample->raw, US_HOST_BIG_ENDIAN);
+    us_cursor_seek(&raw, waits->options.waiter_offset);
+    struct thread *thread = find_thread(waits, origin->waiter ? origin->waiter : us_read_u32(&raw));
+    if (!thread || (thread->state != BLOCKED && thread->state != UNSEEN))
+        return;
+    struct wait *wait = &thread->wait;
+    /* The kernel gives the user side of whoever wakes a recorded thread, which may be anyone. */
+    const struct thread *waker = find_thread(waits, record->tid);
+    bool is_foreign = !origin->waiter && record->pid != thread->pid && !(waker && waker->recorded);
+    check(waits, is_foreign ? us_hold_kernel_side(&wait->waker, record)
+                            : us_hold_copy(&wait->waker, record));
+    memset(wait->waker_comm, 0, sizeof wait->waker_comm);
+    if (origin->comm)
+        memcpy(wait->waker_comm, origin->comm, strnlen(origin->comm, sizeof wait->waker_comm - 1));
+    if (thread->state == UNSEEN)
+        wait->state = BLOCKED;
+}
+
+/* While the collector runs, the stash of a living thread may change as it is read. */
+static void catch_up_with_all(struct us_waits *waits, bool collector_stopped)
+{
+    for (size_t i = 0; i < waits->threads.count; i++) {
+        struct thread *thread = &waits->threads.items[i];
+        if (!thread->tid)
+            continue;
+        if (collector_stopped)
+            look_in_stash(waits, thread);
+        catch_up(waits, thread);
+    }
+}
+
+/* Stacks that are held must be unwound before their mappings go. */
+static void follow_exec(struct us_waits *waits, const struct us_record *record)
+{
+    struct thread *thread = find_thread(waits, record->tid);
+    if (thread && thread->state == RUNNING)
+        catch_up(waits, thread);
+    else
+        add_thread(waits, record->pid, record->tid, record->time);
+}
+
+static void follow_task(struct us_waits *waits, const struct us_record *record)
+{
+    struct us_task_fields task;
+    if (!us_parse_task(record, &task))
+        return;
+    /* A fork may reuse the id of a thread whose exit was lost. */
+    end_thread(waits, task.tid, record->type == PERF_RECORD_EXIT);
+    if (record->type == PERF_RECORD_FORK)
+        add_thread(waits, task.pid, task.tid, record->time);
+}
+
+/* False if the record is to be passed on. */
+static bool use_up(struct us_waits *waits, const struct us_record *record,
+                   const struct us_wait_origin *origin)
+{
+    struct us_sample_fields sample;
+    switch (record->type) {
+    case PERF_RECORD_SWITCH:
+    case PERF_RECORD_SWITCH_CPU_WIDE:
+        (record->misc & PERF_RECORD_MISC_SWITCH_OUT ? switch_out : switch_in)(waits, record);
+        return true;
+    case PERF_RECORD_SAMPLE:
+        if (record->event != waits->options.event && record->event != waits->options.waker_event)
+            return false;
+        if (!us_parse_sample(record, &sample))
+            return true;
+        if (record->event == waits->options.event)
+            take_sample(waits, record, &sample, origin->stashed);
+        else
+            take_waker(waits, record, &sample, origin);
+        return true;
+    case US_RECORD_PAUSE:
+        catch_up_with_all(waits, false);
+        waits->options.paused = true;
+        return true;
+    case US_RECORD_RESUME:
+        for (size_t i = 0; i < waits->threads.count; i++)
+            waits->threads.items[i].unsampled[RUNNING] = 0;
+        waits->options.paused = false;
+        waits->resumed_at = record->time;
+        return true;
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT:
+        follow_task(waits, record);
+        return false;
+    case PERF_RECORD_COMM:
+        if (record->misc & PERF_RECORD_MISC_COMM_EXEC)
+            follow_exec(waits, record);
+        return false;
+    case PERF_RECORD_LOST:
+        waits->last_loss = record->time;
+        return false;
+    default:
+        return false;
+    }
+}
+
+bool us_waits_take(struct us_waits *waits, const struct us_record *record,
+                   const struct us_wait_origin *origin)
+{
+    /* The collector's samples come a little out of turn, and nothing is timed by them. */
+    if (!origin->waiter && record->time > waits->time)
+        waits->time = record->time;
+    if (!use_up(waits, record, origin))
+        pass_on(waits, record);
+    return !waits->out_of_memory;
+}
+
+bool us_waits_adopt(struct us_waits *waits, uint32_t pid, uint32_t tid, uint64_t start,
+                    const struct us_record *stack)
+{
+    struct thread *thread = add_thread(waits, pid, tid, start);
+    if (thread) {
+        thread->recorded = thread->has_user_side = true;
+        thread->wait.state = stack ? BLOCKED : PREEMPTED;
+        if (stack && stack->chunk)
+            check(waits, us_hold_sample(&thread->wait.stack, stack));
+    }
+    return !waits->out_of_memory;
+}
+
+bool us_waits_finish(struct us_waits *waits, uint64_t time)
+{
+    waits->time = time > waits->time ? time : waits->time;
+    catch_up_with_all(waits, true);
+    return !waits->out_of_memory;
+}
+
+bool us_waits_next(struct us_waits *waits, struct us_record *record)
+{
+    if (waits->handed_out)
+        us_let_go(&waits->ready.items[waits->handed_out - 1]);
+    if (waits->handed_out == waits->ready.count) {
+        waits->ready.count = waits->handed_out = 0;
+        return false;
+    }
+    *record = waits->ready.items[waits->handed_out++];
+    return true;
+}
+
+struct us_waits *us_waits_create(const struct us_wait_options *options)
+{
+    struct us_waits *waits = calloc(1, sizeof *waits);
+    if (waits)
+        waits->options = *options;
+    return waits;
+}
+
+void us_waits_destroy(struct us_waits *waits)
+{
+    if (!waits)
+        return;
+    for (size_t i = 0; i < waits->threads.count; i++)
+        forget_thread(&waits->threads.items[i]);
+    for (size_t i = 0; i < waits->ready.count; i++)
+        us_let_go(&waits->ready.items[i]);
+    us_vec_free(&waits->ready);
+    us_vec_free(&waits->threads);
+    us_vec_free(&waits->vacancies);
+    us_map_free(&waits->thread_by_tid);
+    free(waits);
+}

@@ -1,0 +1,59 @@
+/* Accounts for the time of each thread. The kernel's records of context switches say when a thread
+ * ran, was preempted and was blocked; samples say where. Each stretch becomes a sample that is
+ * timed at its end and weighs its nanoseconds. A short wait that gets no sample of its own adds its
+ * time to the thread's next one that is chosen, so a thread's samples add up to its life. */
+#ifndef US_RECORD_WAITS_H
+#define US_RECORD_WAITS_H
+
+#include "source/records.h"
+
+/* Not the kernel's: the user has paused the recording, or let it go on. Laid out like a loss. */
+enum { US_RECORD_PAUSE = 62, US_RECORD_RESUME };
+
+/* Takes from the collector the stack of a thread's last wait, if it holds one; see
+ * us_stacks_take(). */
+struct us_stash_reader {
+    enum us_next (*take)(void *context, struct us_record *record, struct us_error *error);
+    void *context;
+};
+
+struct us_wait_options {
+    const struct us_event *event, *waker_event; /* the second may be null */
+    bool wall;        /* running and preempted time count too, not only blocked time */
+    bool system_wide; /* so some threads are the kernel's own */
+    bool paused;
+    uint64_t period;        /* nanoseconds; a longer wait always has its own sample */
+    uint32_t waiter_offset; /* of the woken thread's id in the raw data of the kernel's wakers */
+    struct us_stash_reader stashes; /* zeroed without the collector */
+};
+
+/* Where a sample comes from, if not straight from the kernel. */
+struct us_wait_origin {
+    bool stashed;     /* the stack of the wait that is over, not of the one that begins */
+    uint32_t waiter;  /* whom a waker wakes */
+    const char *comm; /* of a waker that is not being recorded; may be null */
+};
+
+struct us_waits;
+
+/* Null when memory runs out. */
+struct us_waits *us_waits_create(const struct us_wait_options *options);
+void us_waits_destroy(struct us_waits *waits);
+
+/* These return false when memory runs out. */
+
+/* For a thread that was there at `start`. If it was waiting, `stack` is a sample of it, timed at
+ * the end of its reading; it counts only if the thread turns out not to have run until then. */
+bool us_waits_adopt(struct us_waits *waits, uint32_t pid, uint32_t tid, uint64_t start,
+                    const struct us_record *stack);
+/* Takes every record in time order, once us_waits_next() has nothing more. */
+bool us_waits_take(struct us_waits *waits, const struct us_record *record,
+                   const struct us_wait_origin *origin);
+/* The recording is over: accounts for all that is still going on. */
+bool us_waits_finish(struct us_waits *waits, uint64_t time);
+
+/* The records that are ready, in order; each is valid until the next call. A waker's sample comes
+ * just before that of the wait that it ended, with the same time and period. */
+bool us_waits_next(struct us_waits *waits, struct us_record *record);
+
+#endif
