@@ -27,18 +27,22 @@ def records(arguments):
     return in_guest(f"unspool record {arguments}\n{READ}")
 
 
-class Guest:
-    """What every port must do."""
+class Booted:
+    """Boots `port` on `cpu` once, for the scripts of all the class's tests."""
+    frame_pointers = workload.FRAME_POINTERS
+    left_out = ()  # tests that were not asked for
+    machine = {}  # further arguments of guest.boot
 
     @classmethod
     def fill(cls, image):
         image.add_workload("plain")
-        image.add_workload("with-fp", *workload.FRAME_POINTERS)
+        image.add_workload("with-fp", *cls.frame_pointers)
 
     @classmethod
     def setUpClass(cls):
-        steps = {name: getattr(cls, name).script for name in dir(cls) if name.startswith("test_")}
-        cls.out = guest.boot(cls.port, cls.cpu, cls.__name__, cls.fill, steps)
+        steps = {name: getattr(cls, name).script for name in dir(cls)
+                 if name.startswith("test_") and name not in cls.left_out}
+        cls.out = guest.boot(cls.port, cls.cpu, cls.__name__, cls.fill, steps, **cls.machine)
 
     def setUp(self):
         self.dir = self.out / self._testMethodName
@@ -69,6 +73,10 @@ class Guest:
         for sample, stack in zip(ours, theirs):
             if sample["end"] in ("root", "chain-end"):  # others may still hold their dump
                 self.assertEqual(outline(stack), outline(symbols(sample)), stack)
+
+
+class Guest(Booted):
+    """What every port must do."""
 
     @in_guest("unspool selftest")
     def test_selftest(self):

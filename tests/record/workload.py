@@ -24,9 +24,9 @@ CALLERS = {
 }
 
 
-def build(path, *flags, compiler="cc"):
+def build(path, *flags, compiler="cc", source=SOURCE):
     subprocess.run([compiler, "-O2", "-g", "-fno-optimize-sibling-calls", "-pthread",
-                    "-D_GNU_SOURCE", "-Wl,--build-id", *flags, SOURCE, "-o", path], check=True)
+                    "-D_GNU_SOURCE", "-Wl,--build-id", *flags, source, "-o", path], check=True)
     return path
 
 
