@@ -1,7 +1,8 @@
 # Compiles the BPF collector once, for every kernel, and embeds it. Without clang or libbpf's headers
 # the recorder is built without it, and uses the kernel's own stack dumps.
 option(UNSPOOL_BPF "Build the BPF collector, if clang and libbpf are at hand" ON)
-if(NOT UNSPOOL_BPF)
+# The collector does not serve MIPS, whose kernel headers cannot be compiled for BPF.
+if(NOT UNSPOOL_BPF OR CMAKE_SYSTEM_PROCESSOR MATCHES "^mips")
   return()
 endif()
 find_program(BPF_COMPILER NAMES clang)
