@@ -75,7 +75,7 @@ struct us_arch {
     bool big_endian;
     uint8_t sp, fp, lr;    /* lr is US_REG_NONE where calls push the return address */
     uint64_t callee_saved; /* bit n: register n survives a call; SP is not among them */
-    uint64_t code_mask;    /* clears the Thumb bit, and the upper half in a 32-bit task */
+    uint64_t code_mask;    /* clears the compact bit, and the upper half in a 32-bit task */
     bool caller_save_area; /* functions save registers in the caller's frame, above the CFA */
     uint8_t cfa_bias;      /* tables put the CFA this far above the caller's SP */
     bool signs_returns;    /* pointer authentication; CFA opcodes 0x2c and 0x2d toggle its state */
@@ -119,6 +119,7 @@ struct us_arch {
 
     /* In binaries; see also arch/symbols.h. */
     bool has_thumb;               /* bit 0 of a function's address selects the instruction set */
+    uint8_t compact_symbol_mark;  /* or these bits of its symbol's st_other do */
     bool has_descriptors;         /* a function symbol within .opd is the address of its address */
     bool stubs_in_text;           /* calls to other binaries go through stubs outside .plt */
     uint8_t got_register;         /* what stubs address the GOT from, or US_REG_NONE */
@@ -165,6 +166,12 @@ bool us_arch_import_regs(const struct us_arch *kernel, const struct us_arch *tas
 /* The same for registers that no kernel has touched, in an array that has a place for every bit. */
 bool us_arch_import_own_regs(const struct us_arch *arch, uint64_t mask, const uint64_t values[64],
                              struct us_regs *regs);
+
+/* Whether bit 0 of a code address selects a compact instruction set: Thumb, MIPS16. */
+static inline bool us_has_compact_bit(const struct us_arch *arch)
+{
+    return !(arch->code_mask & 1);
+}
 
 /* Whether the frame pointer is a back chain: a word at SP, which every function must keep. */
 static inline bool us_has_back_chain(const struct us_arch *arch)

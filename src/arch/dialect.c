@@ -1,5 +1,6 @@
 #include "arch/dialect.h"
 
+#include "arch/mips/decode.h"
 #include "base/error.h"
 
 #define ARM "+neon,+vfp4,+crypto,+crc,+hwdiv,+hwdiv-arm"
@@ -23,10 +24,26 @@ static const struct us_dialect dialects[] = {
     {&us_mips, "Mips", "mips-linux", "mips32r5", "", "", NULL, true},
 };
 
-const struct us_dialect *us_dialect_of(const struct us_arch *arch)
+/* For the extensions that give encodings another meaning. */
+static const struct {
+    uint8_t extension;
+    struct us_dialect dialect;
+} variants[] = {
+    {US_MIPS_RELEASE_6, {&us_mips64el, "Mips", "mips64el-linux", "mips64r6", "", "", NULL, true}},
+    {US_MIPS_RELEASE_6, {&us_mips64, "Mips", "mips64-linux", "mips64r6", "", "", NULL, true}},
+    {US_MIPS_RELEASE_6, {&us_mipsel, "Mips", "mipsel-linux", "mips32r6", "", "", NULL, true}},
+    {US_MIPS_RELEASE_6, {&us_mips, "Mips", "mips-linux", "mips32r6", "", "", NULL, true}},
+    {US_MIPS_OCTEON, {&us_mips64el, "Mips", "mips64el-linux", "octeon+", "", "", NULL, true}},
+    {US_MIPS_OCTEON, {&us_mips64, "Mips", "mips64-linux", "octeon+", "", "", NULL, true}},
+};
+
+const struct us_dialect *us_dialect_of(const struct us_code *code)
 {
+    for (size_t i = 0; i < US_COUNT_OF(variants) && !code->compact; i++)
+        if (variants[i].dialect.arch == code->arch && variants[i].extension & code->extensions)
+            return &variants[i].dialect;
     for (size_t i = 0; i < US_COUNT_OF(dialects); i++)
-        if (dialects[i].arch == arch)
+        if (dialects[i].arch == code->arch && (!code->compact || dialects[i].compact_triple))
             return &dialects[i];
     return NULL;
 }

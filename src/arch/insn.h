@@ -80,13 +80,13 @@ struct us_code {
     struct us_bytes bytes; /* the whole segment */
     size_t offset;         /* at most bytes.size */
     uint64_t address;      /* of `offset` */
-    bool compact;          /* Thumb */
+    bool compact;          /* Thumb, MIPS16 */
     uint8_t state;      /* what earlier instructions impose (IT, a delay slot); zero after a jump */
     uint8_t extensions; /* from the decoder's `extensions_of` */
 };
 
 struct us_decoder {
-    uint8_t alignment;       /* of instructions */
+    uint8_t alignment;       /* of instructions that are not compact */
     uint8_t stack_alignment; /* of SP at every call, in any code; a power of two */
     bool callees_may_pop;    /* compilers emit returns with `popped` */
 
@@ -100,16 +100,16 @@ struct us_decoder {
     bool (*follows_call)(const struct us_code *code);
 
     /* Null unless extensions give some encodings another meaning: which of those a binary uses,
-     * going by its section of attributes. */
-    uint8_t (*extensions_of)(struct us_bytes attributes);
+     * going by the flags in its header and its section of attributes. */
+    uint8_t (*extensions_of)(uint32_t elf_flags, struct us_bytes attributes);
 
     /* Null unless instructions have a state: the one at a position that was not reached by
      * decoding. */
     uint8_t (*state_at)(const struct us_code *code);
 
-    /* Null unless there are two instruction sets: whether the bytes around look like Thumb. */
+    /* Null unless there are two instruction sets: whether the bytes around look compact. */
     bool (*looks_compact)(const struct us_code *code);
-    uint8_t primary_fp; /* there, the frame pointer of code that is not Thumb */
+    uint8_t primary_fp, compact_fp; /* there, the frame pointer of each */
 
     /* Null if every aligned position starts an instruction, or (alignment 1) if none can tell. */
     bool (*starts_instruction)(const struct us_code *code);
@@ -121,7 +121,12 @@ struct us_decoder {
 
 extern const struct us_decoder us_x86_64_decoder, us_i386_decoder, us_aarch64_decoder,
     us_arm_decoder, us_powerpc_decoder, us_riscv_decoder, us_s390_decoder, us_loongarch_decoder,
-    us_mips_decoder;
+    us_mips32_decoder, us_mips64_decoder;
+
+static inline unsigned us_insn_alignment(const struct us_decoder *decoder, bool compact)
+{
+    return compact ? 2 : decoder->alignment;
+}
 
 static inline void us_insn_reset(struct us_insn *insn, const struct us_arch *arch)
 {

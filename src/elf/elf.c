@@ -389,6 +389,7 @@ struct us_elf_symbol us_elf_symbol(const struct us_elf_symbols *table, size_t in
         .type = ELF64_ST_TYPE(info[0]),
         .binding = ELF64_ST_BIND(info[0]),
         .visibility = ELF64_ST_VISIBILITY(info[1]),
+        .other = info[1],
         .section = us_load16(info + 2, big_endian),
         .value = wide ? us_load64(at + offsetof(Elf64_Sym, st_value), big_endian)
                       : us_load32(at + offsetof(Elf32_Sym, st_value), big_endian),

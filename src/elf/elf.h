@@ -38,7 +38,7 @@ struct us_elf {
 
 struct us_elf_symbol {
     uint32_t name;
-    uint8_t type, binding, visibility;
+    uint8_t type, binding, visibility, other;
     uint16_t section;
     uint64_t value, size;
 };

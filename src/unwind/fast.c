@@ -85,7 +85,7 @@ SPECIALISED struct us_frame *add_frames(struct run *run, struct us_frame *first,
 {
     struct us_cache *cache = run->walk->cache;
     const struct us_cached *entry = us_ask(cache, &run->from->frame, run->from->isa, US_ASK_RULE);
-    const bool has_thumb = run->word_size == 4 && run->walk->snapshot->arch->has_thumb;
+    const bool has_compact = run->word_size == 4 && us_has_compact_bit(run->walk->snapshot->arch);
     struct us_frame *frame = first;
     for (; frame != limit && entry->flags & US_CACHED_SIMPLE; frame++) {
         uint64_t sp;
@@ -99,7 +99,7 @@ SPECIALISED struct us_frame *add_frames(struct run *run, struct us_frame *first,
             fp_slot = entry->flags & US_CACHED_LOSES_FP ? FP_LOST : fp_slot;
         }
         struct us_site site = {.isa = US_ISA_UNKNOWN};
-        if (has_thumb) {
+        if (has_compact) {
             site.isa = ip & 1 ? US_ISA_COMPACT : US_ISA_PRIMARY;
             ip &= ~UINT64_C(1);
         }
@@ -117,7 +117,7 @@ SPECIALISED struct us_frame *add_frames(struct run *run, struct us_frame *first,
             break;
         run->sp = sp;
         run->fp_slot = fp_slot;
-        if (has_thumb)
+        if (has_compact)
             *isa = site.isa;
     }
     return frame;

@@ -26,7 +26,7 @@ bool us_frame_follows_call(struct us_unwinder *unwinder, const struct us_frame *
 /* The instruction set that a raw return address selects. */
 static inline enum us_isa us_return_isa(const struct us_arch *arch, uint64_t address)
 {
-    if (arch->code_mask & 1)
+    if (!us_has_compact_bit(arch))
         return US_ISA_UNKNOWN;
     return address & 1 ? US_ISA_COMPACT : US_ISA_PRIMARY;
 }

@@ -87,8 +87,9 @@ bool us_image_from_elf(struct us_image *image, const struct us_arch *arch, const
     module->exidx = table(elf, ".ARM.exidx", arch->has_thumb ? PT_ARM_EXIDX : PT_NULL);
     module->sframe = table(elf, ".sframe", SFRAME_SEGMENT);
     const struct us_elf_section *attributes = us_elf_section_of_type(elf, ATTRIBUTES_SECTION);
-    if (attributes && arch->decoder->extensions_of)
-        module->extensions = arch->decoder->extensions_of(attributes->bytes);
+    if (arch->decoder->extensions_of)
+        module->extensions = arch->decoder->extensions_of(
+            elf->flags, attributes ? attributes->bytes : (struct us_bytes){0});
     return true;
 }
 

@@ -17,7 +17,8 @@ enum {
 static bool is_on_entry_path(const struct us_module *module, uint64_t address)
 {
     const struct us_arch *arch = module->arch;
-    struct us_position at = {module->entry & arch->code_mask, arch->has_thumb && module->entry & 1};
+    struct us_position at = {module->entry & arch->code_mask,
+                             us_has_compact_bit(arch) && module->entry & 1};
     struct us_insn insn = {0};
     struct us_code code;
     for (unsigned i = 0; i < MAX_ENTRY_INSTRUCTIONS && us_code_at(module, at, &code); i++) {

@@ -2,7 +2,7 @@
 import hashlib
 import itertools
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Iterator
 
@@ -94,6 +94,24 @@ def variants(target: Target) -> Iterator[Build]:
         yield bare("gcc", "Os", "bare-millicode", "-msave-restore")
     if target.name == "s390x":
         yield bare("gcc", "O3", "bare-z13", "-march=z13", "-mbackchain")
+    if target.name.startswith("mips"):
+        yield from mips_dialects(target)
+
+
+def mips_dialects(target: Target) -> Iterator[Build]:
+    """MIPS16, in which routers are built, and release 6."""
+    dialects = []
+    if target.word == 4:
+        dialects += [("mips16", target, ("-mips16",)),
+                     ("mips16-nopic", target, ("-mips16", "-mno-shared", "-mplt"))]
+    if target.name.endswith("el"):
+        triplet = f"mipsisa{8 * target.word}r6el-linux-gnu" + "abi64" * (target.word == 8)
+        dialects += [("r6", replace(target, triplet=triplet), ("-mcompact-branches=always",))]
+    for (name, machine, flags), level in itertools.product(dialects, ("O0", "O2", "Os")):
+        static = name.endswith("nopic")
+        yield Build(machine, "gcc", level, static, name, ("-g1", *flags))
+        yield Build(machine, "gcc", level, static, f"bare-{name}", (*NO_TABLES, *flags),
+                    CFI_SECTIONS)
 
 
 def builds_without_libc(target: Target) -> Iterator[Build]:

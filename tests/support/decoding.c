@@ -122,11 +122,13 @@ static void print_insn(FILE *out, const struct us_insn *insn)
 
 void assert_decoding(const struct us_arch *arch, uint8_t extensions, struct decoding expected)
 {
-    struct listing listing = parse_hex(expected.hex);
+    bool compact = expected.hex[0] == '~';
+    struct listing listing = parse_hex(expected.hex + compact);
     struct us_code code = {.arch = arch,
                            .bytes = {listing.bytes, listing.size},
                            .offset = listing.start,
                            .address = DECODING_ADDRESS,
+                           .compact = compact,
                            .extensions = extensions};
     struct us_insn insn;
     char text[1024] = "invalid";
@@ -155,11 +157,13 @@ void assert_decodings(const struct us_arch *arch, const struct decoding *cases, 
 
 bool ends_with_call(const struct us_arch *arch, const char *hex)
 {
-    struct listing listing = parse_hex(hex);
+    bool compact = hex[0] == '~';
+    struct listing listing = parse_hex(hex + compact);
     struct us_code code = {.arch = arch,
                            .bytes = {listing.bytes, listing.size},
                            .offset = listing.size,
-                           .address = DECODING_ADDRESS};
+                           .address = DECODING_ADDRESS,
+                           .compact = compact};
     return arch->decoder->follows_call(&code);
 }
 
@@ -177,9 +181,11 @@ void assert_decodes_noise_safely(const struct us_arch *arch)
     for (unsigned round = 0; round < ROUNDS; round++) {
         for (size_t at = 0; at < SIZE; at += 8)
             memcpy(bytes + at, &(uint64_t){test_random(&seed)}, 8);
-        for (size_t offset = 0; offset <= SIZE; offset += arch->decoder->alignment) {
-            struct us_code code = {arch, {bytes, SIZE}, offset, test_random(&seed) * 4, false,
-                                   0,    round & 1};
+        bool compact = arch->decoder->looks_compact && round & 8;
+        for (size_t offset = 0; offset <= SIZE;
+             offset += us_insn_alignment(arch->decoder, compact)) {
+            struct us_code code = {arch, {bytes, SIZE}, offset, test_random(&seed) * 4, compact,
+                                   0,    round & 7};
             struct us_insn insn;
             arch->decoder->follows_call(&code);
             if (!us_decode(&code, &insn))

@@ -8,7 +8,8 @@ enum { DECODING_ADDRESS = 0x10000 };
 
 struct decoding {
     /* Bytes in memory order. A `|` marks DECODING_ADDRESS, if that is not the first byte; a `/`
-     * marks the end of the instruction, if that is not the last. */
+     * marks the end of the instruction, if that is not the last. A leading `~` marks compact code.
+     */
     const char *hex;
     /* As in "[r7-8]:8=r6 r7=r7-8", "r0=? call 10020" or "if jump t"; "invalid" if refused. */
     const char *meaning;

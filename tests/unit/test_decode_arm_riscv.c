@@ -285,10 +285,11 @@ TEST(zcmp_is_decoded_only_in_binaries_that_name_it)
         {"7eac", "r10=r8 r11=r23"}, /* cm.mva01s s0, s7 */
     };
     static const uint8_t with[] = "rv64i2p1_zca1p0_zcmp1p0", without[] = "rv64i2p1_d2p2_c2p0";
-    uint8_t (*extensions_of)(struct us_bytes) = us_riscv64.decoder->extensions_of;
+    uint8_t (*extensions_of)(uint32_t, struct us_bytes) = us_riscv64.decoder->extensions_of;
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        assert_decoding(&us_riscv64, extensions_of((struct us_bytes){with, sizeof with}), cases[i]);
-        assert_decoding(&us_riscv64, extensions_of((struct us_bytes){without, sizeof without}),
+        assert_decoding(&us_riscv64, extensions_of(0, (struct us_bytes){with, sizeof with}),
+                        cases[i]);
+        assert_decoding(&us_riscv64, extensions_of(0, (struct us_bytes){without, sizeof without}),
                         (struct decoding){cases[i].hex, ""}); /* c.fsdsp */
     }
 }

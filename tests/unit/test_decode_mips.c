@@ -107,13 +107,105 @@ TEST(other_writes)
     ASSERT_DECODINGS(&us_mips, cases);
 }
 
-TEST(branches_of_release_6_end_a_path)
+static void assert_with_flags(uint32_t elf_flags, const struct decoding *cases, size_t count)
+{
+    uint8_t extensions = us_mips64.decoder->extensions_of(elf_flags, (struct us_bytes){0});
+    for (size_t i = 0; i < count; i++)
+        assert_decoding(&us_mips64, extensions, cases[i]);
+}
+
+TEST(release_6_has_branches_without_a_slot)
+{
+    static const struct decoding cases[] = {
+        {"cbffffff", "jump 10000"},     /* bc . */
+        {"e8000004", "call 10014"},     /* balc .+20 */
+        {"e8000000", "r31=0x10004"},    /* balc .+4 */
+        {"d81f0000", "t=r31 return t"}, /* jrc ra */
+        {"f8190000", "t=r25 call t"},   /* jalrc t9 */
+        {"d89fffff", "if jump 10000"},  /* beqzc a0, . */
+        {"1c850004", "if jump 10014"},  /* bltuc a0, a1, .+20 */
+        {"60850004", "if jump 10014"},  /* bnec a0, a1, .+20 */
+        {"20040004", "if call 10014"},  /* beqzalc a0, .+20 */
+        {"00521045", "r2=r18+r2<<2"},   /* lsa v0, v0, s2, 2 */
+        {"ee1e0001", "r16=?"},          /* auipc s0, 1 */
+        {"74900001", "r16=r4+65536"},   /* daui s0, a0, 1 */
+        {"06060001", "r16=?"},          /* dahi s0, 1 */
+    };
+    assert_with_flags(0xa0000407, cases, US_COUNT_OF(cases));
+}
+
+TEST(octeon_branches_on_a_bit)
+{
+    static const struct decoding cases[] = {
+        {"c8830004/67bdfff0", "r29=r29-16"}, /* bbit0 a0, 3, .+20; daddiu sp, sp, -16 */
+        {"f8830004/00801025", "r2=r4"},      /* bbit132 a0, 3, .+20; move v0, a0 */
+    };
+    assert_with_flags(0x808d0007, cases, US_COUNT_OF(cases));
+}
+
+TEST(mips16)
+{
+    static const struct decoding cases[] = {
+        {"~64c4", "r29=r29-32 [r29+28]:4=r31"}, /* save 32, ra */
+        {"~f719 64f1",                          /* save a0-a1, 136, ra, s0-s8, a3 */
+         "r29=r29-136 [r29+132]:4=r31 [r29+128]:4=r30 [r29+124]:4=r23 [r29+120]:4=r22 "
+         "[r29+116]:4=r21 [r29+112]:4=r20 [r29+108]:4=r19 [r29+104]:4=r18 [r29+100]:4=r17 "
+         "[r29+96]:4=r16"},
+        {"~6470", /* restore 128, ra, s0-s1 */
+         "r31=[r29+124]:4 r17=[r29+120]:4 r16=[r29+116]:4 r29=r29+128"},
+        {"~f101 6408", "r18=[r29+60]:4 r29=r29+64 r4=? r5=? r6=? r7=?"}, /* restore 64, s2, a3 */
+        {"~63f8", "r29=r29-64"},                                         /* addiu sp, -64 */
+        {"~f47d 6318", "r29=r29-5000"},                                  /* addiu sp, -5000 */
+        {"~6205", "[r29+20]:4=r31"},                                     /* sw ra, 20(sp) */
+        {"~f7a1 9700", "r7=[r29+4000]:4"},                               /* lw a3, 4000(sp) */
+        {"~0104", "r17=r29+16"},                                         /* addiu s1, sp, 16 */
+        {"~65b9", "r29=r17"},                                            /* move sp, s1 */
+        {"~673d", "r17=r29"},                                            /* move s1, sp */
+        {"~f06e 4140", "r2=r17-4000"},                                   /* addiu v0, s1, -4000 */
+        {"~9942", "r2=[r17+8]:4"},                                       /* lw v0, 8(s1) */
+        {"~f453 6a00", "r2=0x9c40"},                                     /* li v0, 40000 */
+        {"~5c07", "limit 7 r24=?"},                                      /* sltiu a0, 7 */
+        {"~6500", "padding"},                                            /* nop */
+        {"~e8a0", "t=r31 return t"},                                     /* jrc ra */
+        {"~e820 6304", "t=r31 r29=r29+32 return t"},                     /* jr ra; addiu sp, 32 */
+        {"~ea40 653a", "t=r2 r25=r2 call t"},                            /* jalr v0; move t9, v0 */
+        {"~ec80", "t=r4 jump t"},                                        /* jrc a0 */
+        {"~1820 0100 6500", "call 40400"},                               /* jal 0x40400; nop */
+        {"~24e2", "if jump ffc6"},                                       /* beqz a0, .-58 */
+        {"~17e1", "jump ffc4"},                                          /* b .-60 */
+        {"~e820 e820", "invalid"},                                       /* jr ra; jr ra */
+    };
+    ASSERT_DECODINGS(&us_mips, cases);
+    assert_true(ends_with_call(&us_mips, "~eac0")); /* jalrc v0 */
+    assert_true(ends_with_call(&us_mips, "~ea40 653a"));
+    assert_true(ends_with_call(&us_mips, "~1820 0100 6500"));
+    assert_false(ends_with_call(&us_mips, "~6500 ea40"));
+    assert_false(ends_with_call(&us_mips, "~eac0 6500"));
+}
+
+TEST(micromips_is_not_taken_for_mips16)
+{
+    uint8_t extensions = us_mips.decoder->extensions_of(0x72001007, (struct us_bytes){0});
+    assert_decoding(&us_mips, extensions, (struct decoding){"~64c4", "invalid"});
+}
+
+TEST(a_stub_of_mips16_calls_from_no_frame)
+{
+    static const struct test_line lines[] = {
+        {"03e09025", "move s2, ra", "sp+0 lr", NULL},
+        {"0040c8250040f809", "jalr v0; move t9, v0", "sp+0 r18", "sp+0 r18"},
+        {"44020000", "mfc1 v0, f0", "sp+0 r18", NULL},
+        {"4463000002400008", "jr s2; mfhc1 v1, f0", "sp+0 r18", NULL},
+    };
+    test_check_rules(TEST_MIPSEL, lines, US_COUNT_OF(lines));
+}
+
+TEST(without_their_flags_such_branches_end_a_path)
 {
     static const struct decoding cases[] = {
         {"c8000004", "invalid"},          /* bc */
         {"e8000004", "invalid"},          /* balc */
         {"d81f0000", "invalid"},          /* jrc ra */
-        {"20850004", "invalid"},          /* beqc a0, a1 */
         {"18850004 00000000", "invalid"}, /* bgeuc a0, a1 */
     };
     ASSERT_DECODINGS(&us_mips, cases);
@@ -198,7 +290,12 @@ int main(void)
         cmocka_unit_test(either_byte_order),
         cmocka_unit_test(a_conditional_branch_starts_with_its_slot_unless_it_is_likely),
         cmocka_unit_test(other_writes),
-        cmocka_unit_test(branches_of_release_6_end_a_path),
+        cmocka_unit_test(release_6_has_branches_without_a_slot),
+        cmocka_unit_test(octeon_branches_on_a_bit),
+        cmocka_unit_test(mips16),
+        cmocka_unit_test(micromips_is_not_taken_for_mips16),
+        cmocka_unit_test(a_stub_of_mips16_calls_from_no_frame),
+        cmocka_unit_test(without_their_flags_such_branches_end_a_path),
         cmocka_unit_test(a_slot_runs_whichever_way_its_branch_goes),
         cmocka_unit_test(a_likely_branch_runs_its_slot_only_when_taken),
         cmocka_unit_test(the_slot_of_a_call_runs_before_the_callee),

@@ -128,8 +128,10 @@ static bool read_piece(struct annotator *annotator, struct us_piece *piece, stru
         function.start != piece->start)
         function = (struct us_function){.start = piece->start};
     piece->first = annotation->instructions.count;
-    bool read = us_read_instructions(&annotation->instructions, arch, code, function,
-                                     piece->least_size, &annotation->namer.arena, error);
+    const struct us_module *module = us_object_module(location->binary->object);
+    bool read =
+        us_read_instructions(&annotation->instructions, arch, module ? module->extensions : 0, code,
+                             function, piece->least_size, &annotation->namer.arena, error);
     piece->end = annotation->instructions.count;
     return read;
 }

@@ -31,6 +31,13 @@ static bool decode(struct reader *reader, struct us_insn *insn)
     return decoded;
 }
 
+static bool has_delay_slot(const struct reader *reader)
+{
+    struct us_insn insn;
+    return reader->dialect->delay_slots && us_decode(&reader->code, &insn) &&
+           (insn.next_state || insn.length > reader->code.arch->decoder->alignment);
+}
+
 /* LLVM gives the target as a distance, always in the last operand. */
 static void spell_target(char text[US_INSTRUCTION_TEXT], uint64_t target)
 {
@@ -108,16 +115,18 @@ static void read_instruction(struct reader *reader, struct us_instruction *instr
 }
 
 bool us_read_instructions(us_instructions *instructions, const struct us_arch *arch,
-                          struct us_bytes code, struct us_function function, uint64_t least_size,
-                          struct us_arena *arena, struct us_error *error)
+                          uint8_t extensions, struct us_bytes code, struct us_function function,
+                          uint64_t least_size, struct us_arena *arena, struct us_error *error)
 {
-    struct reader reader = {.dialect = us_dialect_of(arch),
-                            .code = {.arch = arch, .bytes = code, .address = function.start}};
-    if (!reader.dialect)
-        return us_fail(error, US_ERROR_FORMAT, "there is no disassembler for %s", arch->name);
+    struct reader reader = {
+        .code = {.arch = arch, .bytes = code, .address = function.start, .extensions = extensions}};
     reader.code.compact =
         arch->decoder->looks_compact && (function.isa ? function.isa == US_ISA_COMPACT
                                                       : arch->decoder->looks_compact(&reader.code));
+    reader.dialect = us_dialect_of(&reader.code);
+    if (!reader.dialect)
+        return us_fail(error, US_ERROR_FORMAT, "there is no disassembler for %s%s",
+                       reader.code.compact ? "the compact instructions of " : "", arch->name);
     uint64_t size = function.size ? function.size : us_code_reach(reader.code, LONGEST_UNSIZED);
     size = size > least_size ? size : least_size;
     if (size > LARGEST_FUNCTION)
@@ -128,9 +137,10 @@ bool us_read_instructions(us_instructions *instructions, const struct us_arch *a
          read && reader.code.offset < size && reader.code.offset < code.size;) {
         struct us_instruction instruction;
         char text[US_INSTRUCTION_TEXT];
+        bool has_slot = has_delay_slot(&reader);
         read_instruction(&reader, &instruction, text);
-        instruction.is_call_slot = after_call && reader.dialect->delay_slots;
-        after_call = instruction.transfer == US_CALL;
+        instruction.is_call_slot = after_call;
+        after_call = has_slot && instruction.transfer == US_CALL;
         read = ((instruction.text = us_arena_string(arena, text, strlen(text))) &&
                 us_vec_push(instructions, instruction)) ||
                us_fail_memory(error);

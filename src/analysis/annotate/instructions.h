@@ -32,7 +32,7 @@ typedef US_VEC(struct us_instruction) us_instructions;
 /* Appends those of `size` bytes, or where that is zero, of as many as the code leads to, but at
  * least `least_size`. The texts go in `arena`. */
 bool us_read_instructions(us_instructions *instructions, const struct us_arch *arch,
-                          struct us_bytes code, struct us_function function, uint64_t least_size,
-                          struct us_arena *arena, struct us_error *error);
+                          uint8_t extensions, struct us_bytes code, struct us_function function,
+                          uint64_t least_size, struct us_arena *arena, struct us_error *error);
 
 #endif

@@ -235,6 +235,7 @@ const struct us_decoder us_arm_decoder = {
     .state_at = state_at,
     .looks_compact = us_arm_looks_like_thumb,
     .primary_fp = 11,
+    .compact_fp = 7,
     .starts_instruction = starts_instruction,
     .is_data = is_data,
 };

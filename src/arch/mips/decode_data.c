@@ -1,5 +1,5 @@
-/* The instructions of MIPS32 and MIPS64, up to release 5, that go on to the next. Encodings that
- * release 6 or a vendor has given to branches are refused, so that no path runs through one. */
+/* The instructions of MIPS32 and MIPS64, that go on to the next. Encodings that some vendor has
+ * given to branches are refused, so that no path runs through one. */
 #include "arch/mips/decode.h"
 
 enum { AT = 1, V0 = 2, V1 = 3, A3 = 7, T7 = 15, T8 = 24, T9 = 25 };
@@ -9,19 +9,19 @@ struct fields {
     uint32_t word;
     unsigned rs, rt, rd;
     bool wide; /* in a 64-bit task */
+    uint8_t extensions;
 };
 
 /* A shifted constant may be the size of a large frame. Short shifts may scale an index, which had
  * better stay unknown. */
-static void shift_left(struct fields at, struct us_insn *insn)
+void us_mips_shift_left(struct us_insn *insn, unsigned reg, unsigned source, unsigned amount)
 {
-    unsigned amount = us_bits(at.word, 10, 6);
-    if (amount < 4 || at.rd == US_REG_NONE) {
-        us_emit_clobber(insn, at.rd);
+    if (amount < 4 || reg == US_REG_NONE) {
+        us_emit_clobber(insn, reg);
         return;
     }
-    us_emit(insn, US_OP_SUB_REG, at.rd, US_REG_NONE, at.rt, amount);
-    us_emit(insn, US_OP_SUB_REG, at.rd, US_REG_NONE, at.rd, 0);
+    us_emit(insn, US_OP_SUB_REG, reg, US_REG_NONE, source, amount);
+    us_emit(insn, US_OP_SUB_REG, reg, US_REG_NONE, reg, 0);
 }
 
 static void add_registers(struct fields at, bool is_whole, struct us_insn *insn)
@@ -49,6 +49,10 @@ static bool decode_special(struct fields at, struct us_insn *insn)
     case 0x00: /* sll */
         us_emit_clobber(insn, at.rd);
         return at.rs == US_REG_NONE;
+    case 0x05: /* lsa, dlsa */
+    case 0x15:
+        us_emit(insn, US_OP_ADD_REG, at.rd, at.rt, at.rs, us_bits(at.word, 7, 6) + 1);
+        return true;
     case 0x08: /* jr, jalr */
     case 0x09:
         return false;
@@ -59,7 +63,6 @@ static bool decode_special(struct fields at, struct us_insn *insn)
         insn->flow = US_FLOW_TRAP;
         return true;
     case 0x0f:          /* sync */
-    case 0x11:          /* mthi */
     case 0x13:          /* mtlo */
     case 0x30 ... 0x33: /* conditional traps */
     case 0x36:
@@ -84,7 +87,7 @@ static bool decode_special(struct fields at, struct us_insn *insn)
         add_registers(at, false, insn);
         return true;
     case 0x38: /* dsll */
-        shift_left(at, insn);
+        us_mips_shift_left(insn, at.rd, at.rt, us_bits(at.word, 10, 6));
         return at.wide;
     default:
         us_emit_clobber(insn, at.rd);
@@ -146,10 +149,12 @@ static bool decode_memory(struct fields at, int64_t offset, struct us_insn *insn
     case 0x3c:
         us_emit_clobber(insn, at.rt);
         return true;
+    case 0x3b: /* relative to the PC */
+        us_emit_clobber(insn, at.rs);
+        return at.extensions & US_MIPS_RELEASE_6;
     case 0x32: /* coprocessor 2, or branches */
     case 0x36:
     case 0x3a:
-    case 0x3b:
     case 0x3e:
         return false;
     default: /* partial stores, floating point, prefetches */
@@ -157,21 +162,27 @@ static bool decode_memory(struct fields at, int64_t offset, struct us_insn *insn
     }
 }
 
-bool us_mips_decode_data(const struct us_arch *arch, uint32_t word, struct us_insn *insn)
+bool us_mips_decode_data(const struct us_code *code, uint32_t word, struct us_insn *insn)
 {
     unsigned opcode = word >> 26, rs = us_bits(word, 25, 21), rt = us_bits(word, 20, 16);
-    struct fields at = {word, us_mips_slot(rs), us_mips_slot(rt),
-                        us_mips_slot(us_bits(word, 15, 11)), arch->word_size == 8};
+    struct fields at = {word,
+                        us_mips_slot(rs),
+                        us_mips_slot(rt),
+                        us_mips_slot(us_bits(word, 15, 11)),
+                        code->arch->word_size == 8,
+                        code->extensions};
     int64_t immediate = us_sign_extend(word & 0xffff, 16);
     switch (opcode) {
     case 0x00:
         return decode_special(at, insn);
-    case 0x01: /* traps on a constant, synci */
-        return (rt >= 8 && rt <= 14) || rt == 31;
-    case 0x08: /* addi and daddi; with these registers, branches of release 6 */
+    case 0x01: /* dahi and dati; traps on a constant, synci */
+        if (rt == 6 || rt == 30)
+            us_emit_clobber(insn, at.rs);
+        return rt == 6 || (rt >= 8 && rt <= 14) || rt >= 30;
+    case 0x08: /* addi, daddi */
     case 0x18:
         us_emit_add(insn, at.rt, at.rs, immediate);
-        return rs >= rt;
+        return !(at.extensions & US_MIPS_RELEASE_6);
     case 0x09: /* addiu, which 64-bit code applies to constants and never to addresses */
     case 0x19: /* daddiu */
         us_emit_add(insn, at.rt, at.rs, immediate);
@@ -190,9 +201,10 @@ bool us_mips_decode_data(const struct us_arch *arch, uint32_t word, struct us_in
     case 0x0d:
         us_emit(insn, US_OP_OR, at.rt, at.rs, 0, word & 0xffff);
         return true;
-    case 0x0f: /* lui */
+    case 0x0f: /* lui, aui, daui */
+    case 0x1d:
         us_emit_add(insn, at.rt, at.rs, immediate * 65536);
-        return true;
+        return opcode == 0x0f || at.extensions & US_MIPS_RELEASE_6;
     case 0x11: /* floating point: mfc1, dmfc1, cfc1 and mfhc1 come first, branches from 8 */
         if (rs < 4)
             us_emit_clobber(insn, at.rt);

@@ -120,14 +120,15 @@ static bool follows_clone(const struct us_arch *arch, struct us_bytes code, size
     .name = (its_name), .elf_machine = EM_MIPS, .big_endian = (is_big), .sp = SP, .fp = S8,        \
     .lr = RA, .returns_through_lr = true, .dwarf_register = dwarf_register,                        \
     .dwarf_pc = US_REG_NONE, .signal_rule = signal_rule, .signal_frame_rule = signal_frame_rule,   \
-    .follows_clone = follows_clone, .decoder = &us_mips_decoder, .got_register = US_REG_NONE,      \
-    .layout = &layout, .sampling = {.user_mask = SAMPLED},                                         \
-    .chain = {.fp = S8, .rarely_kept = true}
+    .follows_clone = follows_clone, .got_register = US_REG_NONE, .layout = &layout,                \
+    .sampling = {.user_mask = SAMPLED}, .chain = {.fp = S8, .rarely_kept = true}
 
-#define O32 .word_size = 4, .code_mask = UINT32_MAX, .callee_saved = STATIC_REGISTERS
+#define O32                                                                                        \
+    .word_size = 4, .code_mask = UINT32_MAX - 1, .callee_saved = STATIC_REGISTERS,                 \
+    .decoder = &us_mips32_decoder, .compact_symbol_mark = 0x80
 #define N64                                                                                        \
     .word_size = 8, .code_mask = UINT64_MAX, .callee_saved = STATIC_REGISTERS | US_BIT(GP),        \
-    .symbol_leads_relocation = true
+    .decoder = &us_mips64_decoder, .symbol_leads_relocation = true
 
 const struct us_arch us_mipsel = {MIPS("mipsel", false), O32};
 const struct us_arch us_mips = {MIPS("mips", true), O32};

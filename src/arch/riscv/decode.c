@@ -322,10 +322,13 @@ static bool decode_zcmp(uint32_t half, struct us_insn *insn)
 }
 
 /* The attributes hold the name of the instruction set, such as "rv64i2p1_m2p0_zca1p0_zcmp1p0". */
-static uint8_t extensions_of(struct us_bytes attributes)
+static uint8_t extensions_of(uint32_t elf_flags, struct us_bytes attributes)
 {
     static const char name[] = "_zcmp";
-    return memmem(attributes.data, attributes.size, name, strlen(name)) ? HAS_ZCMP : 0;
+    (void)elf_flags;
+    return attributes.size && memmem(attributes.data, attributes.size, name, strlen(name))
+               ? HAS_ZCMP
+               : 0;
 }
 
 static bool is_full_length(uint32_t half)

@@ -108,12 +108,18 @@ static void drop_inner_labels(us_ranges *ranges)
     ranges->count = kept;
 }
 
+static bool is_compact(const struct us_symtab *symtab, struct us_elf_symbol symbol)
+{
+    return symtab->isa_bit &&
+           (symbol.value & 1 || symbol.other & symtab->arch->compact_symbol_mark);
+}
+
 /* Empty when the file lacks the code, or its CPU is unknown. */
 static struct us_code code_of(const struct us_symtab *symtab, const struct us_range *range)
 {
     struct us_code code = {.arch = symtab->arch,
                            .address = range->start,
-                           .compact = symbol_of(symtab, range->item).value & symtab->isa_bit};
+                           .compact = is_compact(symtab, symbol_of(symtab, range->item))};
     if (symtab->arch)
         code.bytes = us_elf_loaded(symtab->binary, range->start);
     return code;
@@ -168,7 +174,7 @@ void us_symtab_load(struct us_symtab *symtab, const struct us_elf *binary,
         us_arch_by_elf(binary->machine, binary->is_64_bit, binary->big_endian);
     *symtab = (struct us_symtab){.binary = binary,
                                  .descriptors = us_descriptors(binary, arch),
-                                 .isa_bit = arch && arch->has_thumb,
+                                 .isa_bit = arch && us_has_compact_bit(arch),
                                  .arch = arch,
                                  .is_thinned = true,
                                  .has_go = us_elf_section(binary, ".go.buildinfo")};
@@ -308,7 +314,7 @@ bool us_symtab_find(const struct us_symtab *symtab, uint64_t address, struct us_
         return false;
     *function = (struct us_function){.start = range->start, .size = size, .name = alias.name};
     if (!symtab->isa_bit || is_function(alias.symbol))
-        function->isa = alias.symbol.value & symtab->isa_bit ? US_ISA_COMPACT : US_ISA_PRIMARY;
+        function->isa = is_compact(symtab, alias.symbol) ? US_ISA_COMPACT : US_ISA_PRIMARY;
     return true;
 }
 

@@ -169,11 +169,12 @@ bool us_follows_call(struct us_module *module, struct us_site site)
 {
     /* The call may be the last instruction of its segment. */
     const struct us_decoder *decoder = module->arch->decoder;
-    struct us_position before = {site.address - decoder->alignment, site.isa == US_ISA_COMPACT};
+    unsigned step = us_insn_alignment(decoder, site.isa == US_ISA_COMPACT);
+    struct us_position before = {site.address - step, site.isa == US_ISA_COMPACT};
     struct us_code code;
-    if (!us_code_at(module, before, &code) || code.bytes.size - code.offset < decoder->alignment)
+    if (!us_code_at(module, before, &code) || code.bytes.size - code.offset < step)
         return false;
-    code.offset += decoder->alignment;
+    code.offset += step;
     code.address = site.address;
     if (decoder->follows_call(&code))
         return true;

@@ -128,7 +128,10 @@ static bool make_rule(const struct us_arch *arch, const struct us_path *path, st
         else if (!us_value_is_initial(value, reg))
             rule->regs[reg] = saved_place(value, rule->cfa);
     }
-    return is_plausible(arch, rule) && frame_suits_calls(arch, path, cfa) &&
+    /* A stub may call from no frame, with its return address in a register that survives. */
+    bool is_stub = rule->pc.kind == US_PLACE_REG &&
+                   (rule->pc.reg == arch->lr || us_code_is_preserved(arch, rule->pc.reg));
+    return is_plausible(arch, rule) && (is_stub || frame_suits_calls(arch, path, cfa)) &&
            !may_be_unsaved_cfa(arch, &path->machine, cfa) &&
            !may_be_unsaved(arch, &path->machine, arch->lr, return_address);
 }

@@ -64,7 +64,7 @@ static bool find_opening(const struct us_module *module, struct us_position *at,
                          enum opening least)
 {
     enum { ISA_CHECK_SPACING = 128, MAX_OTHER_ISA = 3 };
-    unsigned step = module->arch->decoder->alignment;
+    unsigned step = us_insn_alignment(module->arch->decoder, at->compact);
     unsigned other_isa = 0;
     while (at->address >= step && at->address - step >= low && other_isa < MAX_OTHER_ISA) {
         at->address -= step;

@@ -59,7 +59,7 @@ struct us_position us_code_run_start(const struct us_module *module, struct us_p
 {
     const struct us_decoder *decoder = module->arch->decoder;
     struct us_insn insn;
-    for (unsigned i = 0; i < MAX_RUN && decoder->alignment == 4; i++) {
+    for (unsigned i = 0; i < MAX_RUN && us_insn_alignment(decoder, at.compact) == 4; i++) {
         struct us_position before = {at.address - 4, false};
         if (!us_code_decode_at(module, before, &insn) || insn.flow != US_FLOW_NEXT ||
             insn.next_state)

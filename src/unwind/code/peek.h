@@ -15,7 +15,8 @@ static inline bool us_code_in(const struct us_module *module, const struct us_se
                               struct us_position at, struct us_code *code)
 {
     const struct us_arch *arch = module->arch;
-    if (!segment || !segment->executable || at.address & (arch->decoder->alignment - 1U))
+    if (!segment || !segment->executable ||
+        at.address & (us_insn_alignment(arch->decoder, at.compact) - 1))
         return false;
     *code = (struct us_code){.arch = arch,
                              .bytes = segment->bytes,

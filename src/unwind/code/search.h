@@ -91,7 +91,8 @@ static inline bool us_code_misaligns(const struct us_arch *arch, struct us_value
 
 static inline unsigned us_code_frame_pointer(const struct us_arch *arch, bool compact)
 {
-    return arch->decoder->looks_compact && !compact ? arch->decoder->primary_fp : arch->fp;
+    const struct us_decoder *decoder = arch->decoder;
+    return !decoder->looks_compact ? arch->fp : compact ? decoder->compact_fp : decoder->primary_fp;
 }
 
 void us_search_start(struct us_search *search, const struct us_module *module,

@@ -1,5 +1,7 @@
 #include "binary.h"
 
+#include "arch/insn.h"
+
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -127,6 +129,9 @@ bool binary_open(struct binary *binary, const char *path, bool with_symbols)
         .segments = binary->segments.items,
         .segment_count = binary->segments.count,
         .owner = binary};
+    if (binary->bare.arch && binary->bare.arch->decoder->extensions_of)
+        binary->bare.extensions =
+            binary->bare.arch->decoder->extensions_of(header.e_flags, (struct us_bytes){0});
     binary->with_tables = binary->bare;
     binary->with_tables.debug_frame = debug_frame;
     if (!binary->bare.arch || !read_sections(binary, header.e_shstrndx))

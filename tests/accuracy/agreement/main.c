@@ -132,7 +132,8 @@ static void sweep_range(struct sweep *sweep, struct code_range range)
     if (!segment || !segment->executable || range.end - segment->address > segment->bytes.size)
         return;
     struct us_code code = {
-        sweep->binary.bare.arch, segment->bytes, 0, range.start, range.compact, 0};
+        sweep->binary.bare.arch,      segment->bytes, 0, range.start, range.compact, 0,
+        sweep->binary.bare.extensions};
     sweep->facts.reached = false;
     while (code.address < range.end) {
         struct us_insn insn;

@@ -135,7 +135,7 @@ static struct moment moment_of(const struct site *site, const uint64_t *numbers)
     else
         now.link = numbers[cpu.link] & ~UINT64_C(1);
     if (cpu.spare_link >= 0)
-        now.spare_link = numbers[cpu.spare_link];
+        now.spare_link = numbers[cpu.spare_link] & ~UINT64_C(1);
     return now;
 }
 
@@ -181,7 +181,8 @@ static void on_instruction(unsigned cpu_index, void *data)
     uint64_t numbers[LOGGED_NUMBERS] = {0};
     register_log_read(numbers);
     if (register_log_in_delay_slot()) { /* it is part of its branch, as for an interrupt */
-        contexts[nesting].shadow.last.size += site->size;
+        struct moment *branch = &contexts[nesting].shadow.last;
+        branch->size = site->pc + site->size - branch->pc;
         return;
     }
     struct moment now = moment_of(site, numbers);

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+enum { COMPACT_MODE = 0x400, PENDING_BRANCH = 0x3800 };
+
 static int log_pipe[2];
 static const char *dump;
 
@@ -36,6 +38,13 @@ static int hex_digit(char c)
     return c >= '0' && c <= '9' ? c - '0' : c >= 'a' && c <= 'f' ? c - 'a' + 10 : -1;
 }
 
+/* qemu's flags for MIPS follow the word "ds". */
+static bool has_mips_flag(unsigned long flag)
+{
+    const char *flags = strstr(dump, " ds ");
+    return flags && strtoul(flags + strlen(" ds "), NULL, 16) & flag;
+}
+
 void register_log_read(uint64_t numbers[LOGGED_NUMBERS])
 {
     static char text[1 << 16];
@@ -56,11 +65,10 @@ void register_log_read(uint64_t numbers[LOGGED_NUMBERS])
             numbers[count++] = value;
         value = digits = 0;
     }
+    numbers[0] |= has_mips_flag(COMPACT_MODE); /* as the CPU reports its PC */
 }
 
 bool register_log_in_delay_slot(void)
 {
-    enum { PENDING_BRANCH = 0x3800 }; /* among qemu's flags, which follow the word "ds" */
-    const char *flags = strstr(dump, " ds ");
-    return flags && strtoul(flags + strlen(" ds "), NULL, 16) & PENDING_BRANCH;
+    return has_mips_flag(PENDING_BRANCH);
 }
