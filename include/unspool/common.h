@@ -29,17 +29,18 @@ struct unspool_error {
 
 /* Where a frame came from. */
 enum unspool_via {
-    UNSPOOL_VIA_SAMPLE,  /* the sample's own IP or registers */
-    UNSPOOL_VIA_CHAIN,   /* the call chain that the kernel recorded */
-    UNSPOOL_VIA_LBR,     /* the recorded branch stack */
-    UNSPOOL_VIA_CFI,     /* .eh_frame or .debug_frame */
-    UNSPOOL_VIA_EXIDX,   /* .ARM.exidx */
-    UNSPOOL_VIA_SFRAME,  /* .sframe */
-    UNSPOOL_VIA_LR,      /* the link register, put into a recorded chain */
-    UNSPOOL_VIA_SIGNAL,  /* a signal frame */
-    UNSPOOL_VIA_CODE,    /* reading the function's instructions */
-    UNSPOOL_VIA_FP,      /* a frame pointer or back chain that no table confirms */
-    UNSPOOL_VIA_STITCHED /* another sample of the thread: a guess */
+    UNSPOOL_VIA_SAMPLE,   /* the sample's own IP or registers */
+    UNSPOOL_VIA_CHAIN,    /* the call chain that the kernel recorded */
+    UNSPOOL_VIA_LBR,      /* the recorded branch stack */
+    UNSPOOL_VIA_CFI,      /* .eh_frame or .debug_frame */
+    UNSPOOL_VIA_EXIDX,    /* .ARM.exidx */
+    UNSPOOL_VIA_SFRAME,   /* .sframe */
+    UNSPOOL_VIA_LR,       /* the link register, put into a recorded chain */
+    UNSPOOL_VIA_SIGNAL,   /* a signal frame */
+    UNSPOOL_VIA_CODE,     /* reading the function's instructions */
+    UNSPOOL_VIA_FP,       /* a frame pointer or back chain that no table confirms */
+    UNSPOOL_VIA_STITCHED, /* another sample of the thread: a guess */
+    UNSPOOL_VIA_RUNTIME   /* the structures of a language runtime, read while recording */
 };
 
 /* Why a user stack stopped. Where several apply, the first wins. */

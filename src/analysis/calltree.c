@@ -113,6 +113,8 @@ static enum us_call_kind kind_of(const struct us_location *location, bool kernel
 {
     if (kernel)
         return US_CALL_KERNEL;
+    if (location->interpreted)
+        return US_CALL_JIT;
     const struct us_object *object = location->binary ? location->binary->object : NULL;
     return object && us_object_key(object)->kind == US_OBJECT_JIT ? US_CALL_JIT : US_CALL_USER;
 }

@@ -4,7 +4,7 @@ const char *us_via_name(enum us_via via)
 {
     static const char *const names[US_VIA_COUNT] = {
         "sample", "chain",  "lbr",  "cfi", "exidx",    "sframe",
-        "lr",     "signal", "code", "fp",  "stitched",
+        "lr",     "signal", "code", "fp",  "stitched", "runtime",
     };
     return (unsigned)via < US_VIA_COUNT ? names[via] : "unknown";
 }

@@ -15,6 +15,7 @@ enum us_via {
     US_VIA_CODE,
     US_VIA_FP,
     US_VIA_STITCHED,
+    US_VIA_RUNTIME,
     US_VIA_COUNT
 };
 

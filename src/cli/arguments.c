@@ -18,6 +18,7 @@ const struct cli_option cli_input_options[] = {
     {"buildid-dir", 0, "DIR", "perf's build-id cache (default ~/.debug)"},
     {"no-inline", 0, NULL, "leave out inlined calls"},
     {"no-demangle", 0, NULL, "keep C++ and Rust names mangled"},
+    {"interpreter-frames", 0, NULL, "also show the machinery of Python, the JVM and V8"},
     {"stitch", 0, NULL, "guess the rest of truncated stacks from other samples"},
     {"jobs", 'j', "N", "threads to use (default: one for each CPU, up to 8)"},
     {"quiet", 'q', NULL, "no warnings and no progress"},
@@ -148,6 +149,7 @@ static int read_input_flags(struct cli_call *call)
                      .jobs = (unsigned)jobs,
                      .no_inline = cli_flag(call, "no-inline"),
                      .no_demangle = cli_flag(call, "no-demangle"),
+                     .interpreter_frames = cli_flag(call, "interpreter-frames"),
                      .stitch = cli_flag(call, "stitch")},
     };
     return !out_of_memory && gather_paths(call) ? CLI_DONE : fail_memory();

@@ -15,6 +15,7 @@ struct us_pipeline {
     struct us_source *source;
     struct us_store *store;
     struct us_machine *machine;
+    struct us_functions *functions;
     struct us_filter filter;
     struct us_queue *queue;
     struct us_stitcher stitcher;
@@ -47,7 +48,8 @@ static bool assemble(struct us_pipeline *pipeline, struct us_error *error)
     if (pipeline->machine && options->store.live)
         us_machine_forget_the_dead(pipeline->machine);
     pipeline->queue = us_queue_create(options->jobs);
-    return (pipeline->machine && pipeline->queue) || us_fail_memory(error);
+    pipeline->functions = us_functions_create();
+    return (pipeline->machine && pipeline->queue && pipeline->functions) || us_fail_memory(error);
 }
 
 struct us_pipeline *us_pipeline_create(struct us_source *source,
@@ -77,6 +79,7 @@ void us_pipeline_destroy(struct us_pipeline *pipeline)
     if (!pipeline)
         return;
     us_queue_destroy(pipeline->queue);
+    us_functions_destroy(pipeline->functions);
     us_stitcher_free(&pipeline->stitcher);
     us_machine_destroy(pipeline->machine);
     if (pipeline->store)
@@ -130,6 +133,12 @@ static bool admit(struct us_pipeline *pipeline, const struct us_record *record,
         pipeline->totals.filtered++;
         return true;
     }
+    struct us_runtime_function function;
+    if (record->type == US_RECORD_FUNCTION &&
+        us_parse_function_record(record->bytes, pipeline->source->recording->big_endian,
+                                 &function) &&
+        !us_functions_add(pipeline->functions, &function))
+        return false;
     pipeline->idle = record->type == US_RECORD_IDLE;
     enum us_applied applied = us_machine_apply(pipeline->machine, record);
     if (applied == US_APPLIED_MALFORMED)
@@ -224,8 +233,8 @@ static bool commit_sample(struct us_pipeline *pipeline, size_t index, struct us_
     struct us_sample *sample = &batch->samples.items[index];
     if (!sample->event)
         return true;
-    uint32_t life = batch->views.items[batch->items.items[index].view].view.life;
-    if (pipeline->options.stitch && !us_stitch(&pipeline->stitcher, life, sample))
+    step->view = &batch->views.items[batch->items.items[index].view].view;
+    if (pipeline->options.stitch && !us_stitch(&pipeline->stitcher, step->view->life, sample))
         return false;
     count_sample(&pipeline->totals, sample->end);
     step->sample = sample;
@@ -305,6 +314,11 @@ const struct us_pipeline_options *us_pipeline_options(const struct us_pipeline *
 struct us_store *us_pipeline_store(struct us_pipeline *pipeline)
 {
     return pipeline->store;
+}
+
+struct us_functions *us_pipeline_functions(const struct us_pipeline *pipeline)
+{
+    return pipeline->functions;
 }
 
 const struct us_arch *us_pipeline_kernel_arch(const struct us_pipeline *pipeline)

@@ -5,13 +5,14 @@
 
 #include "pipeline/filter.h"
 #include "pipeline/sample.h"
+#include "runtime/functions.h"
 
 /* Strings are borrowed for the life of the pipeline. Zero is the default for every field. */
 struct us_pipeline_options {
     struct us_store_options store; /* its warnings serve the whole pipeline */
     struct us_filter_options filter;
     unsigned jobs; /* threads, the caller's included; zero is one for each CPU, up to 8 */
-    bool no_inline, no_demangle, stitch;
+    bool no_inline, no_demangle, stitch, interpreter_frames;
     /* Called now and then on the calling thread; `total` is zero when unknown. */
     void (*progress)(void *context, uint64_t bytes, uint64_t total);
     void *progress_context;
@@ -29,6 +30,7 @@ struct us_step {
     /* If the record is a sample, one of these is not null. */
     const struct us_sample *sample;
     const struct us_sample_summary *summary;
+    struct us_task_view *view; /* of `sample` */
 };
 
 struct us_pipeline;
@@ -61,6 +63,8 @@ void us_pipeline_skip_unwinding(struct us_pipeline *pipeline, bool skip);
 const struct us_recording *us_pipeline_recording(const struct us_pipeline *pipeline);
 const struct us_pipeline_options *us_pipeline_options(const struct us_pipeline *pipeline);
 struct us_store *us_pipeline_store(struct us_pipeline *pipeline);
+/* Has those of every sample that was handed out. */
+struct us_functions *us_pipeline_functions(const struct us_pipeline *pipeline);
 /* The architecture whose register layout the samples have; null when unknown. */
 const struct us_arch *us_pipeline_kernel_arch(const struct us_pipeline *pipeline);
 

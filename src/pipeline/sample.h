@@ -3,6 +3,7 @@
 #define US_PIPELINE_SAMPLE_H
 
 #include "process/mapping.h"
+#include "runtime/stored.h"
 #include "source/records.h"
 #include "source/waiting.h"
 
@@ -25,6 +26,15 @@ struct us_sample {
     uint32_t dump_needed; /* with US_END_STACK_TRUNCATED: bytes that would reach the next frame */
     bool caller_missing;
 };
+
+/* What a language runtime was running in the sample, or why that is unknown. False for neither. */
+static inline bool us_sample_interpreted(const struct us_sample *sample,
+                                         struct us_stored_frames *frames)
+{
+    return sample->fields.trailer.runtime.size &&
+           us_parse_stored_frames(sample->fields.trailer.runtime, sample->event->big_endian,
+                                  sample->frame_count - sample->kernel_count, frames);
+}
 
 /* As much of a sample as adding it up takes. */
 struct us_sample_summary {

@@ -157,6 +157,10 @@ bool us_identify(struct us_identity *identity, const struct us_location *locatio
                  struct us_arena *arena)
 {
     *identity = (struct us_identity){.location = location, .line = line};
+    if (location->interpreted && *location->interpreted->file) {
+        identity->file = location->interpreted->file;
+        identity->file_line = location->interpreted->first_line;
+    }
     if (line->function && (!line->mangled || !object_of(location)))
         return (identity->name = line->function);
     if (line->function && is_generated(identity))

@@ -3,6 +3,7 @@
 #define US_PROFILE_LOCATION_H
 
 #include "object/object.h"
+#include "runtime/language.h"
 
 /* The code of one binary, in however many processes it was mapped. */
 struct us_binary {
@@ -35,6 +36,9 @@ struct us_line {
 
 struct us_location {
     const struct us_binary *binary; /* null when unmapped */
+    /* Null for machine code. Otherwise the binary stands for the language, and the address is a
+     * hash. */
+    const struct us_runtime_function *interpreted;
     struct us_code_address code;
     uint64_t symbol_offset; /* of the address in the physical function */
     /* Inlined calls, innermost first, then the physical function: at least one once named. */

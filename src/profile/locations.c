@@ -32,6 +32,7 @@ struct worker {
         struct binary *binary;
     } known[KNOWN_MAPPINGS];
     struct us_namer namer;
+    struct binary *languages[US_LANGUAGE_COUNT];
 };
 
 struct us_locations {
@@ -366,6 +367,57 @@ bool us_locate(struct us_locations *locations, unsigned worker, const struct us_
     return true;
 }
 
+/* For the writer. */
+static uint32_t add_interpreted(struct us_locations *locations, const struct key *key,
+                                const struct us_runtime_function *function, uint32_t line)
+{
+    uint32_t number = look_up(locations, key);
+    if (number != US_NONE)
+        return number;
+    struct us_location location = location_of(key);
+    location.interpreted = function = us_function_copy(&locations->arena, function);
+    location.lines = us_arena_alloc(&locations->arena, sizeof *location.lines);
+    if (!function || !location.lines)
+        return US_NONE;
+    bool has_file = locations->options.names.lines && *function->file;
+    location.lines[0] = (struct us_line){.function = function->name,
+                                         .file = has_file ? function->file : NULL,
+                                         .line = line,
+                                         .definition = (uint32_t)function->id};
+    location.line_count = 1;
+    location.has_start = true;
+    location.symbol_offset = key->address - function->id;
+    number = append(locations, &location);
+    return number != US_NONE && publish(locations, key, number) ? number : US_NONE;
+}
+
+bool us_locate_interpreted(struct us_locations *locations, unsigned worker,
+                           enum us_language language, struct us_stored_frame frame,
+                           uint32_t *number)
+{
+    struct binary **binary = &locations->workers[worker].languages[language];
+    uint32_t line = locations->options.names.lines ? frame.line : 0;
+    struct key key = {.address = us_hash_pair(frame.function, line), .binary = *binary};
+    us_start_reading(&locations->lock, worker);
+    probe(locations->slots, locations->mask, key.address, tag_of(&key), number);
+    us_stop_reading(&locations->lock, worker);
+    if (*binary && *number != US_NONE)
+        return true;
+    const struct us_runtime_function *function =
+        us_functions_find(locations->options.names.functions, frame.function, language);
+    us_start_writing(&locations->lock);
+    key.binary = *binary =
+        intern_binary(locations, (struct us_binary){.name = us_language_binary(language)});
+    *number = *binary ? add_interpreted(locations, &key, function, line) : US_NONE;
+    us_stop_writing(&locations->lock);
+    return *number != US_NONE;
+}
+
+const struct us_names_options *us_locations_naming(const struct us_locations *locations)
+{
+    return &locations->options.names;
+}
+
 static bool copy_text(struct us_locations *locations, const char **text)
 {
     return !*text || (*text = us_strings_intern(&locations->text, *text));
@@ -377,6 +429,8 @@ uint32_t us_locations_import(struct us_locations *locations, const struct us_loc
                       location->callee_skipped};
     if (location->binary && !(key.binary = intern_binary(locations, *location->binary)))
         return US_NONE;
+    if (location->interpreted)
+        return add_interpreted(locations, &key, location->interpreted, location->lines->line);
     uint32_t number = look_up(locations, &key);
     if (number != US_NONE)
         return number;

@@ -25,6 +25,11 @@ void us_locations_destroy(struct us_locations *locations);
 bool us_locate(struct us_locations *locations, unsigned worker, const struct us_frame *frames,
                size_t count, uint64_t time, uint32_t *numbers);
 
+bool us_locate_interpreted(struct us_locations *locations, unsigned worker,
+                           enum us_language language, struct us_stored_frame frame,
+                           uint32_t *number);
+const struct us_names_options *us_locations_naming(const struct us_locations *locations);
+
 /* The rest is for one thread, while no worker locates. */
 
 /* The number here of a location of another table, whose names it takes over. US_NONE when memory

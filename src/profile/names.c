@@ -6,8 +6,11 @@
 struct us_names_options us_names_wanted(const struct us_pipeline *pipeline, bool lines)
 {
     const struct us_pipeline_options *options = us_pipeline_options(pipeline);
-    return (struct us_names_options){
-        .inlines = !options->no_inline, .lines = lines, .demangle = !options->no_demangle};
+    return (struct us_names_options){.inlines = !options->no_inline,
+                                     .lines = lines,
+                                     .demangle = !options->no_demangle,
+                                     .functions = us_pipeline_functions(pipeline),
+                                     .interpreter_frames = options->interpreter_frames};
 }
 
 void us_describe(const struct us_names_options *options, struct us_location *location,

@@ -8,7 +8,9 @@
 
 struct us_names_options {
     bool inlines, lines, demangle;
-    bool bounds; /* find where functions without a symbol start */
+    bool bounds;                    /* find where functions without a symbol start */
+    struct us_functions *functions; /* of language runtimes */
+    bool interpreter_frames;        /* are not folded away */
 };
 
 /* The pipeline's choice of inlined frames and demangling. */

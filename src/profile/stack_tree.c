@@ -3,6 +3,7 @@
 #include "profile/stack_tree.h"
 
 #include "base/table.h"
+#include "profile/weave.h"
 #include "sys/read_mostly.h"
 
 enum { FIRST_BRANCHES = 1 << 10, TRAILS = 16 };
@@ -28,6 +29,7 @@ struct trail {
 struct worker {
     struct trail trails[TRAILS];
     US_VEC(uint32_t) locations;
+    struct us_weaver weaver;
     char padding[US_APART];
 };
 
@@ -67,6 +69,7 @@ void us_stack_tree_destroy(struct us_stack_tree *tree)
         for (size_t j = 0; j < TRAILS; j++)
             us_vec_free(&tree->workers[i].trails[j].steps);
         us_vec_free(&tree->workers[i].locations);
+        us_weaver_free(&tree->workers[i].weaver);
     }
     us_read_mostly_free(&tree->lock);
     free(tree->workers);
@@ -211,11 +214,32 @@ static size_t follow(const struct trail *trail, const struct us_sample *sample)
     return shared;
 }
 
+/* Uses the trail for room, and leaves it empty. */
+static bool add_woven(struct us_stack_tree *tree, unsigned worker, struct trail *trail,
+                      uint32_t *innermost)
+{
+    const struct us_weaver *weaver = &tree->workers[worker].weaver;
+    size_t count = weaver->frames.count;
+    trail->steps.count = 0;
+    if (!us_vec_reserve(&trail->steps, count))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        struct us_woven_frame frame = weaver->frames.items[i];
+        trail->steps.items[count - 1 - i] = (struct step){
+            .frame = {.via = frame.via, .kernel = frame.kernel}, .location = frame.location};
+    }
+    return intern(tree, worker, trail->steps.items, 0, count, innermost);
+}
+
 bool us_stack_tree_add(struct us_stack_tree *tree, unsigned worker, const struct us_sample *sample,
                        uint32_t *innermost)
 {
     struct worker *own = &tree->workers[worker];
     struct trail *trail = &own->trails[sample->fields.tid % TRAILS];
+    struct us_stored_frames interpreted;
+    if (us_sample_interpreted(sample, &interpreted) && interpreted.count)
+        return us_weave(&own->weaver, tree->locations, worker, sample, &interpreted) &&
+               add_woven(tree, worker, trail, innermost);
     size_t count = sample->frame_count, shared = follow(trail, sample), lasting = count;
     trail->steps.count = 0;
     if (!us_vec_reserve(&own->locations, count) || !us_vec_reserve(&trail->steps, count) ||

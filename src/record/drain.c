@@ -107,9 +107,17 @@ static bool drain_round(struct work *work, bool with_samples)
     return !with_samples || us_backlog_end_round(work->drain->backlog);
 }
 
+static unsigned round_milliseconds(struct us_drain *drain)
+{
+    if (!drain->hasty_rounds)
+        return ROUND_MILLISECONDS;
+    drain->hasty_rounds--;
+    return drain->hasty_milliseconds;
+}
+
 static int milliseconds_to_wait(const struct work *work)
 {
-    uint64_t wait = work->hurried ? HURRIED_MILLISECONDS : ROUND_MILLISECONDS;
+    uint64_t wait = work->hurried ? HURRIED_MILLISECONDS : round_milliseconds(work->drain);
     uint64_t due = us_control_due(work->drain->control), now = us_now();
     if (work->drain->deadline && work->drain->deadline < due)
         due = work->drain->deadline;
@@ -230,6 +238,14 @@ bool us_drain_start(struct us_drain *drain, struct us_error *error)
     if (!drain->started)
         close(drain->stop_signal);
     return drain->started;
+}
+
+void us_drain_hurry(struct us_drain *drain, unsigned milliseconds)
+{
+    if (drain->hasty_rounds && milliseconds > drain->hasty_milliseconds)
+        return;
+    drain->hasty_milliseconds = milliseconds;
+    drain->hasty_rounds = 1000 / milliseconds;
 }
 
 void us_drain_stop(struct us_drain *drain)

@@ -37,11 +37,14 @@ struct us_drain {
     pthread_t thread;
     bool started;
     int stop_signal;
+    atomic_uint hasty_milliseconds, hasty_rounds;
 };
 
 /* The thread runs until the deadline, a stop, or the exit of all that it samples. It then disables
  * the counters, drains once more and closes the backlog. */
 bool us_drain_start(struct us_drain *drain, struct us_error *error);
+/* See us_live_hurry(). */
+void us_drain_hurry(struct us_drain *drain, unsigned milliseconds);
 void us_drain_stop(struct us_drain *drain);
 /* Stops it and waits. Harmless if it never started. */
 void us_drain_join(struct us_drain *drain);

@@ -446,6 +446,11 @@ void us_live_stop(struct us_source *source)
     us_drain_stop(&((struct live *)source)->drain);
 }
 
+void us_live_hurry(struct us_source *source, unsigned milliseconds)
+{
+    us_drain_hurry(&((struct live *)source)->drain, milliseconds);
+}
+
 bool us_live_remark(struct us_source *source, const char *remark, struct us_error *error)
 {
     struct us_recording *recording = &((struct live *)source)->recording;

@@ -13,6 +13,9 @@ bool us_live_start(struct us_source *source, struct us_error *error);
 /* The source ends once it has handed out what was sampled until now. */
 void us_live_stop(struct us_source *source);
 
+/* For the next second, empties the rings at least every so many milliseconds. */
+void us_live_hurry(struct us_source *source, unsigned milliseconds);
+
 /* Appends to the command line that the recording shows. */
 bool us_live_remark(struct us_source *source, const char *remark, struct us_error *error);
 

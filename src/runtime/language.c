@@ -1,5 +1,16 @@
 #include "runtime/language.h"
 
+const struct us_runtime_function *us_unknown_function(enum us_language language)
+{
+    static const struct us_runtime_function unknown[US_LANGUAGE_COUNT] = {
+        [US_LANGUAGE_PYTHON] = {2, US_LANGUAGE_PYTHON, 0, "[unknown Python function]", ""},
+        [US_LANGUAGE_JAVA] = {4, US_LANGUAGE_JAVA, 0, "[unknown Java method]", ""},
+        [US_LANGUAGE_JAVASCRIPT] = {6, US_LANGUAGE_JAVASCRIPT, 0, "[unknown JavaScript function]",
+                                    ""},
+    };
+    return &unknown[language];
+}
+
 const char *us_language_title(enum us_language language)
 {
     static const char *const titles[US_LANGUAGE_COUNT] = {"", "Python", "Java", "JavaScript"};
@@ -19,4 +30,10 @@ const char *us_gap_name(enum us_gap gap)
         "exited", "changed",     "too-deep",  "no-dump", "no-leaf-lines",
     };
     return (unsigned)gap < US_GAP_COUNT ? names[gap] : "unknown";
+}
+
+const char *us_language_binary(enum us_language language)
+{
+    static const char *const names[US_LANGUAGE_COUNT] = {"", "[python]", "[java]", "[javascript]"};
+    return names[language];
 }

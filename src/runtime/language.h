@@ -48,10 +48,15 @@ enum {
     US_MAX_RUNTIME_FRAMES = 1536, /* of one sample; a record has room for these and the chain */
 };
 
+/* Stands for a function that surely ran, but whose name could not be had. */
+const struct us_runtime_function *us_unknown_function(enum us_language language);
+
 /* As people write it. */
 const char *us_language_title(enum us_language language);
 /* As in jsonl. */
 const char *us_language_name(enum us_language language);
 const char *us_gap_name(enum us_gap gap);
+/* What views show in place of a binary. */
+const char *us_language_binary(enum us_language language);
 
 #endif

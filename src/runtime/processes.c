@@ -11,6 +11,7 @@ enum {
     LARGEST_NOTEBOOK = 32 << 20,
     FETCHES_FOR_A_SAMPLE = 40000, /* enough for the largest script whose lines we count */
     MOST_OTHER_FILES = 8192,
+    GRACE_NANOSECONDS = 500 * 1000 * 1000,
 };
 
 static int open_memory(uint32_t task)
@@ -63,8 +64,60 @@ static bool needs_plan(const struct us_runtime_processes *processes,
     return processes->set_plan && process->found.runtime->capture_plan && !process->found.gap;
 }
 
-/* Takes over the layout. */
-static bool add(struct us_runtime_processes *processes, uint32_t pid, struct us_detected found)
+/* Zeros if it cannot be read. */
+static struct us_plan_key read_plan_key(uint32_t pid)
+{
+    enum { NAME_FIELD = 2, CODE_END_FIELD = 27, LARGEST_STAT = 4096 };
+    char path[PATH_MAX], text[LARGEST_STAT] = "";
+    struct us_file file;
+    us_path(path, "/proc/%" PRIu32 "/stat", pid);
+    if (us_file_read(&file, path, sizeof text - 1) && file.bytes.size)
+        memcpy(text, file.bytes.data, file.bytes.size);
+    us_file_close(&file);
+    char *at = strrchr(text, ')');
+    for (int field = NAME_FIELD; at && field < CODE_END_FIELD; field++)
+        at = strchr(at + 1, ' ');
+    uint64_t code_end = at ? strtoull(at, &at, 10) : 0;
+    uint64_t stack_start = at ? strtoull(at, NULL, 10) : 0;
+    return (struct us_plan_key){stack_start ? code_end : 0, stack_start};
+}
+
+static bool same_key(struct us_plan_key left, struct us_plan_key right)
+{
+    return left.code_end == right.code_end && left.stack_start == right.stack_start;
+}
+
+static void withdraw_plan(struct us_runtime_processes *processes,
+                          struct us_runtime_process *process)
+{
+    struct us_plan_key key = process->plan_key;
+    process->plan_key = (struct us_plan_key){0};
+    if (!key.stack_start)
+        return;
+    for (size_t i = 0; i < processes->by_pid.count; i++)
+        if (same_key(processes->by_pid.items[i]->plan_key, key))
+            return;
+    processes->set_plan(processes->context, key, (struct us_bytes){0});
+}
+
+void us_runtime_process_renew_plan(struct us_runtime_processes *processes,
+                                   struct us_runtime_process *process)
+{
+    if (!needs_plan(processes, process) || process->planned_at > process->remote.sample_time)
+        return;
+    process->planned_at = process->remote.now;
+    struct us_plan_key key = read_plan_key(process->pid);
+    if (!key.stack_start || same_key(key, process->plan_key))
+        return;
+    withdraw_plan(processes, process);
+    process->plan_key = key;
+    processes->set_plan(processes->context, key,
+                        process->found.runtime->capture_plan(process->found.layout));
+}
+
+/* Takes over the layout. A forked process comes with its parent's key. */
+static bool add(struct us_runtime_processes *processes, uint32_t pid, struct us_detected found,
+                struct us_plan_key key)
 {
     if (!processes->cache)
         processes->cache = calloc(1, sizeof *processes->cache);
@@ -80,14 +133,15 @@ static bool add(struct us_runtime_processes *processes, uint32_t pid, struct us_
         pid,
         found,
         {fetch, process, processes->cache, .owner = ++processes->arrivals},
+        .plan_key = key,
         .memory = -1};
     size_t at = position_of(processes, pid);
     struct us_runtime_process **items = processes->by_pid.items;
     for (size_t i = processes->by_pid.count++; i > at; i--)
         items[i] = items[i - 1];
     items[at] = process;
-    if (needs_plan(processes, process))
-        processes->set_plan(processes->context, pid, found.runtime->capture_plan(found.layout));
+    if (!key.stack_start)
+        us_runtime_process_renew_plan(processes, process);
     return true;
 }
 
@@ -106,8 +160,7 @@ void us_runtime_processes_exec(struct us_runtime_processes *processes, uint32_t 
     if (!process)
         return;
     processes->exited -= process->leader_exited;
-    if (needs_plan(processes, process))
-        processes->set_plan(processes->context, pid, (struct us_bytes){0});
+    withdraw_plan(processes, process);
     size_t at = position_of(processes, pid);
     for (processes->by_pid.count--; at < processes->by_pid.count; at++)
         processes->by_pid.items[at] = processes->by_pid.items[at + 1];
@@ -129,7 +182,7 @@ bool us_runtime_processes_map(struct us_runtime_processes *processes,
     if (detection != US_DETECTION_DONE)
         return detection == US_DETECTION_NO_FILE;
     if (found.runtime)
-        return add(processes, mapped->pid, found);
+        return add(processes, mapped->pid, found, (struct us_plan_key){0});
     if (processes->other_files.count == MOST_OTHER_FILES)
         us_map_free(&processes->other_files);
     uint32_t *seen = us_map_at(&processes->other_files, name, contents);
@@ -149,7 +202,7 @@ bool us_runtime_processes_fork(struct us_runtime_processes *processes, uint32_t 
     found.layout = malloc(found.runtime->layout_size);
     if (found.layout)
         memcpy(found.layout, original->found.layout, found.runtime->layout_size);
-    return add(processes, child, found);
+    return add(processes, child, found, original->plan_key);
 }
 
 void us_runtime_processes_exit(struct us_runtime_processes *processes, uint32_t pid)
@@ -161,12 +214,16 @@ void us_runtime_processes_exit(struct us_runtime_processes *processes, uint32_t 
     }
 }
 
-void us_runtime_processes_sweep(struct us_runtime_processes *processes)
+void us_runtime_processes_sweep(struct us_runtime_processes *processes, uint64_t now)
 {
     uint8_t block[US_REMOTE_BLOCK_SIZE];
     for (size_t i = processes->by_pid.count; processes->exited && i-- > 0;) {
         struct us_runtime_process *process = processes->by_pid.items[i];
-        if (process->leader_exited && fetch(process, 0, block) == US_FETCH_GONE)
+        if (!process->leader_exited || now - process->swept_at < GRACE_NANOSECONDS)
+            continue;
+        bool was_swept = process->swept_at;
+        process->swept_at = now;
+        if (was_swept && fetch(process, 0, block) == US_FETCH_GONE)
             us_runtime_processes_exec(processes, process->pid);
     }
 }

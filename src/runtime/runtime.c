@@ -14,24 +14,16 @@ void us_reading_failed(struct us_reading *reading)
 void us_reading_add(struct us_reading *reading, enum us_language language,
                     const struct us_runtime_function *function, uint32_t line, size_t host)
 {
-    static const char *const unknown[US_LANGUAGE_COUNT] = {
-        [US_LANGUAGE_PYTHON] = "[unknown Python function]",
-        [US_LANGUAGE_JAVA] = "[unknown Java method]",
-        [US_LANGUAGE_JAVASCRIPT] = "[unknown JavaScript function]",
-    };
     if (reading->frames.count == US_MAX_RUNTIME_FRAMES) {
         us_reading_gap(reading, US_GAP_TOO_DEEP);
         return;
     }
     if (!function) {
         us_reading_failed(reading);
-        struct us_runtime_function stand_in = {
-            .language = language, .name = unknown[language], .file = ""};
-        function = us_notebook_function(reading->notebook, stand_in, 0);
+        function = us_unknown_function(language);
         line = 0;
     }
-    if (!function ||
-        !us_vec_push(&reading->frames, (struct us_runtime_frame){function, line, (uint32_t)host}))
+    if (!us_vec_push(&reading->frames, (struct us_runtime_frame){function, line, (uint32_t)host}))
         reading->notebook->out_of_memory = true;
 }
 

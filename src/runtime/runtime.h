@@ -39,6 +39,7 @@ struct us_reading {
 struct us_runtime {
     enum us_language language;
     size_t layout_size;
+    unsigned patience;   /* milliseconds within which a sample should be read; zero for no haste */
     const char *library; /* part of the name of its shared library, if that is where it lives */
     const char *const *export_prefixes; /* of the symbols that it needs; ends in null */
 

@@ -2,7 +2,7 @@
 
 #define FUNCTION_MARK "USPLFUNC"
 
-enum { ENTRY_SIZE = 16, MARK_SIZE = 8, FIXED_FUNCTION_SIZE = 20 };
+enum { RECORD_HEADER_SIZE = 8, ENTRY_SIZE = 16, MARK_SIZE = 8, FIXED_FUNCTION_SIZE = 20 };
 
 static bool is_language(unsigned number)
 {
@@ -60,10 +60,11 @@ void us_encode_stored_frames(struct us_encoder *encoder, enum us_language langua
     }
 }
 
-bool us_parse_stored_function(struct us_bytes body, bool big_endian,
+bool us_parse_function_record(struct us_bytes record, bool big_endian,
                               struct us_runtime_function *function)
 {
-    struct us_cursor cursor = us_cursor_over(body, big_endian);
+    struct us_cursor cursor = us_cursor_over(record, big_endian);
+    us_cursor_skip(&cursor, RECORD_HEADER_SIZE);
     const uint8_t *mark = us_read_bytes(&cursor, MARK_SIZE).data;
     if (!mark || memcmp(mark, FUNCTION_MARK, MARK_SIZE) != 0)
         return false;

@@ -40,9 +40,10 @@ void us_encode_stored_frames(struct us_encoder *encoder, enum us_language langua
  * new bytes there, which perf and samply pass over. */
 enum { US_RECORD_FUNCTION = 20 };
 
-/* The body of the record that names a function. The strings borrow from it. */
-bool us_parse_stored_function(struct us_bytes body, bool big_endian,
+/* The strings borrow from the record. */
+bool us_parse_function_record(struct us_bytes record, bool big_endian,
                               struct us_runtime_function *function);
+/* Its body. */
 void us_encode_stored_function(struct us_encoder *encoder,
                                const struct us_runtime_function *function);
 

@@ -3,6 +3,7 @@
 #include "record/child.h"
 #include "record/live.h"
 #include "record/system.h"
+#include "session/runtimes.h"
 #include "source/format.h"
 
 #include <sys/resource.h>
@@ -29,6 +30,7 @@ struct us_live_session {
     struct us_child child;
     struct us_source *source; /* the pipeline's */
     struct us_pipeline *pipeline;
+    struct us_runtimes *runtimes;
     uint64_t start_time, tick_time;
     unsigned steps;
     bool skips_unwinding, stopped;
@@ -77,7 +79,10 @@ static bool open_pipeline(struct us_live_session *session, struct us_error *erro
         .jobs = jobs < MOST_JOBS ? (unsigned)jobs : MOST_JOBS,
     };
     session->pipeline = us_pipeline_create(session->source, &pipeline, error);
-    return session->pipeline != NULL;
+    if (!session->pipeline)
+        return false;
+    session->runtimes = us_runtimes_create(session->source, session->pipeline);
+    return session->runtimes || us_fail_memory(error);
 }
 
 struct us_live_session *us_live_session_open(const struct us_live_session_options *options,
@@ -255,7 +260,8 @@ enum us_next us_live_session_step(struct us_live_session *session, struct us_ste
         enum us_next next = us_pipeline_step(session->pipeline, step, error);
         if (next != US_NEXT_ITEM)
             return next == US_NEXT_DONE && conclude(session, error) ? next : US_NEXT_FAILED;
-        if (step->sample && !finish_sample(session, step)) {
+        if (!us_runtimes_follow(session->runtimes, step) ||
+            (step->sample && !finish_sample(session, step))) {
             us_fail_memory(error);
             return US_NEXT_FAILED;
         }
@@ -295,6 +301,7 @@ void us_live_session_close(struct us_live_session *session)
     if (!us_child_end(&session->child))
         us_warn(&session->options->live.warnings, "%s ignores SIGTERM and runs on as process %d",
                 session->child.program, session->child.pid);
+    us_runtimes_destroy(session->runtimes);
     us_pipeline_destroy(session->pipeline);
     us_vec_free(&session->frames);
     free(session);

@@ -17,6 +17,8 @@ struct us_step_writer {
     struct us_writer *writer;
     struct us_build_id_saver *saver;
     struct us_perf_chain chain;
+    struct us_map function_numbers; /* of those that the file names, by id */
+    US_VEC(uint64_t) function_times;
 };
 
 /* Starts a file; `options` need no edit_attr. Close it even after a failure. It may then be opened

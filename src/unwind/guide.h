@@ -26,11 +26,12 @@ struct us_guide {
     void *context;
 };
 
-struct us_walk;
-struct us_activation;
+struct us_unwinder;
 
-/* Sets the walk's end unless the guide has stepped or passed. */
-enum us_guidance us_ask_guide(const struct us_guide *guide, struct us_walk *walk,
-                              const struct us_activation *callee, struct us_activation *caller);
+/* From here on, us_unwind() asks `guide`, which it borrows. */
+void us_unwinder_set_guide(struct us_unwinder *unwinder, const struct us_guide *guide);
+/* What us_unwind() then does. */
+void us_unwind_guided(struct us_unwinder *unwinder, const struct us_snapshot *snapshot,
+                      struct us_stack *stack);
 
 #endif

@@ -6,7 +6,7 @@
 #include <string.h>
 
 _Static_assert((int)UNSPOOL_ERROR_USAGE == US_ERROR_USAGE, "the statuses are cast");
-_Static_assert((int)UNSPOOL_VIA_STITCHED == US_VIA_COUNT - 1, "the sources are cast");
+_Static_assert((int)UNSPOOL_VIA_RUNTIME == US_VIA_COUNT - 1, "the sources are cast");
 _Static_assert((int)UNSPOOL_END_OVERLOAD == US_END_COUNT - 1, "the ends are cast");
 
 const char *unspool_via_name(enum unspool_via via)

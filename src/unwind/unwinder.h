@@ -7,6 +7,7 @@
 struct us_unwinder {
     struct us_cache cache;
     struct us_site_cache *chain_sites; /* one allocation, made by chain/site.c on first use */
+    const struct us_guide *guide;      /* or null */
 };
 
 #endif

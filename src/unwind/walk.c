@@ -4,6 +4,7 @@
 #include "unwind/walk.h"
 
 #include "unwind/fast.h"
+#include "unwind/guide.h"
 #include "unwind/lookahead.h"
 #include "unwind/unwinder.h"
 
@@ -38,6 +39,10 @@ static struct us_activation *spare(struct us_activation positions[3],
 void us_unwind(struct us_unwinder *unwinder, const struct us_snapshot *snapshot,
                struct us_stack *stack)
 {
+    if (unwinder->guide) {
+        us_unwind_guided(unwinder, snapshot, stack);
+        return;
+    }
     struct us_walk walk = {.cache = &unwinder->cache, .snapshot = snapshot};
     struct us_activation positions[3];
     struct us_activation *now = positions;

@@ -36,7 +36,8 @@ function digest() {
 
 /** @param {number} round */
 function serve(round) {
-    addUp(10000); // calls addUp
+    addUp( // calls addUp
+        10000 + mix(round)); // calls mix
     fibonacci(17); // calls fibonacci
     größe(round); // calls größe
     digest(); // calls digest

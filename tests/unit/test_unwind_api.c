@@ -159,7 +159,7 @@ TEST(options_of_older_and_newer_programs_work_unless_they_ask_too_much)
 
 TEST(values_of_later_releases_have_a_name)
 {
-    assert_string_equal(unspool_via_name(UNSPOOL_VIA_STITCHED + 1), "unknown");
+    assert_string_equal(unspool_via_name(UNSPOOL_VIA_RUNTIME + 1), "unknown");
     assert_string_equal(unspool_end_name(UNSPOOL_END_OVERLOAD + 1), "unknown");
 }
 

@@ -71,17 +71,43 @@ static void render_frame(const struct us_stream *stream, struct us_sink *text,
     us_put_char(text, ']');
 }
 
+/* Those from `next` on that this physical frame runs. Returns the first that it does not. */
+static uint32_t put_interpreted(struct us_stream *stream, const struct us_stored_frames *frames,
+                                uint32_t next, uint32_t host)
+{
+    struct us_sink *sink = stream->sink;
+    uint32_t first = next;
+    for (; next < frames->count && us_stored_frame(frames, next).host == host; next++) {
+        struct us_stored_frame frame = us_stored_frame(frames, next);
+        const struct us_runtime_function *function = us_functions_find(
+            us_pipeline_functions(stream->pipeline), frame.function, frames->language);
+        us_put(sink, next == first ? ",\"interpreted\":[{\"symbol\":" : ",{\"symbol\":");
+        us_put_json(sink, function->name);
+        put_source(sink, &(struct us_line){.file = *function->file ? function->file : NULL,
+                                           .line = frame.line});
+        us_put_format(sink, ",\"language\":\"%s\"}", us_language_name(frames->language));
+    }
+    if (next > first)
+        us_put_char(sink, ']');
+    return next;
+}
+
 static void put_frames(struct us_stream *stream, const struct us_sample *sample)
 {
     struct us_sink *sink = stream->sink;
+    struct us_stored_frames interpreted = {0};
+    if (us_sample_interpreted(sample, &interpreted) && interpreted.gap)
+        put_string(sink, "\"runtime_gap\":", us_gap_name(interpreted.gap));
     us_put(sink, "\"frames\":[");
-    for (uint32_t i = 0; i < sample->frame_count; i++) {
+    for (uint32_t i = 0, next = 0; i < sample->frame_count; i++) {
         const struct us_frame *frame = &sample->frames[i];
         if (i)
             us_put_char(sink, ',');
         us_put(sink, "{\"ip\":\"0x");
         us_put_hex(sink, frame->ip, 0);
         us_stream_put_frame(stream, frame, sample->fields.time, 0);
+        if (next < interpreted.count)
+            next = put_interpreted(stream, &interpreted, next, i - sample->kernel_count);
         if (frame->kernel)
             us_put(sink, ",\"kernel\":true,\"via\":\"");
         else

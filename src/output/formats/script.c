@@ -198,13 +198,40 @@ static void put_event(struct us_stream *stream, struct script *script, const cha
     us_put(stream->sink, ": ");
 }
 
+/* It has no address of its own, and takes that of the frame that runs it. */
+static void put_interpreted(struct us_stream *stream, unsigned fields, const struct us_frame *host,
+                            enum us_language language, struct us_stored_frame frame)
+{
+    struct us_sink *sink = stream->sink;
+    const struct us_runtime_function *function =
+        us_functions_find(us_pipeline_functions(stream->pipeline), frame.function, language);
+    us_put_char(sink, '\t');
+    us_put_hex(sink, us_frame_site(host), ADDRESS_WIDTH);
+    if (fields & US_FIELD_SYM) {
+        us_put_char(sink, ' ');
+        us_put_text(sink, function->name);
+    }
+    if (fields & US_FIELD_DSO)
+        us_put_format(sink, " (%s)", us_language_binary(language));
+    if (fields & US_FIELD_SRCLINE)
+        put_source_line(sink, &(struct us_line){.file = *function->file ? function->file : NULL,
+                                                .line = frame.line});
+    us_put_char(sink, '\n');
+}
+
 static void put_stack(struct us_stream *stream, const struct script *script,
                       const struct us_sample *sample)
 {
     uint32_t limit = script->options.max_stack;
     us_put_char(stream->sink, '\n');
-    for (uint32_t i = 0; i < sample->frame_count && (!limit || i < limit); i++) {
+    struct us_stored_frames interpreted = {0};
+    us_sample_interpreted(sample, &interpreted);
+    for (uint32_t i = 0, next = 0; i < sample->frame_count && (!limit || i < limit); i++) {
         const struct us_frame *frame = &sample->frames[i];
+        while (next < interpreted.count &&
+               us_stored_frame(&interpreted, next).host == i - sample->kernel_count)
+            put_interpreted(stream, script->fields, frame, interpreted.language,
+                            us_stored_frame(&interpreted, next++));
         bool as_recorded = frame->via == US_VIA_CHAIN && !sample->fields.trailer.present &&
                            us_frame_site(frame) != frame->ip;
         us_stream_put_frame(stream, frame, sample->fields.time,

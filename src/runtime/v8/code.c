@@ -1,6 +1,6 @@
 #include "runtime/v8/code.h"
 
-#include "runtime/v8/function.h"
+#include "runtime/v8/deopt.h"
 #include "runtime/v8/heap.h"
 
 enum {
@@ -11,8 +11,6 @@ enum {
     CODE_START = 40,
     WRAPPED_SHARED = 8,
     INLINING_SIZE = 16,
-    MOST_INLINED = 64,
-    WEAK = 2,
 };
 
 static bool is_still_there(struct us_reading *reading, struct us_v8_code *code)
@@ -45,6 +43,7 @@ static struct us_v8_code *read_code(struct us_reading *reading, uint64_t start, 
         .kind = kind < baseline    ? US_V8_OTHER
                 : kind == baseline ? US_V8_BASELINE
                                    : US_V8_OPTIMIZED,
+        .is_maglev = kind == baseline + 1,
         .start = start,
         .size = (uint32_t)us_remote_int(reading->remote, object - 1 + version->code_size),
         .object = object,
@@ -108,14 +107,10 @@ static int64_t find_bytecode(struct us_reading *reading, const struct us_v8_code
     return INT64_MIN;
 }
 
-struct inlined {
-    const struct us_v8_function *function;
-    int64_t offset;
-};
-
 /* Returns how many, or zero on failure. */
 static size_t find_inlined(struct us_reading *reading, const struct us_v8_code *code,
-                           struct us_v8_position position, struct inlined inlined[MOST_INLINED])
+                           struct us_v8_position position,
+                           struct us_v8_inlined inlined[US_V8_MOST_INLINED])
 {
     uint64_t literals =
         us_v8_element(reading, code->data, us_v8_constant(reading, US_V8_DEOPT_LITERALS));
@@ -123,13 +118,13 @@ static size_t find_inlined(struct us_reading *reading, const struct us_v8_code *
         us_v8_element(reading, code->data, us_v8_constant(reading, US_V8_DEOPT_INLININGS));
     int64_t call_count =
         us_v8_integer(us_v8_field(reading, calls, US_V8_ARRAY_LENGTH)) / INLINING_SIZE;
-    for (size_t count = 0; count < MOST_INLINED && position.inlining < call_count;) {
+    for (size_t count = 0; count < US_V8_MOST_INLINED && position.inlining < call_count;) {
         int64_t call = US_V8_ARRAY_DATA + position.inlining * INLINING_SIZE;
         int32_t literal =
             position.inlining < 0 ? -1 : (int32_t)us_v8_field(reading, calls, call + 8);
-        uint64_t shared = literal < 0 ? code->shared
-                                      : us_v8_element(reading, literals, literal) & ~(uint64_t)WEAK;
-        inlined[count] = (struct inlined){us_v8_function(reading, shared), position.offset};
+        uint64_t shared =
+            literal < 0 ? code->shared : us_v8_strong(us_v8_element(reading, literals, literal));
+        inlined[count] = (struct us_v8_inlined){us_v8_function(reading, shared), position.offset};
         if (!inlined[count++].function)
             break;
         if (position.inlining < 0)
@@ -139,10 +134,26 @@ static size_t find_inlined(struct us_reading *reading, const struct us_v8_code *
     return 0;
 }
 
+static void find_optimized(struct us_reading *reading, struct us_bytes table,
+                           const struct us_frame *frame, struct us_v8_site *site,
+                           struct us_v8_inlined inlined[US_V8_MOST_INLINED])
+{
+    const struct us_v8_code *code = site->code;
+    if (!frame->exact && code->is_maglev && us_v8_version(reading)->maglev_lacks_positions) {
+        site->count = us_v8_frames_at_call(reading, code->data, code->start + code->size,
+                                           frame->ip - code->start, inlined);
+        if (site->count && inlined[site->count - 1].function->shared == code->shared)
+            return;
+    }
+    int64_t offset = (int64_t)(us_frame_site(frame) - code->start);
+    site->count = find_inlined(reading, code, us_v8_find_position(reading, table, offset), inlined);
+    site->lacks_lines = !table.size;
+}
+
 static const struct us_v8_site *read_site(struct us_reading *reading, struct us_v8_code *code,
                                           const struct us_frame *frame)
 {
-    struct inlined inlined[MOST_INLINED];
+    struct us_v8_inlined inlined[US_V8_MOST_INLINED];
     struct us_v8_site found = {.code = code};
     uint64_t offset = us_frame_site(frame) - code->start;
     reading->remote->failed = false;
@@ -155,8 +166,7 @@ static const struct us_v8_site *read_site(struct us_reading *reading, struct us_
         if (code->kind == US_V8_BASELINE)
             found.bytecode_offset = find_bytecode(reading, code, table, offset);
         else if (!reading->remote->failed)
-            found.count =
-                find_inlined(reading, code, us_v8_find_position(table, (int64_t)offset), inlined);
+            find_optimized(reading, table, frame, &found, inlined);
         free(bytes);
     }
     struct us_v8_site *site =
@@ -168,6 +178,8 @@ static const struct us_v8_site *read_site(struct us_reading *reading, struct us_
     for (size_t i = 0; i < found.count; i++) {
         site->frames[i].function = inlined[i].function->function;
         site->frames[i].line = us_v8_line(inlined[i].function, inlined[i].offset);
+        if (inlined[i].offset < 0 && !found.lacks_lines) /* the prologue */
+            site->frames[i].line = inlined[i].function->function->first_line;
     }
     return site;
 }

@@ -6,6 +6,7 @@
 
 struct us_v8_code {
     enum { US_V8_OTHER, US_V8_BASELINE, US_V8_OPTIMIZED } kind;
+    bool is_maglev; /* of the two optimizing compilers, the quick one */
     uint64_t start, size;
     uint64_t object, data; /* the bytecode of baseline code, or what deoptimizing would need */
     uint64_t shared;       /* the function that was optimized */
@@ -15,6 +16,7 @@ struct us_v8_code {
 struct us_v8_site {
     struct us_v8_code *code;
     int64_t bytecode_offset; /* in baseline code; far below zero when unknown */
+    bool lacks_lines;        /* and so perhaps some inlined functions */
     size_t count;            /* in optimized code; zero if its functions could not be read */
     struct {
         const struct us_runtime_function *function;

@@ -195,14 +195,15 @@ static uint64_t read_step(struct us_cursor *cursor)
     return folded >> 1 ^ -(folded & 1);
 }
 
-/* Pairs of steps. The sign of the first only tells statements from expressions. */
-struct us_v8_position us_v8_find_position(struct us_bytes table, int64_t code_offset)
+/* Pairs of steps, from the function's entry at minus one. The lowest bits of the first only tell
+ * what kind of place it is. */
+struct us_v8_position us_v8_find_position(const struct us_reading *reading, struct us_bytes table,
+                                          int64_t code_offset)
 {
     struct us_cursor cursor = us_cursor_over(table, false);
-    uint64_t at = 0, position = 0;
+    uint64_t at = UINT64_MAX, position = 0;
     while (us_cursor_left(&cursor)) {
-        uint64_t step = read_step(&cursor);
-        at += step >> 63 ? ~step : step;
+        at += us_read_uleb(&cursor) >> us_v8_version(reading)->position_flags;
         if ((int64_t)at > code_offset)
             break;
         position += read_step(&cursor);
@@ -266,11 +267,11 @@ const struct us_v8_bytecode *us_v8_bytecode(struct us_reading *reading, uint64_t
     return known;
 }
 
-uint32_t us_v8_bytecode_line(const struct us_v8_bytecode *bytecode, int64_t offset)
+uint32_t us_v8_bytecode_line(const struct us_reading *reading,
+                             const struct us_v8_bytecode *bytecode, int64_t offset)
 {
     if (offset < -1 || offset >= bytecode->size)
         return 0;
     struct us_bytes table = {bytecode->table, bytecode->table_size};
-    return us_v8_line(bytecode->function,
-                      us_v8_find_position(table, offset < 0 ? 0 : offset).offset);
+    return us_v8_line(bytecode->function, us_v8_find_position(reading, table, offset).offset);
 }

@@ -23,7 +23,16 @@ struct us_v8_position {
 
 struct us_v8_position us_v8_position_of(uint64_t bits);
 /* From a table that says where in the source each stretch of some code starts. */
-struct us_v8_position us_v8_find_position(struct us_bytes table, int64_t code_offset);
+struct us_v8_position us_v8_find_position(const struct us_reading *reading, struct us_bytes table,
+                                          int64_t code_offset);
+
+/* One of the functions that run at an address of optimized code. */
+struct us_v8_inlined {
+    const struct us_v8_function *function;
+    int64_t offset; /* in its script */
+};
+
+enum { US_V8_MOST_INLINED = 64 };
 
 struct us_v8_bytecode {
     const struct us_v8_function *function;
@@ -37,6 +46,7 @@ struct us_v8_bytecode {
  * `trusts_notes`, the one that last did and still does. Null for neither. */
 const struct us_v8_bytecode *us_v8_bytecode(struct us_reading *reading, uint64_t bytecode,
                                             uint64_t closure, bool trusts_notes);
-uint32_t us_v8_bytecode_line(const struct us_v8_bytecode *bytecode, int64_t offset);
+uint32_t us_v8_bytecode_line(const struct us_reading *reading,
+                             const struct us_v8_bytecode *bytecode, int64_t offset);
 
 #endif

@@ -35,6 +35,11 @@ static inline bool us_v8_is_object(uint64_t value)
     return (value & 7) == 1;
 }
 
+static inline uint64_t us_v8_strong(uint64_t weak_reference)
+{
+    return weak_reference & ~UINT64_C(2);
+}
+
 static inline int32_t us_v8_integer(uint64_t value)
 {
     return (int32_t)(value >> 32);

@@ -42,6 +42,8 @@ struct us_v8_version {
     uint8_t shared_script;
     uint8_t bytecode_positions;
     uint8_t code_data, code_positions, code_flags, code_size;
+    uint8_t position_flags; /* bits */
+    bool maglev_lacks_positions;
     uint8_t deopt_shared; /* an index */
     bool wraps_shared;    /* that entry only points to it */
     bool scope_opens_with_position;

@@ -172,7 +172,7 @@ static void describe_interpreted(struct us_reading *reading, const struct us_gui
         us_notebook_add(reading->notebook, US_V8_INTERPRETER_SITES, frame->ip, 1);
     int64_t offset = (int64_t)(uint32_t)position + 1 - us_v8_constant(reading, US_V8_BYTECODE_DATA);
     us_reading_add(reading, US_LANGUAGE_JAVASCRIPT, bytecode->function->function,
-                   us_v8_bytecode_line(bytecode, offset), index);
+                   us_v8_bytecode_line(reading, bytecode, offset), index);
 }
 
 static void describe_compiled(struct us_reading *reading, const struct us_guided_frame *frame,
@@ -187,9 +187,9 @@ static void describe_compiled(struct us_reading *reading, const struct us_guided
             was_there || (closure && slot(reading, frame, US_V8_FRAME_BYTECODE) == code->data);
         const struct us_v8_bytecode *bytecode =
             agrees ? us_v8_bytecode(reading, code->data, closure, true) : NULL;
-        us_reading_add(reading, US_LANGUAGE_JAVASCRIPT,
-                       bytecode ? bytecode->function->function : NULL,
-                       bytecode ? us_v8_bytecode_line(bytecode, site->bytecode_offset) : 0, index);
+        us_reading_add(
+            reading, US_LANGUAGE_JAVASCRIPT, bytecode ? bytecode->function->function : NULL,
+            bytecode ? us_v8_bytecode_line(reading, bytecode, site->bytecode_offset) : 0, index);
         return;
     }
     if (!site->count ||
@@ -199,6 +199,8 @@ static void describe_compiled(struct us_reading *reading, const struct us_guided
         add_unknown(reading, index);
         return;
     }
+    if (site->lacks_lines)
+        us_reading_gap(reading, US_GAP_NO_LEAF_LINES);
     for (size_t i = 0; i < site->count; i++)
         us_reading_add(reading, US_LANGUAGE_JAVASCRIPT, site->frames[i].function,
                        site->frames[i].line, index);
@@ -246,6 +248,7 @@ static bool recognize(const struct us_exports *exports, const struct us_arch *ar
 const struct us_runtime us_v8 = {
     .language = US_LANGUAGE_JAVASCRIPT,
     .layout_size = sizeof(struct us_v8_layout),
+    .patience = 4,
     .library = "node",
     .export_prefixes =
         (const char *const[]){"v8dbg_", "_ZN2v88internal7Version", "_ZN2v88internal7Isolate2",
