@@ -139,7 +139,7 @@ static void find_optimized(struct us_reading *reading, struct us_bytes table,
                            struct us_v8_inlined inlined[US_V8_MOST_INLINED])
 {
     const struct us_v8_code *code = site->code;
-    if (!frame->exact && code->is_maglev && us_v8_version(reading)->maglev_lacks_positions) {
+    if (!frame->exact && code->is_maglev && us_v8_version(reading)->describes_calls) {
         site->count = us_v8_frames_at_call(reading, code->data, code->start + code->size,
                                            frame->ip - code->start, inlined);
         if (site->count && inlined[site->count - 1].function->shared == code->shared)
@@ -147,7 +147,9 @@ static void find_optimized(struct us_reading *reading, struct us_bytes table,
     }
     int64_t offset = (int64_t)(us_frame_site(frame) - code->start);
     site->count = find_inlined(reading, code, us_v8_find_position(reading, table, offset), inlined);
-    site->lacks_lines = !table.size;
+    site->lacks_lines = !table.size || (code->is_maglev && site->count > 1);
+    for (size_t i = 1; code->is_maglev && i < site->count; i++)
+        inlined[i].offset = -1;
 }
 
 static const struct us_v8_site *read_site(struct us_reading *reading, struct us_v8_code *code,

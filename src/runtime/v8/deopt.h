@@ -1,5 +1,6 @@
-/* In V8 13, code from the Maglev compiler has no table of source positions. But at each call that
- * can run JavaScript, it says which interpreted frames would replace it if it were discarded. */
+/* Code from the Maglev compiler has no table of source positions in V8 13, and in 14 one that puts
+ * calls on the wrong lines. But at each call that can run JavaScript, it says which interpreted
+ * frames would replace it if it were discarded. */
 #ifndef US_RUNTIME_V8_DEOPT_H
 #define US_RUNTIME_V8_DEOPT_H
 

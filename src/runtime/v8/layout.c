@@ -34,14 +34,20 @@ static const char *const names[US_V8_CONSTANTS] = {
     [US_V8_TYPE_INSTRUCTIONS] = "v8dbg_type_InstructionStream__*",
 };
 
+#define WITH_TRUSTED_DATA                                                                          \
+    .shared_script = 40, .bytecode_positions = 24, .code_data = 8, .code_positions = 16,           \
+    .code_flags = 52, .code_size = 56, .deopt_shared = 7, .wraps_shared = true,                    \
+    .describes_calls = true, .scope_opens_with_position = true
+
+/* Those of node 20, 22, 24, 25 and 26. */
 static const struct us_v8_version versions[] = {
-    {11, 3, .shared_script = 32, .bytecode_positions = 32, .code_data = 16, .code_positions = 24,
-     .code_flags = 48, .code_size = 56, .deopt_shared = 6},
-    {12, 4, .shared_script = 32, .bytecode_positions = 24, .code_data = 8, .code_positions = 16,
-     .code_flags = 48, .code_size = 52, .deopt_shared = 6},
-    {13, 6, .shared_script = 40, .bytecode_positions = 24, .code_data = 8, .code_positions = 16,
-     .code_flags = 52, .code_size = 56, .deopt_shared = 7, .wraps_shared = true,
-     .scope_opens_with_position = true},
+    {11, 3, .position_flags = 1, .shared_script = 32, .bytecode_positions = 32, .code_data = 16,
+     .code_positions = 24, .code_flags = 48, .code_size = 56, .deopt_shared = 6},
+    {12, 4, .position_flags = 1, .shared_script = 32, .bytecode_positions = 24, .code_data = 8,
+     .code_positions = 16, .code_flags = 48, .code_size = 52, .deopt_shared = 6},
+    {13, 6, .position_flags = 1, WITH_TRUSTED_DATA},
+    {14, 1, .position_flags = 2, WITH_TRUSTED_DATA},
+    {14, 6, .position_flags = 2, WITH_TRUSTED_DATA},
 };
 
 static bool read_constant(const struct us_exports *exports, const char *name, int32_t *value)

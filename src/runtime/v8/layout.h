@@ -1,5 +1,5 @@
 /* Where V8 keeps things. It exports some of that as v8dbg_ constants; the rest we know of each
- * version that is in a long-term release of node. */
+ * version that was tried. */
 #ifndef US_RUNTIME_V8_LAYOUT_H
 #define US_RUNTIME_V8_LAYOUT_H
 
@@ -43,9 +43,9 @@ struct us_v8_version {
     uint8_t bytecode_positions;
     uint8_t code_data, code_positions, code_flags, code_size;
     uint8_t position_flags; /* bits */
-    bool maglev_lacks_positions;
-    uint8_t deopt_shared; /* an index */
-    bool wraps_shared;    /* that entry only points to it */
+    bool describes_calls;   /* in the form that runtime/v8/deopt.h reads */
+    uint8_t deopt_shared;   /* an index */
+    bool wraps_shared;      /* that entry only points to it */
     bool scope_opens_with_position;
 };
 
