@@ -182,6 +182,15 @@ static const char *take_ids(struct cli_call *call, const char *first, int argc, 
     return ids;
 }
 
+/* Where the word may also be a program to run, a value is a quantity or "signal". */
+static bool is_value(const struct cli_call *call, const char *word)
+{
+    if (!call->command->runs_program)
+        return *word != '-';
+    return isdigit((unsigned char)word[*word == '.']) ||
+           (strcspn(word, ",") == strlen("signal") && !strncmp(word, "signal", strlen("signal")));
+}
+
 /* Null when memory runs out. */
 static const char *take_value(struct cli_call *call, const struct cli_option *option, int argc,
                               char **argv)
@@ -189,7 +198,7 @@ static const char *take_value(struct cli_call *call, const struct cli_option *op
     if (optarg && (strcmp(option->name, "pid") == 0 || strcmp(option->name, "tid") == 0))
         return take_ids(call, optarg, argc, argv);
     bool takes_word = option->argument && option->argument[0] == '[' && option->argument[1] != '=';
-    if (!optarg && takes_word && optind < argc && argv[optind][0] != '-')
+    if (!optarg && takes_word && optind < argc && is_value(call, argv[optind]))
         return argv[optind++];
     return optarg ? optarg : "";
 }

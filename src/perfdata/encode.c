@@ -129,7 +129,7 @@ void us_encode_lost(struct us_encoder *encoder, const struct us_stamp *stamp, ui
     size_t start = us_encode_begin(encoder, PERF_RECORD_LOST, 0);
     us_encode_u64(encoder, first_id(stamp->event));
     us_encode_u64(encoder, count);
-    end_stamped(encoder, start, stamp, 0, 0);
+    end_stamped(encoder, start, stamp, US_NO_TASK, US_NO_TASK);
 }
 
 void us_encode_function(struct us_encoder *encoder, const struct us_stamp *stamp,

@@ -117,6 +117,10 @@ static bool negotiate(const struct opening *opening)
     }
     struct perf_event_attr *tracker = &opening->counters->tracker;
     int cause = us_negotiate_tracker(&events->items[0].attr, tracker, kernel);
+    /* To switch from a task to its child, the kernel trades their events, and then trades the
+     * counts back by their places in two lists, whose orders can differ. The only event's count can
+     * thus end up in the tracker, and so that reports too. */
+    tracker->inherit_stat = events->count == 1 && us_counts_short_tasks(events->items);
     return !cause || refuse(opening, cause, "mappings", tracker, trial.place);
 }
 
@@ -233,6 +237,35 @@ static struct us_channel *fresh_channel(const struct opening *opening)
     return &counters->channels.items[counters->channels.count - 1];
 }
 
+/* An event that is not inherited keeps the kernel from trading a task's events with its children's.
+ * That makes switches between them slower, so it is only for where the tracker cannot report. */
+static bool add_anchors(const struct opening *opening)
+{
+    struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
+                                   .size = PERF_ATTR_SIZE_VER0,
+                                   .config = PERF_COUNT_SW_DUMMY,
+                                   .disabled = true,
+                                   .exclude_kernel = true};
+    bool needed = false;
+    for (size_t i = 0; !opening->counters->tracker.inherit_stat && i < opening->plan->events.count;
+         i++)
+        needed |= us_counts_short_tasks(&opening->plan->events.items[i]);
+    for (size_t i = 0; needed && i < opening->target->tasks.count; i++) {
+        struct place place = {&opening->target->tasks.items[i], opening->target->cpus.items[0],
+                              .cgroup = -1};
+        if (!place.task->inherit)
+            continue;
+        if (!us_vec_reserve(&opening->counters->anchors, i + 1))
+            return us_fail_memory(opening->error);
+        int descriptor = call_kernel(&attr, place);
+        if (descriptor >= 0)
+            opening->counters->anchors.items[opening->counters->anchors.count++] = descriptor;
+        else if (errno != ESRCH)
+            return refuse(opening, errno, "tasks", &attr, place);
+    }
+    return true;
+}
+
 static bool open_channels(const struct opening *opening, struct us_ring_sizes sizes)
 {
     for (size_t i = 0; i < opening->plan->events.count; i++)
@@ -284,7 +317,7 @@ bool us_counters_open(struct us_counters *counters, struct us_plan *plan,
         opening.rights.locks_memory ? UINT64_MAX : us_lockable_memory(target->cpus.count));
     /* The watermarks depend on the sizes, so another try means opening everything again. */
     for (;;) {
-        if (!open_channels(&opening, sizes))
+        if (!add_anchors(&opening) || !open_channels(&opening, sizes))
             return false;
         counters->ring_size = sizes.samples;
         int cause = map_channels(counters, sizes);
@@ -309,6 +342,9 @@ void us_counters_close(struct us_counters *counters)
         us_vec_free(&channel->counters);
     }
     us_vec_free(&counters->channels);
+    for (size_t i = 0; i < counters->anchors.count; i++)
+        close(counters->anchors.items[i]);
+    us_vec_free(&counters->anchors);
 }
 
 static bool switch_counters(const struct us_counters *counters, bool those_that_pause, bool on)

@@ -26,6 +26,7 @@ struct us_channel {
 
 struct us_counters {
     US_VEC(struct us_channel) channels;
+    US_VEC(int) anchors; /* descriptors that keep each task's counts its own */
     struct perf_event_attr tracker;
     size_t ring_size;
 };

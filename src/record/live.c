@@ -1,5 +1,6 @@
 #include "record/live.h"
 
+#include "perfdata/read/ledger.h"
 #include "perfdata/read/order.h"
 #include "record/drain.h"
 #include "record/finisher.h"
@@ -29,7 +30,8 @@ struct live {
     struct us_order *order;
     struct us_finisher finisher;
     struct us_short_tasks short_tasks;
-    struct us_span made; /* records of our own making, still to be handed out */
+    struct us_ledger ledger; /* of the samples that were handed out */
+    struct us_span made;     /* records of our own making, still to be handed out */
     bool said_idle, drained, ended;
 };
 
@@ -157,12 +159,14 @@ static enum us_next next_at_end(struct live *live, struct us_record *record, str
     enum us_next found = us_finisher_next(&live->finisher, live->order, record, error);
     if (found != US_NEXT_DONE)
         return found;
-    if (!live->drain.unreported_loss)
+    /* Only here are all samples known; a file or an interval holds just some. */
+    uint64_t lost = us_ledger_without_overruns(&live->ledger, live->drain.unreported_loss);
+    if (!lost)
         return US_NEXT_DONE;
     struct us_encoder out = {.big_endian = US_HOST_BIG_ENDIAN};
     struct us_stamp stamp = {.event = live->recording.events.items[0],
                              .time = live->drain.end_time};
-    us_encode_lost(&out, &stamp, live->drain.unreported_loss);
+    us_encode_lost(&out, &stamp, lost);
     live->drain.unreported_loss = 0;
     return keep_made(live, &out, error) ? next_made(live, record, error) : US_NEXT_FAILED;
 }
@@ -217,6 +221,8 @@ static enum us_next next(struct us_source *source, struct us_record *record, str
     struct live *live = (struct live *)source;
     enum us_next found = find_next(live, record, error);
     if (found == US_NEXT_ITEM) {
+        if (record->type == PERF_RECORD_SAMPLE)
+            us_ledger_count(&live->ledger, record, us_ledger_period(&live->ledger, record));
         live->recording.lost += us_record_lost(record);
         live->recording.throttles += record->type == PERF_RECORD_THROTTLE;
     }
@@ -232,6 +238,7 @@ static void close_live(struct us_source *source)
     us_finisher_free(&live->finisher);
     us_control_close(&live->control);
     us_short_tasks_free(&live->short_tasks);
+    us_ledger_free(&live->ledger);
     if (live->order)
         us_order_destroy(live->order);
     if (live->made.chunk)
@@ -342,7 +349,8 @@ static bool count_reports(struct live *live)
 {
     for (size_t i = 0; live->target.tasks.items[0].inherit && i < live->recording.events.count;
          i++) {
-        uint32_t reports = 0;
+        uint32_t reports =
+            !i && live->counters.tracker.inherit_stat ? (uint32_t)live->target.cpus.count : 0;
         const struct us_event_spec *spec =
             i < live->plan.events.count ? &live->plan.events.items[i] : NULL;
         for (size_t k = 0; spec && us_counts_short_tasks(spec) && k < live->target.cpus.count; k++)
@@ -368,7 +376,10 @@ static bool prepare_queues(struct live *live, struct us_error *error)
                           .announces_pauses = live->plan.wait_period != 0,
                           .clock = live->plan.clock,
                           .may_cut_dumps = !live->options.dumps_only && !live->options.keep_dumps};
-    return (live->order && live->drain.backlog && count_reports(live)) || us_fail_memory(error);
+    live->ledger.recording = &live->recording;
+    return (live->order && live->drain.backlog && count_reports(live) &&
+            us_ledger_cover_events(&live->ledger)) ||
+           us_fail_memory(error);
 }
 
 static struct live *open_live(const struct us_live_options *options, struct us_error *error)

@@ -14,7 +14,7 @@ bool us_reports_at_exit(const struct perf_event_attr *attr);
 
 /* Zeroed to begin with, but for `reports`. */
 struct us_short_tasks {
-    US_VEC(uint32_t) reports; /* for each event: how many a task gives, one for each CPU */
+    US_VEC(uint32_t) reports; /* for each event: how many a task gives, one for each counter */
 
     US_VEC(struct us_task_account) accounts;
     struct us_map account_by_task;

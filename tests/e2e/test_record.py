@@ -262,6 +262,16 @@ class Targets(RecordTest):
             self.assertLess(sampled, 1.5 * spent)
             self.assertRegex(self.text("report"), r"\[no frames\] +brief\n")
 
+    def test_tasks_that_share_a_cpu_are_not_counted_twice(self):
+        # The kernel trades their counters as it switches between them. Each run has 240 ms of work.
+        cpu = min(os.sched_getaffinity(0))
+        for events in (USER_CLOCK, ("-e", "cpu-clock"), ("-e", "cpu-clock,page-faults")) * 2:
+            self.need_sampling(events[1])
+            self.record(*events, self.plain, "family", 60,
+                        preexec_fn=lambda: os.sched_setaffinity(0, {cpu}))
+            self.assertLess(sum(sample["period"] for sample in self.samples()
+                                if not sample["frames"] and sample["comm"] == "plain"), 30e6)
+
     def test_one_thread_for_as_long_as_a_command_runs(self):
         process = self.start_threads()
         tid = max(int(name) for name in os.listdir(f"/proc/{process.pid}/task")

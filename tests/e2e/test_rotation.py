@@ -91,7 +91,7 @@ class Rotation(RotationTest):
         self.assertTrue(others.exists())
 
     def test_on_a_signal(self):
-        self.start_shell("--switch-output", "signal")
+        self.start_shell("--switch-output")
         self.run_in_shell(f"{self.plain} secret 60")
         first = self.ask_for_file()
         self.run_in_shell(f"{self.plain} deep 60 3")
@@ -99,6 +99,23 @@ class Rotation(RotationTest):
         self.assertEqual([{path_of(sample)[-2] for sample in spinning(samples)}
                           for samples in (first, self.samples("-i", self.files()[1]))],
                          [{"hold_secret"}, {"recurse"}])
+
+    def test_a_folder_is_the_whole_recording(self):
+        (self.dir / "night").mkdir()
+        summary = self.record(*USER_CLOCK, "-z", "-o", "night/perf.data", "--switch-output",
+                              "signal,50ms", self.plain, "family", 60)
+        samples = self.samples("-i", "night")
+        self.assertEqual(len(samples), written(summary))
+        self.assert_true_paths(samples)
+        start, stop = (samples[len(samples) * part // 4]["time"] for part in (1, 3))
+        window = ",".join(f"{time // 10**9}.{time % 10**9:09}" for time in (start, stop))
+        self.assertEqual(self.samples("-i", "night", "--time", window),
+                         [sample for sample in samples if start <= sample["time"] <= stop])
+
+    def test_late_timers_are_not_lost_samples_of_the_last_file(self):
+        self.record("-e", "cpu-clock", "-F", "max", "-g", "-m", "16M", "--switch-output", "200K",
+                    self.with_fp, "spin", 200)
+        self.assertLess(self.info("-i", self.files()[-1])["lost"], 50)
 
     def test_the_signal_does_not_end_a_plain_recording(self):
         self.assertIn("only with --switch-output",

@@ -30,7 +30,7 @@ const struct cli_option cli_record_options[] = {
     {"user-regs", 0, "[=LIST]", "keep user registers in the samples"},
     {"intr-regs", 'I', "[=LIST]", "keep the registers at the interrupt"},
     {"compression-level", 'z', "[=LEVEL]", "compress with zstd (default level 1)"},
-    {"switch-output", 0, "WHEN",
+    {"switch-output", 0, "[WHEN]",
      "start a new file after a time (10m) or a size (50M), or on SIGUSR2 (signal)"},
     {"switch-max-files", 0, "N", "delete all but the last N of those files"},
     {"max-size", 0, "SIZE", "stop at this size; of several files, delete the oldest instead"},
@@ -190,7 +190,7 @@ static int read_rotation(const struct cli_call *call, struct us_record_options *
 {
     struct us_rotation *rotation = &options->rotation;
     const char *when = cli_flag(call, "switch-output");
-    if (when && !read_switch_output(when, rotation))
+    if (when && *when && !read_switch_output(when, rotation))
         return cli_usage_error(
             call, "--switch-output takes a time (30s, 10m), a size (500K, 50M) or signal, not '%s'",
             when);

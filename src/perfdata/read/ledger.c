@@ -208,6 +208,14 @@ static uint64_t without_overruns(uint64_t count, uint64_t overrun_count)
     return overrun_count && rest <= STRAY_OVERRUNS + overrun_count / 64 ? 0 : rest;
 }
 
+uint64_t us_ledger_without_overruns(const struct us_ledger *ledger, uint64_t count)
+{
+    uint64_t all = 0;
+    for (size_t i = 0; i < ledger->accounts.count; i++)
+        all += overruns(ledger, i);
+    return without_overruns(count, all);
+}
+
 static double mean_period(const struct us_ledger *ledger, size_t index)
 {
     const struct us_account *account = &ledger->accounts.items[index];
@@ -227,7 +235,7 @@ struct balance {
 static struct balance strike_balance(const struct us_ledger *ledger)
 {
     struct balance balance = {0};
-    uint64_t all_overruns = 0, gross = 0;
+    uint64_t gross = 0;
     for (size_t i = 0; i < ledger->ring_losses.count; i++)
         balance.in_rings += ledger->ring_losses.items[i].samples;
     for (size_t i = 0; i < ledger->accounts.count; i++) {
@@ -235,14 +243,14 @@ static struct balance strike_balance(const struct us_ledger *ledger)
         balance.samples += account->samples;
         balance.counted += without_overruns(account->counted, overruns(ledger, i));
         gross += account->counted;
-        all_overruns += overruns(ledger, i);
     }
     balance.by_event = gross && gross >= balance.in_rings;
     balance.from_counts = balance.by_event || ledger->closing.samples;
     if (!balance.by_event)
         balance.counted =
-            balance.in_rings + without_overruns(ledger->closing.samples,
-                                                ledger->closing_has_overruns ? all_overruns : 0);
+            balance.in_rings + (ledger->closing_has_overruns
+                                    ? us_ledger_without_overruns(ledger, ledger->closing.samples)
+                                    : ledger->closing.samples);
     return balance;
 }
 

@@ -39,6 +39,9 @@ bool us_ledger_cover_events(struct us_ledger *ledger);
 bool us_ledger_note(struct us_ledger *ledger, const struct us_record *record);
 /* Sets the recording's times, `lost` and `losses`, the last cut to `ranges`. Call it once. */
 bool us_ledger_settle(struct us_ledger *ledger, const struct us_time_ranges *ranges);
+/* What is left of the events' own count of losses, without the periods that late timers made up
+ * for. */
+uint64_t us_ledger_without_overruns(const struct us_ledger *ledger, uint64_t count);
 void us_ledger_free(struct us_ledger *ledger);
 
 void us_ledger_follow_stream(struct us_ledger *ledger, const struct us_record *sample,
