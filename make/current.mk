@@ -4,3 +4,8 @@ test-current:
 	scripts/install-packages build test current
 	$(MAKE) all
 	cd tests && python3 -B -m unittest -v $(subst /,.,$(patsubst tests/%.py,%,$(wildcard tests/current/test_*.py)))
+
+# The README's two commands on Debian testing, with that system's compiler and libraries.
+.PHONY: test-on-testing
+test-on-testing:
+	scripts/on-testing make demo test JOBS=$(JOBS)

@@ -1,4 +1,5 @@
 """The CPUs under test, and what must be known of each to build for it and step it."""
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Optional
@@ -35,8 +36,9 @@ class Target:
 
     @property
     def clang(self) -> list[str]:
-        return ["clang-19" if self.no_libc else "clang", f"--target={self.triplet}",
-                "-Qunused-arguments", "-static-libgcc", *["-fuse-ld=lld"] * self.lld]
+        return ["clang-19" if self.no_libc and shutil.which("clang-19") else "clang",
+                f"--target={self.triplet}", "-Qunused-arguments", "-static-libgcc",
+                *["-fuse-ld=lld"] * self.lld]
 
     @property
     def objcopy(self) -> str:
