@@ -10,6 +10,7 @@ struct annotator {
     struct us_annotation *annotation;
     const struct us_tally *tally;
     struct us_names_options naming;
+    bool by_row;
 
     struct us_strings texts;
     struct us_map subjects;     /* by the numbers of a name and a binary in `texts` */
@@ -249,7 +250,7 @@ static void charge(struct us_cost *total, uint32_t *stamp, uint32_t row, struct 
     *stamp = row;
 }
 
-static void charge_rows(struct annotator *annotator, uint32_t *nearest, uint32_t *stamps)
+static bool charge_rows(struct annotator *annotator, uint32_t *nearest, uint32_t *stamps)
 {
     const struct us_tally *tally = annotator->tally;
     struct us_annotation *annotation = annotator->annotation;
@@ -261,7 +262,8 @@ static void charge_rows(struct annotator *annotator, uint32_t *nearest, uint32_t
     for (uint32_t i = 0; i < tally->rows.count; i++) {
         const struct us_row *row = &tally->rows.items[i];
         struct us_cost cost = {row->samples, row->weight};
-        if (row->event != tally->event || row->node == US_NONE || nearest[row->node] == US_NONE)
+        if ((row->event != tally->event && !annotator->by_row) || row->node == US_NONE ||
+            nearest[row->node] == US_NONE)
             continue;
         us_cost_add(&annotation->costs.total, cost);
         for (uint32_t at = nearest[row->node]; at != US_NONE;
@@ -274,10 +276,15 @@ static void charge_rows(struct annotator *annotator, uint32_t *nearest, uint32_t
                 us_cost_add(&costs->self, cost);
                 us_cost_add(&annotation->costs.self, cost);
             }
-            charge(&costs->total, &stamps[annotation->pieces.count + number], i + 1, cost);
+            uint32_t *stamp = &stamps[annotation->pieces.count + number];
+            if (annotator->by_row && *stamp != i + 1 &&
+                !us_vec_push(&annotation->charges, (struct us_charge){i, number, at == row->node}))
+                return false;
+            charge(&costs->total, stamp, i + 1, cost);
             charge(&annotation->pieces.items[piece].cost, &stamps[piece], i + 1, cost);
         }
     }
+    return true;
 }
 
 static bool add_costs(struct annotator *annotator)
@@ -292,9 +299,7 @@ static bool add_costs(struct annotator *annotator)
     uint32_t *nearest = calloc(tally->nodes.count + 1, sizeof *nearest);
     uint32_t *stamps =
         calloc(annotation->pieces.count + annotation->instructions.count + 1, sizeof *stamps);
-    bool has_memory = nearest && stamps;
-    if (has_memory)
-        charge_rows(annotator, nearest, stamps);
+    bool has_memory = nearest && stamps && charge_rows(annotator, nearest, stamps);
     free(nearest);
     free(stamps);
     return has_memory;
@@ -341,6 +346,7 @@ bool us_annotate(struct us_annotation *annotation, const struct us_tally *tally,
         .annotation = annotation,
         .tally = tally,
         .naming = us_names_wanted(tally->pipeline, true),
+        .by_row = options->by_row,
         .pieces_of = calloc(tally->location_count + 1, sizeof *annotator.pieces_of),
         .instructions_of = calloc(tally->location_count + 1, sizeof *annotator.instructions_of)};
     bool done = ((annotator.pieces_of && annotator.instructions_of &&

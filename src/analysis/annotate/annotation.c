@@ -203,8 +203,11 @@ bool us_annotation_lay_out(struct us_annotation *annotation, const struct us_tal
     jump_list jumps = {0};
     bool done = true;
     double least = least_weight(annotation, options->least_percent);
+    if (options->most_instructions && annotation->instructions.count > options->most_instructions &&
+        least < 1)
+        least = 1;
     for (size_t i = 0; done && i < annotation->pieces.count; i++) {
-        if (options->least_percent > 0)
+        if (least > 0)
             leave_out_cheap(annotation, &annotation->pieces.items[i], least);
         done =
             add_piece(&layout, i) && find_jumps(annotation, &annotation->pieces.items[i], &jumps);
@@ -224,6 +227,7 @@ void us_annotation_free(struct us_annotation *annotation)
     us_vec_free(&annotation->pieces);
     us_vec_free(&annotation->instructions);
     us_vec_free(&annotation->rows);
+    us_vec_free(&annotation->charges);
     us_namer_free(&annotation->namer);
     *annotation = (struct us_annotation){0};
 }

@@ -40,7 +40,17 @@ struct us_annotation_row {
 struct us_annotation_options {
     struct us_source_places places;
     double least_percent; /* of the function: keep only what is near instructions that cost it */
+    size_t most_instructions; /* past this many, keep only what is near a sample; zero is any */
     bool no_source;
+    /* For a view that filters the samples itself: lists the charges. The costs are then those of
+     * all events together, and tell only what was sampled. */
+    bool by_row;
+};
+
+/* The stack of one of the tally's rows passes an instruction, or ends there. */
+struct us_charge {
+    uint32_t row, instruction;
+    bool is_self;
 };
 
 struct us_annotation {
@@ -49,7 +59,8 @@ struct us_annotation {
     us_instructions instructions;
     US_VEC(struct us_annotated_file) files;
     US_VEC(struct us_annotation_row) rows;
-    unsigned lanes; /* in use */
+    US_VEC(struct us_charge) charges; /* in the order of their rows */
+    unsigned lanes;                   /* in use */
     struct us_namer namer;
 };
 

@@ -35,7 +35,7 @@ static void *load_llvm(struct us_error *error)
     }
     if (!chosen && !library)
         us_fail(error, US_ERROR_SYSTEM,
-                "annotation needs LLVM's library, version %d or later: install it (libllvm19 on "
+                "annotation needs LLVM's library, version %d or later: install it (llvm on "
                 "Debian, llvm-libs on Fedora), or name its file in UNSPOOL_LLVM",
                 OLDEST_LLVM);
     return library;
@@ -85,7 +85,7 @@ bool us_disassembler_open(struct us_disassembler *disassembler, const struct us_
     if (!disassembler->context)
         return us_fail(error, US_ERROR_SYSTEM,
                        "the LLVM here cannot disassemble %s: install a newer one (libllvm19 on "
-                       "Debian), or name its file in UNSPOOL_LLVM",
+                       "Debian 12), or name its file in UNSPOOL_LLVM",
                        dialect->arch->name);
     set_options(disassembler->context, HEX_IMMEDIATES);
     return true;

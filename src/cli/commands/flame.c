@@ -5,12 +5,28 @@ static const struct cli_option options[] = {
     {"output", 'o', "FILE", "where to write (default flame.html); FILE.svg gives a picture"},
     {"invert", 0, NULL, "start from the running functions"},
     {"own", 0, "[=PATH]", "charge library code to your own (source paths that hold PATH)"},
+    {"annotate", 0, "NAME", "put this function's instructions in the page too; may be repeated"},
+    {"no-annotate", 0, NULL, "leave out the instructions and source of the hottest functions"},
+    {"source-dir", 0, "DIR", "where the source files are now"},
     {0},
 };
 
 static void note_events(const void *call, const struct us_tally *tally)
 {
     cli_note_other_events(call, tally);
+}
+
+/* `names` has room for one name for each flag. */
+static struct us_listing_options read_listing_flags(const struct cli_call *call, const char **names)
+{
+    struct us_listing_options listings = {
+        .hottest = !cli_flag(call, "no-annotate"),
+        .names = names,
+        .places = {cli_flag(call, "source-dir"), call->input.pipeline.store.symfs}};
+    for (size_t i = 0; i < call->flag_count; i++)
+        if (strcmp(call->flags[i].name, "annotate") == 0)
+            names[listings.name_count++] = call->flags[i].value;
+    return listings;
 }
 
 static int run(const struct cli_call *call)
@@ -20,17 +36,30 @@ static int run(const struct cli_call *call)
     bool is_svg;
     if (!cli_graph_is_svg(call, path, &is_svg))
         return CLI_USAGE;
-    struct us_export_options export = {.format =
-                                           is_svg ? US_FORMAT_FLAME_SVG : US_FORMAT_FLAME_PAGE,
-                                       .path = path,
-                                       .flame = {cli_flag(call, "own"), cli_flag(call, "invert")},
-                                       .tallied = note_events,
-                                       .context = call};
+    if (is_svg && cli_flag(call, "annotate"))
+        return cli_usage_error(call, "--annotate is for the page; a picture holds no instructions");
+    struct us_export_options export = {
+        .format = is_svg ? US_FORMAT_FLAME_SVG : US_FORMAT_FLAME_PAGE,
+        .path = path,
+        .flame = {.own = cli_flag(call, "own"), .inverted = cli_flag(call, "invert")},
+        .tallied = note_events,
+        .context = call};
     struct us_error error;
+    const char **names = calloc(call->flag_count + 1, sizeof *names);
+    if (!names) {
+        us_fail_memory(&error);
+        return cli_fail(&error);
+    }
+    size_t with_source = 0;
+    export.flame.listings = read_listing_flags(call, names);
+    export.flame.listings.with_source = &with_source;
     struct us_pipeline *pipeline = cli_open(call, NULL, &error);
     bool done = pipeline && us_export(pipeline, &export, &error);
     if (done && !call->input.quiet && strcmp(export.path, "-") != 0)
-        cli_note("wrote %s", export.path);
+        cli_note(with_source ? "wrote %s, with the source of %zu function%s%s" : "wrote %s",
+                 export.path, with_source, with_source == 1 ? "" : "s",
+                 cli_flag(call, "annotate") ? "" : " (--no-annotate leaves that out)");
+    free(names);
     return cli_conclude(call, pipeline, done, &error);
 }
 

@@ -3,11 +3,12 @@
 #define US_OUTPUT_FLAME_FLAME_H
 
 #include "analysis/comparison.h"
-#include "sys/sink.h"
+#include "output/flame/listings.h"
 
 struct us_flame_options {
     const char *own; /* see us_keep_own_code(), which needs a tally with lines; null keeps all */
     bool inverted;   /* start from the running functions */
+    struct us_listing_options listings; /* for the page */
 };
 
 /* One HTML file that needs no network. Build the tally with lines and a timeline. */

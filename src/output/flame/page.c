@@ -22,6 +22,7 @@ struct page {
     const struct us_runs *sides;            /* their runs lie in one array */
     const struct us_comparison *comparison; /* or null */
     bool inverted;
+    struct us_listing_options listings;
 };
 
 static size_t side_count(const struct page *page)
@@ -286,10 +287,13 @@ static bool put_number_part(struct us_sink *sink, const struct page *page)
     return written;
 }
 
-static bool put_page(struct us_sink *sink, const struct page *page)
+static bool put_page(struct us_sink *sink, const struct page *page, struct us_error *error)
 {
     us_put_bytes(sink, viewer_head, sizeof viewer_head);
-    bool written = put_text_part(sink, page) && put_number_part(sink, page);
+    const struct us_compared *run = run_at(page, 0);
+    bool written =
+        ((put_text_part(sink, page) && put_number_part(sink, page)) || us_fail_memory(error)) &&
+        us_put_listings(sink, run->tally, page->tree, run->leaves, &page->listings, error);
     us_put_bytes(sink, viewer_tail, sizeof viewer_tail);
     return written;
 }
@@ -302,12 +306,14 @@ bool us_write_flame_page(const struct us_tally *tally, struct us_flame_options o
     struct us_compared run = {.tally = tally};
     if (us_calltree_init(&tree, detail))
         run.leaves = us_calltree_add(&tree, tally, US_EVERY_EVENT);
-    struct page page = {
-        .tree = &tree, .sides = &(struct us_runs){&run, 1}, .inverted = options.inverted};
+    struct page page = {.tree = &tree,
+                        .sides = &(struct us_runs){&run, 1},
+                        .inverted = options.inverted,
+                        .listings = options.listings};
     bool written = (run.leaves || us_fail_memory(error)) &&
                    (!options.own || !tally->rows.count ||
                     us_keep_own_code(&tree, tally, run.leaves, options.own, NULL, error)) &&
-                   (put_page(sink, &page) || us_fail_memory(error));
+                   put_page(sink, &page, error);
     free(run.leaves);
     us_calltree_free(&tree);
     return written;
@@ -316,6 +322,6 @@ bool us_write_flame_page(const struct us_tally *tally, struct us_flame_options o
 bool us_write_diff_page(const struct us_comparison *comparison, struct us_sink *sink,
                         struct us_error *error)
 {
-    struct page page = {&comparison->tree, comparison->sides, comparison, false};
-    return put_page(sink, &page) || us_fail_memory(error);
+    struct page page = {&comparison->tree, comparison->sides, comparison, .inverted = false};
+    return put_page(sink, &page, error);
 }

@@ -147,27 +147,43 @@ void us_put_annotation_titles(const struct us_terminal *terminal)
     end_line(terminal);
 }
 
+static const struct us_instruction *instruction_of(const struct us_annotation *annotation,
+                                                   const struct us_annotation_row *row)
+{
+    return row->kind == US_ROW_INSTRUCTION ? &annotation->instructions.items[row->item] : NULL;
+}
+
+static void put_code(struct pen *pen, const struct us_annotation *annotation,
+                     const struct us_annotation_row *row)
+{
+    if (row->kind == US_ROW_PIECE) {
+        put_piece(pen, annotation, &annotation->pieces.items[row->item]);
+        return;
+    }
+    put_arrows(pen, row, annotation->lanes);
+    if (row->kind == US_ROW_SOURCE) {
+        put_source(pen, annotation, row);
+        return;
+    }
+    put_text(pen, row->kind == US_ROW_GAP ? "  ..." : "  ");
+    if (row->kind == US_ROW_INSTRUCTION)
+        put_instruction(pen, instruction_of(annotation, row));
+}
+
+void us_put_annotation_code(const struct us_terminal *terminal,
+                            const struct us_annotation *annotation, size_t index)
+{
+    put_code(&(struct pen){terminal, 0}, annotation, &annotation->rows.items[index]);
+}
+
 void us_put_annotation_row(const struct us_terminal *terminal,
                            const struct us_annotation *annotation, size_t index)
 {
     const struct us_annotation_row *row = &annotation->rows.items[index];
-    const struct us_instruction *instruction =
-        row->kind == US_ROW_INSTRUCTION ? &annotation->instructions.items[row->item] : NULL;
-    if (row->kind == US_ROW_PIECE) {
-        put_piece(&(struct pen){terminal, 0}, annotation, &annotation->pieces.items[row->item]);
-        end_line(terminal);
-        return;
-    }
-    struct pen pen = put_margin(terminal, annotation, instruction);
-    put_arrows(&pen, row, annotation->lanes);
-    if (instruction) {
-        put_text(&pen, "  ");
-        put_instruction(&pen, instruction);
-    } else if (row->kind == US_ROW_SOURCE) {
-        put_source(&pen, annotation, row);
-    } else {
-        put_text(&pen, "  ...");
-    }
+    struct pen pen = {terminal, 0};
+    if (row->kind != US_ROW_PIECE)
+        pen = put_margin(terminal, annotation, instruction_of(annotation, row));
+    put_code(&pen, annotation, row);
     end_line(terminal);
 }
 

@@ -14,5 +14,8 @@ bool us_write_annotation(const struct us_tally *tally, const char *name,
 void us_put_annotation_titles(const struct us_terminal *terminal);
 void us_put_annotation_row(const struct us_terminal *terminal,
                            const struct us_annotation *annotation, size_t row);
+/* A row without its costs, its address and its newline. */
+void us_put_annotation_code(const struct us_terminal *terminal,
+                            const struct us_annotation *annotation, size_t row);
 
 #endif

@@ -167,7 +167,7 @@ export class Controls {
   press(event) {
     const target = /** @type {HTMLElement} */ (event.target);
     if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
-    if (this.dialog.open || this.problems.open || target.matches("input, select")) return;
+    if (document.querySelector("dialog[open]") || target.matches("input, select")) return;
     if (event.key === "Enter" && target.matches("button")) return;
     const action = this.actions()[event.key];
     if (!action) return;
@@ -193,6 +193,7 @@ export class Controls {
       n: () => flame.stepToMatch(1),
       N: () => flame.stepToMatch(-1),
       c: click("callers-graph"),
+      d: () => byId("details").querySelector("p")?.querySelector("button")?.click(),
       w: click("why"),
       r: () => change({ range: "" }),
       t: click("theme"),

@@ -1,4 +1,5 @@
 // Ties the parts together: a change of state makes a new view, which each part shows.
+import { Code } from "./code.js";
 import { Controls } from "./controls.js";
 import { keepingFocus } from "./dom.js";
 import { Filters } from "./filters.js";
@@ -30,6 +31,7 @@ class Page {
     this.panel = new Panel(change);
     this.filters = new Filters(view, change);
     this.parts = [new Controls(view, change, flame), new Timeline(view, change), flame];
+    this.code = new Code(change);
     onhashchange = () => {
       this.state = readState();
       this.stopWaiting();
@@ -50,6 +52,7 @@ class Page {
       const view = this.showGraph();
       this.filters.show(view);
       this.panel.show(view);
+      this.code.show(view);
     });
   }
 

@@ -1,4 +1,5 @@
 // The table of functions, and the lines, callers and callees of the chosen one.
+import { codeButtons } from "./code.js";
 import { binaryColumn, companionColumn, costColumn } from "./columns.js";
 import { functionColumn, shareColumn } from "./columns.js";
 import { byId, element, onDrag } from "./dom.js";
@@ -131,7 +132,8 @@ export class Panel {
     const problems = problemsOf(view.profile, chosen.key).map((problem) =>
       describeProblem(view.profile, problem),
     );
-    details.replaceChildren(heading, element("p", "faint", facts), ...problems, ...tables);
+    const buttons = codeButtons(view, chosen.key, this.change);
+    details.replaceChildren(heading, element("p", "faint", facts, ...buttons), ...problems, ...tables);
   }
 
   /** @param {View} view @param {number} chosen */

@@ -2,6 +2,7 @@
 import { byId } from "./dom.js";
 import { printable } from "./format.js";
 import { Links } from "./links.js";
+import { readListings } from "./listings.js";
 import { Tree } from "./tree.js";
 
 /** As enum us_call_kind. */
@@ -188,6 +189,7 @@ export class Profile {
     const nodes = readNodes(numbers);
     this.rows = readRows(numbers);
     this.moments = readMoments(numbers);
+    this.listings = readListings();
     this.tree = new Tree(this, nodes.site, nodes.parent, this.rows.node);
   }
 

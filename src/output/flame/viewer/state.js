@@ -14,6 +14,8 @@ const DEFAULT_STATE = {
   func: "",
   /** The graph is of this function's callers. */
   callers: "",
+  /** This function's instructions are shown. */
+  code: "",
   /** A column of the table of functions, and one of source lines; after a "-" when reversed. */
   sort: "",
   lineSort: "",

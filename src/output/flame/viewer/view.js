@@ -94,7 +94,8 @@ export class View {
     const path = state.zoom ? state.zoom.split(PATH_SEPARATOR) : [];
     this.focus = this.root.descend(path.map((link) => links.find(link)));
     /** What the address names, and this recording lacks or has twice. */
-    this.unknown = [state.callers, ...path, state.func].filter((it) => it && links.find(it) < 0);
+    const linked = [state.callers, ...path, state.func, state.code];
+    this.unknown = linked.filter((it) => it && links.find(it) < 0);
     if (state.event && named < 0) this.unknown.push(state.event);
     this.search = memo.get("search", [tree, state.search, state.templates], () =>
       state.search ? new Search(tree, state.search, state.templates) : null,
