@@ -2,12 +2,11 @@
 
 #include "perfdata/read/reader.h"
 #include "record/file.h"
-#include "record/roster.h"
 #include "record/rotated_files.h"
 #include "record/system.h"
 #include "session/flight_recorder.h"
 #include "session/keep_binaries.h"
-#include "session/step_writer.h"
+#include "session/recall.h"
 #include "source/format.h"
 #include "sys/sink.h"
 
@@ -42,8 +41,7 @@ struct recorder {
     uint64_t part_samples, earlier_bytes; /* in this part, and in the files before it */
     /* The times of the steps before which these are due. */
     uint64_t file_due, request_due, segment_due;
-    struct us_roster roster;
-    struct us_encoder recalled;
+    struct us_recall recall;
     struct us_rotated_files rotated;
     struct us_flight_recorder flight;
     bool window_was_cut;
@@ -108,7 +106,7 @@ static bool open_part(struct recorder *recorder, struct us_error *error)
     recorder->segment_due =
         options->rotation.keep ? recorder->time + (length > shortest ? length : shortest) : NEVER;
     recorder->part_samples = 0;
-    us_roster_start_file(&recorder->roster);
+    us_roster_start_file(&recorder->recall.roster);
     return us_step_writer_open(&recorder->out, writer, error);
 }
 
@@ -296,25 +294,6 @@ static bool do_chores(struct recorder *recorder, struct us_error *error)
     return us_writer_checkpoint(writer, error);
 }
 
-static bool write_what_is_recalled(struct recorder *recorder, const struct us_record *next,
-                                   struct us_error *error)
-{
-    recorder->recalled.bytes.count = 0;
-    if (!us_roster_follow(&recorder->roster, next, &recorder->recalled))
-        return us_fail_memory(error);
-    const struct us_recording *recording = us_pipeline_recording(recorder->out.pipeline);
-    for (struct us_bytes rest = us_encoded(&recorder->recalled); rest.size;) {
-        size_t size =
-            us_load16(rest.data + offsetof(struct perf_event_header, size), US_HOST_BIG_ENDIAN);
-        struct us_record record = {0};
-        if (us_record_decode(recording, (struct us_bytes){rest.data, size}, &record) &&
-            !us_step_writer_write(&recorder->out, &(struct us_step){.record = &record}, error))
-            return false;
-        rest = (struct us_bytes){rest.data + size, rest.size - size};
-    }
-    return true;
-}
-
 static void leave_out(struct us_live_status *status, const struct us_sample *sample)
 {
     if (!sample)
@@ -341,8 +320,8 @@ static bool take_step(struct recorder *recorder, const struct us_step *step, str
         return true;
     }
     recorder->part_samples += step->sample || us_record_lost(step->record);
-    return (!options->rotation.on || write_what_is_recalled(recorder, step->record, error)) &&
-           us_step_writer_write(&recorder->out, step, error);
+    return options->rotation.on ? us_recall_write(&recorder->recall, &recorder->out, step, error)
+                                : us_step_writer_write(&recorder->out, step, error);
 }
 
 static bool finish(struct recorder *recorder, struct us_error *error)
@@ -393,7 +372,6 @@ bool us_record(const struct us_record_options *options, struct us_record_status 
         .session = us_live_session_open(&sampling, &status->session, error),
         .part_limit = part_limit(options),
         .request_due = NEVER,
-        .recalled.big_endian = US_HOST_BIG_ENDIAN,
         .rotated = {path, options->rotation.max_files, options->max_bytes},
     };
     if (!recorder.session)
@@ -413,8 +391,7 @@ bool us_record(const struct us_record_options *options, struct us_record_status 
     ok = us_record_file_close(&recorder.file, ok ? error : &closing) && ok;
     us_flight_free(&recorder.flight);
     us_rotated_files_free(&recorder.rotated);
-    us_roster_free(&recorder.roster);
-    us_encoder_free(&recorder.recalled);
+    us_recall_free(&recorder.recall);
     if (began && !ok)
         us_live_session_abandon(recorder.session, error);
     us_live_session_close(recorder.session);

@@ -7,7 +7,7 @@ from support.perfdata import USER, Recording
 from support.program import UNSPOOL, ProgramTest
 
 COMMANDS = """agent annotate archive cache check diff export flame info record report script
-              selftest""".split()
+              selftest top""".split()
 
 
 class CommandLine(ProgramTest):
