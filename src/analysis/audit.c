@@ -1,5 +1,6 @@
 #include "analysis/audit.h"
 
+#include "analysis/lost_binaries.h"
 #include "source/format.h"
 
 enum { DEPTH_STEP = 1024 }; /* stack pointers are counted in steps of this many bytes */
@@ -16,6 +17,7 @@ struct auditor {
     struct us_map problems, threads, cut_numbers;
     US_VEC(uint64_t) stack_tops; /* for each thread: the last address that a whole stack needed */
     US_VEC(struct cut) cuts;
+    struct us_lost_binaries lost; /* of the stacks that were finished while recording */
 };
 
 static bool blames_binary(enum us_end end)
@@ -98,11 +100,27 @@ static bool examine(struct auditor *auditor, const struct us_sample *sample)
     audit->caller_missing += sample->caller_missing;
     if (sample->event->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER))
         audit->records_stacks = true;
+    if (sample->fields.trailer.present && sample->end != US_END_NO_BINARY &&
+        sample->end != US_END_WRONG_BINARY && !us_lost_binaries_count(&auditor->lost, sample))
+        return false;
     if ((sample->end == US_END_ROOT || sample->end == US_END_STACK_TRUNCATED) &&
         !measure_stack(auditor, sample))
         return false;
     return sample->end == US_END_ROOT || sample->end == US_END_KERNEL_THREAD ||
            count_problem(auditor, sample);
+}
+
+static bool add_lost_binaries(const struct auditor *auditor)
+{
+    struct us_audit *audit = auditor->audit;
+    for (size_t i = 0; i < auditor->lost.all.count; i++) {
+        const struct us_lost_binary *lost = &auditor->lost.all.items[i];
+        struct us_problem problem = {lost->cause, lost->mapping, .samples = lost->samples,
+                                     .order = audit->problems.count, .names_only = true};
+        if (!us_vec_push(&audit->problems, problem))
+            return false;
+    }
+    return true;
 }
 
 static int by_need(const void *left, const void *right)
@@ -177,6 +195,10 @@ bool us_audit_run(struct us_audit *audit, struct us_pipeline *pipeline, struct u
     enum us_next next = US_NEXT_DONE;
     for (; pipeline && next == US_NEXT_DONE; pipeline = us_pipeline_options(pipeline)->joined)
         next = examine_all(&auditor, pipeline, error);
+    if (next == US_NEXT_DONE && !add_lost_binaries(&auditor)) {
+        us_fail_memory(error);
+        next = US_NEXT_FAILED;
+    }
     if (next == US_NEXT_DONE) {
         find_enough(&auditor);
         if (audit->problems.count)
@@ -188,6 +210,7 @@ bool us_audit_run(struct us_audit *audit, struct us_pipeline *pipeline, struct u
     us_map_free(&auditor.cut_numbers);
     us_vec_free(&auditor.stack_tops);
     us_vec_free(&auditor.cuts);
+    us_lost_binaries_free(&auditor.lost);
     return next == US_NEXT_DONE;
 }
 

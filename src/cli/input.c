@@ -124,6 +124,20 @@ struct us_pipeline *cli_open_runs(const struct cli_call *call, const char *const
     return open_all(call, paths, count, false, error);
 }
 
+/* Our recorder finishes its stacks, so they are whole even where they have lost their names. */
+static const char *lost_binary(const struct us_pipeline *pipeline)
+{
+    const char *recorder = us_pipeline_recording(pipeline)->recorder_version;
+    if (!recorder || !strstr(recorder, "unspool"))
+        return NULL;
+    uint64_t serial = 0;
+    for (struct us_object *object;
+         (object = us_store_next_object(us_pipeline_store(pipeline), &serial));)
+        if (us_object_is_missed(object))
+            return us_object_key(object)->path;
+    return NULL;
+}
+
 void cli_finish(const struct cli_call *call, const struct us_pipeline *pipeline)
 {
     cli_clear_progress();
@@ -133,6 +147,7 @@ void cli_finish(const struct cli_call *call, const struct us_pipeline *pipeline)
     const char *others = us_pipeline_options(pipeline)->joined ? " and the others" : "";
     uint64_t samples = 0, stacks = 0, broken = 0;
     bool complete = true, filtered = false;
+    const char *lost = NULL;
     for (; pipeline; pipeline = us_pipeline_options(pipeline)->joined) {
         const struct us_totals *totals = us_pipeline_totals(pipeline);
         const struct us_recording *recording = us_pipeline_recording(pipeline);
@@ -141,6 +156,7 @@ void cli_finish(const struct cli_call *call, const struct us_pipeline *pipeline)
             totals->samples - totals->ends[US_END_KERNEL_THREAD] - totals->ends[US_END_NO_STACK];
         broken += totals->broken;
         complete &= recording->complete;
+        lost = lost ? lost : lost_binary(pipeline);
         filtered |= totals->filtered || recording->unselected;
     }
     if (!samples && complete)
@@ -149,6 +165,10 @@ void cli_finish(const struct cli_call *call, const struct us_pipeline *pipeline)
     else if (broken * 100 > stacks)
         cli_note("%.1f%% of the stacks in %s%s are broken; `unspool check` says why",
                  100 * (double)broken / (double)stacks, name, others);
+    else if (lost)
+        cli_note("%s is no longer to be found as it ran, so its frames have no names; see "
+                 "`unspool check`",
+                 lost);
 }
 
 int cli_conclude(const struct cli_call *call, struct us_pipeline *pipeline, bool done,

@@ -9,7 +9,7 @@
 struct us_named_code {
     uint64_t start, size, time;
     const char *name;
-    uint32_t first_line, line_count; /* the owner's */
+    uint32_t first_line, line_count, frames; /* the owner's */
 };
 
 struct us_code_history_bucket {

@@ -26,6 +26,8 @@ struct us_object_operations {
     bool (*bias)(struct us_object *object, uint64_t start, uint64_t length, uint64_t file_offset,
                  uint64_t *bias);
     uint32_t (*version)(struct us_object *object, uint64_t address, uint64_t time);
+    bool (*describe)(struct us_object *object, struct us_generated_site site,
+                     struct us_generated_code *code);
     /* For a kind that is a struct us_elf_code: makes `at` an address of its file, if one fits. */
     bool (*place)(struct us_object *object, struct us_code_address *at);
     /* In a live store: the running process in `key` maps the object. */
@@ -37,6 +39,7 @@ struct us_object {
     struct us_finder *finder;
     struct us_object_key key; /* its strings are the object's own */
     atomic_size_t references;
+    atomic_bool is_missed;
 
     /* For the store's thread. */
     uint64_t serial, mark;

@@ -72,6 +72,16 @@ enum us_file_role us_object_role(struct us_object *object, uint64_t file_offset,
                                     : US_FILE_IS_BINARY;
 }
 
+void us_object_note_missed(struct us_object *object)
+{
+    atomic_store(&object->is_missed, true);
+}
+
+bool us_object_is_missed(const struct us_object *object)
+{
+    return atomic_load(&object->is_missed);
+}
+
 void us_object_note_replaced(struct us_object *object, uint64_t mapping)
 {
     char path[PATH_MAX];
@@ -103,6 +113,12 @@ bool us_object_bias(struct us_object *object, uint64_t start, uint64_t length, u
 uint32_t us_object_version(struct us_object *object, uint64_t address, uint64_t time)
 {
     return object->operations->version ? object->operations->version(object, address, time) : 0;
+}
+
+bool us_object_describe(struct us_object *object, struct us_generated_site site,
+                        struct us_generated_code *code)
+{
+    return object->operations->describe && object->operations->describe(object, site, code);
 }
 
 bool us_object_symbol(struct us_object *object, struct us_code_address at, struct us_symbol *symbol)

@@ -29,6 +29,8 @@ enum us_file_role us_object_role(struct us_object *object, uint64_t file_offset,
 bool us_object_mark(struct us_object *object, uint64_t mark);
 /* Tells a JIT object about a jitdump file that its process mapped. Same thread as above. */
 bool us_object_add_jitdump(struct us_object *object, const char *path);
+/* Tells one that its process can make CPython's trampolines. Same thread as above. */
+void us_object_expect_python(struct us_object *object);
 /* Names kernel code that a record announced (BPF programs, trampolines) from `time` on; code that
  * reuses an address is told apart by its version. Same thread as above. */
 bool us_store_add_kernel_symbol_at(struct us_store *store, uint64_t address, uint64_t size,
@@ -61,6 +63,9 @@ struct us_build_id us_object_id(struct us_object *object);
 
 /* Of the binary that was found; null when there is none. Sets `at_its_path` unless it is a copy. */
 const struct us_file_facts *us_object_file(struct us_object *object, bool *at_its_path);
+/* Whether some frame has wanted it in vain. */
+void us_object_note_missed(struct us_object *object);
+bool us_object_is_missed(const struct us_object *object);
 /* What shows that a mapping was of another file holds only on this machine, so archives keep the
  * verdict, under a number that tells the mapping. The second asks a sealed store. */
 void us_object_note_replaced(struct us_object *object, uint64_t mapping);
@@ -78,6 +83,10 @@ bool us_object_bias(struct us_object *object, uint64_t start, uint64_t length, u
 /* Code at one address can be replaced under a JIT. This numbers what was there at `time`; it is
  * zero for objects other than JITs and the kernel. */
 uint32_t us_object_version(struct us_object *object, uint64_t address, uint64_t time);
+
+/* What a JIT object knows of how to unwind its code; false when that is nothing. */
+bool us_object_describe(struct us_object *object, struct us_generated_site site,
+                        struct us_generated_code *code);
 
 bool us_object_symbol(struct us_object *object, struct us_code_address at,
                       struct us_symbol *symbol);

@@ -42,6 +42,11 @@ struct us_build_id us_content_id(const struct us_elf *elf)
                        libdeflate_adler32(1, summed.data, summed.size));
 }
 
+uint64_t us_content_id_size(const struct us_build_id *id)
+{
+    return us_load64(id->bytes + MARK_SIZE, true);
+}
+
 struct us_build_id us_new_jit_id(void)
 {
     uint64_t chance = (uint64_t)getpid();

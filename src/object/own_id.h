@@ -8,6 +8,8 @@
 /* Of a file's contents. */
 struct us_build_id us_content_id(const struct us_elf *elf);
 bool us_is_content_id(const struct us_build_id *id);
+/* The size of that file. */
+uint64_t us_content_id_size(const struct us_build_id *id);
 /* Never the same twice: for the generated code of one process in one recording. */
 struct us_build_id us_new_jit_id(void);
 bool us_is_jit_id(const struct us_build_id *id);

@@ -70,6 +70,12 @@ bool us_object_add_jitdump(struct us_object *object, const char *path)
     return object->key.kind != US_OBJECT_JIT || us_jit_add_dump(object, path);
 }
 
+void us_object_expect_python(struct us_object *object)
+{
+    if (object->key.kind == US_OBJECT_JIT)
+        us_jit_expect_python(object);
+}
+
 bool us_store_files(struct us_store *store,
                     bool (*take)(void *context, const char *path, struct us_bytes bytes),
                     void *context)

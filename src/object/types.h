@@ -72,6 +72,11 @@ struct us_code_address {
     uint32_t version;
 };
 
+struct us_generated_site {
+    uint64_t address, time;
+    uint64_t mapping_size;
+};
+
 struct us_symbol {
     const char *name; /* mangled */
     uint64_t start;

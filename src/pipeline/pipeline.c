@@ -311,7 +311,7 @@ const struct us_pipeline_options *us_pipeline_options(const struct us_pipeline *
     return &pipeline->options;
 }
 
-struct us_store *us_pipeline_store(struct us_pipeline *pipeline)
+struct us_store *us_pipeline_store(const struct us_pipeline *pipeline)
 {
     return pipeline->store;
 }

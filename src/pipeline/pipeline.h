@@ -62,7 +62,7 @@ void us_pipeline_skip_unwinding(struct us_pipeline *pipeline, bool skip);
 
 const struct us_recording *us_pipeline_recording(const struct us_pipeline *pipeline);
 const struct us_pipeline_options *us_pipeline_options(const struct us_pipeline *pipeline);
-struct us_store *us_pipeline_store(struct us_pipeline *pipeline);
+struct us_store *us_pipeline_store(const struct us_pipeline *pipeline);
 /* Has those of every sample that was handed out. */
 struct us_functions *us_pipeline_functions(const struct us_pipeline *pipeline);
 /* The architecture whose register layout the samples have; null when unknown. */

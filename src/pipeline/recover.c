@@ -367,8 +367,11 @@ void us_recover_stack(struct us_unwinder *unwinder, struct us_task_view *view, u
     size_t kernel_count = take_kernel_frames(&recovery, frames);
     sample->arch = choose_arch(&recovery);
     sample->stack_pointer = 0;
-    recovery.space = (struct us_space){
-        .find = us_view_find_user, .context = view, .highest_address = view->highest_address};
+    recovery.space = (struct us_space){.find = us_view_find_user,
+                                       .context = view,
+                                       .highest_address = view->highest_address,
+                                       .describe = us_describe_generated,
+                                       .time = sample->fields.time};
     recovery.snapshot = (struct us_snapshot){
         .arch = sample->arch, .space = &recovery.space, .regs = &recovery.regs};
 

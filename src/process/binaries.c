@@ -128,7 +128,11 @@ static bool describe_generated(struct us_binaries *binaries, const struct us_map
     mapping->file_offset = mmap->start;
     mapping->generated = true;
     mapping->file = (struct us_recorded_file){0};
-    return fill_by_key(binaries, mmap, &key, mapping);
+    if (!fill_by_key(binaries, mmap, &key, mapping))
+        return false;
+    if (process->maps_python)
+        us_object_expect_python(mapping->object);
+    return true;
 }
 
 /* Code that no binary backs. */

@@ -5,6 +5,7 @@
 #include "process/tasks.h"
 #include "source/format.h"
 #include "sys/clock.h"
+#include "sys/file.h"
 
 #include <pthread.h>
 
@@ -97,6 +98,7 @@ static bool apply_fork(struct us_machine *machine, const struct us_task_fields *
         child->maps = us_maps_retain(parent_process->maps);
         child->program = us_mapping_retain(parent_process->program);
         child->highest_address = parent_process->highest_address;
+        child->maps_python = parent_process->maps_python;
     }
     return true;
 }
@@ -191,6 +193,7 @@ static bool map_user(struct us_machine *machine, const struct us_record *record,
     struct us_mapping *mapping = NULL;
     if (mmap->executable) {
         machine->arch = us_machine_arch(machine);
+        process->maps_python |= strstr(us_base_name(mmap->path), "python") != NULL;
         mapping = us_mapping_create(&machine->pool);
         struct us_mapper mapper = {machine->arch, process, record->time};
         if (!mapping || !us_describe_user_mapping(&machine->binaries, &mapper, mmap, mapping))
@@ -363,6 +366,8 @@ const struct us_region *us_view_region(const struct us_task_view *view, struct u
         mapping->region.module = found.module;
         mapping->region.bias = found.bias;
         mapping->has_names = found.has_names;
+        if (us_mapping_is_lost(mapping))
+            us_object_note_missed(mapping->object);
         atomic_store_explicit(&mapping->resolved, true, memory_order_release);
     }
     pthread_mutex_unlock(&view->machine->resolving);
@@ -378,6 +383,15 @@ const struct us_region *us_view_find_user(void *view, uint64_t address)
 const struct us_region *us_view_find_kernel(const struct us_task_view *view, uint64_t address)
 {
     return us_view_region(view, us_maps_find(view->kernel, address));
+}
+
+bool us_describe_generated(const struct us_frame *frame, uint64_t time,
+                           struct us_generated_code *code)
+{
+    const struct us_mapping *mapping = us_frame_mapping(frame);
+    struct us_generated_site site = {us_frame_site(frame), time,
+                                     mapping->region.end - mapping->region.start};
+    return mapping->generated && us_object_describe(mapping->object, site, code);
 }
 
 const struct us_region *us_view_guest_kernel(const struct us_task_view *view)

@@ -50,6 +50,9 @@ const struct us_region *us_view_region(const struct us_task_view *view, struct u
 /* A us_space.find whose context is a view. */
 const struct us_region *us_view_find_user(void *view, uint64_t address);
 const struct us_region *us_view_find_kernel(const struct us_task_view *view, uint64_t address);
+/* A us_space.describe for the regions that views give. */
+bool us_describe_generated(const struct us_frame *frame, uint64_t time,
+                           struct us_generated_code *code);
 /* Stands for all the code of a guest's kernel. */
 const struct us_region *us_view_guest_kernel(const struct us_task_view *view);
 

@@ -27,6 +27,7 @@ void us_task_unmap(struct us_task *process, struct us_maps_pool *pool)
     process->maps = NULL;
     process->program = NULL;
     process->highest_address = 0;
+    process->maps_python = false;
 }
 
 static void spare_processes_with_threads(struct us_tasks *tasks)

@@ -18,6 +18,7 @@ struct us_task {
     struct us_mapping *program;
     uint64_t highest_address;
     uint64_t born;    /* not before this time; zero when it was before the recording */
+    bool maps_python; /* the interpreter, or a module for it, going by the file's name */
     bool has_threads; /* scratch */
 };
 

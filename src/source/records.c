@@ -165,14 +165,21 @@ static void read_file_identity(struct us_cursor *cursor, uint16_t misc, struct u
     mmap->build_id = read_id(cursor, size);
 }
 
+/* `cursor` stands after the path and its padding. */
+static bool has_mapping_note(struct us_cursor cursor, const struct us_record *record)
+{
+    return us_cursor_left(&cursor) >=
+               US_MAPPING_NOTE_SIZE + us_sample_id_size(&record->event->attr) &&
+           !memcmp(cursor.data + cursor.offset, US_MAPPING_NOTE_MAGIC, 4);
+}
+
 static void read_mapping_note(struct us_cursor cursor, const struct us_record *record,
                               struct us_mmap_fields *mmap)
 {
     us_cursor_skip(&cursor, -cursor.offset & 7);
-    if (us_cursor_left(&cursor) < US_MAPPING_NOTE_SIZE + us_sample_id_size(&record->event->attr) ||
-        memcmp(us_read_bytes(&cursor, 4).data, US_MAPPING_NOTE_MAGIC, 4) != 0)
+    if (!has_mapping_note(cursor, record))
         return;
-    us_cursor_skip(&cursor, 1); /* the version: later ones only add fields */
+    us_cursor_skip(&cursor, 4 + 1); /* the magic, and the version: later ones only add fields */
     uint8_t id_size = us_read_u8(&cursor);
     us_cursor_skip(&cursor, 2);
     mmap->member_offset = us_read_u64(&cursor);
@@ -263,6 +270,9 @@ size_t us_record_natural_size(const struct us_record *record)
         struct us_cursor cursor = body_of(record);
         us_cursor_seek(&cursor, size);
         size += us_align8(strlen(us_read_string(&cursor)) + 1);
+        us_cursor_seek(&cursor, size);
+        if (record->type == PERF_RECORD_MMAP2 && has_mapping_note(cursor, record))
+            size += US_MAPPING_NOTE_SIZE;
     }
     return size + us_sample_id_size(&record->event->attr);
 }

@@ -29,6 +29,12 @@ struct us_function {
     enum us_isa isa;
 };
 
+/* What its generator tells of one piece of generated code. Addresses are those of run time. */
+struct us_generated_code {
+    struct us_section eh_frame, eh_frame_hdr;
+    bool is_thunk; /* it only calls a function, so as to be seen on the stack */
+};
+
 struct us_module {
     const struct us_arch *arch;
     const struct us_segment *segments;

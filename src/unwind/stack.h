@@ -23,6 +23,8 @@ struct us_region {
     enum us_region_kind kind;
 };
 
+struct us_frame;
+
 /* The executable mappings of a task at one moment. */
 struct us_space {
     /* Null when nothing executable is mapped at `address`. Regions outlive the walk's frames. */
@@ -30,6 +32,9 @@ struct us_space {
     void *context;
     /* Of any mapping. Bits above it in a return address are a signature. */
     uint64_t highest_address;
+    /* For a frame in generated code; false when nothing is known. May be null. */
+    bool (*describe)(const struct us_frame *frame, uint64_t time, struct us_generated_code *code);
+    uint64_t time;
 };
 
 struct us_frame {

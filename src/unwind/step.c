@@ -2,6 +2,7 @@
 #include "unwind/step.h"
 
 #include "unwind/frame_pointer.h"
+#include "unwind/generated.h"
 
 enum { MAX_SIGNAL_FRAME = 128 << 10 }; /* with the largest vector and matrix state */
 
@@ -233,6 +234,8 @@ enum us_stepped us_step(struct us_walk *walk, const struct us_activation *callee
     case US_REGION_NO_VDSO:
         return step_in_missing_vdso(walk, callee, caller);
     case US_REGION_ANONYMOUS:
+        if (us_step_as_told(walk, callee, caller))
+            return US_STEP_FOUND;
         return step_by_frame_pointer(walk, callee, caller, US_END_NO_UNWIND_INFO);
     case US_REGION_NO_BINARY:
         return step_by_frame_pointer(walk, callee, caller, US_END_NO_BINARY);

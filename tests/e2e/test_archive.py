@@ -4,7 +4,7 @@ import shutil
 import tarfile
 from pathlib import Path
 
-from support.binaries import PID, NamesTest, by_id
+from support.binaries import BASE, PID, NamesTest, by_id
 from support.perfdata import KERNEL, MODE_KERNEL, USER, Recording
 from support.program import ROOT, symbols
 
@@ -77,6 +77,40 @@ class Archive(NamesTest):
         self.assertEqual(self.samples("-i", "all.tar.zst", "--lines"), before)
         with archive.open("rb") as file:
             self.assertEqual(self.samples("-i", "-", "--lines", stdin=file), before)
+
+    def test_stack_memory_is_left_out_unless_asked_for(self):
+        self.need("zstd")
+        app, secret = self.build(), b"PASSWORD=hunter2"
+        recording, pc = Recording(), BASE + app.symbols["hidden"]
+        recording.event(user_regs=0xff0fff, stack=64)
+        recording.mmap(PID, BASE, 1 << 16, app.path, build_id=app.id)
+        recording.mmap(PID, 1 << 20, 4096, "/opt/missing")
+        caller = (BASE + app.symbols["main"] + 1).to_bytes(8, "little")
+        for address in [pc, 1 << 20]:
+            recording.sample(PID, address, regs={7: 0x7000, 8: address}, stack=caller + secret * 3)
+        for pipe in [False, True]:
+            recording.write(self.dir / "perf.data", pipe=pipe)
+            for flags in [[], ["--keep-dumps"]]:
+                notes = self.unspool("archive", *flags).stderr.decode()
+                self.assertIn("/opt/missing is missing", notes)
+                self.assertEqual("add --keep-dumps" in notes, not flags)
+                unpacked = self.command("zstd", "-dc", "perf.tar.zst").stdout
+                self.assertEqual(secret in unpacked, bool(flags))
+                self.assertEqual(self.samples("-i", "perf.tar.zst"), self.samples())
+
+    def test_rotated_files_are_joined(self):
+        app = self.build()
+        for number, name in enumerate(["main", "hidden"]):
+            self.put(f"files/perf.data.202601010000000{number}",
+                     app.record([app.symbols[name]]).to_bytes())
+        self.unspool("archive", "-i", "files")
+        app.path.unlink()
+        self.assertEqual(sorted(symbols(sample) for sample in self.samples("-i", "perf.tar.zst")),
+                         [["hidden"], ["main"]])
+
+    def test_help_offers_no_filter(self):
+        self.assertIn("--pid", self.text("report", "--help"))
+        self.assertNotRegex(self.text("archive", "--help"), "--pid|--time|--event")
 
     def test_version_1_stays_readable(self):
         self.check(self.samples("-i", ROOT / "tests/fixtures/names/version-1.tar.zst", "--lines"))

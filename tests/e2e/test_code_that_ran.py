@@ -1,4 +1,5 @@
 """Names are those of the code that ran, whatever has become of its files since."""
+import json
 import os
 import shutil
 
@@ -19,7 +20,32 @@ class Binaries(SampledTest):
         shutil.rmtree(self.dir / ".debug")
         self.assert_seen("main;first", "-i", "perf.tar.zst")
         self.assert_never_seen("other")
-        self.assertIn(b"app", self.unspool("archive").stderr)
+
+    def test_every_command_tells_of_a_binary_that_is_lost(self):
+        self.spinner("app", "first")
+        self.spinner("next", "other", milliseconds=60)
+        self.record("./app")
+        shutil.rmtree(self.dir / ".debug")
+        app = str(self.dir / "app")
+        for change, end, cause in [("mv next app", "wrong-binary", "is not the file that ran"),
+                                   ("rm app", "no-binary", "is missing")]:
+            self.command("sh", "-c", change)
+            problems = json.loads(self.text("check", "--json"))["problems"]
+            self.assertIn((end, app), [(it["end"], it.get("dso")) for it in problems])
+            self.assertIn(f"without names in {app}", self.text("check"))
+            self.assertIn(f"{app} {cause}", self.unspool("archive").stderr.decode())
+            self.assertRegex(self.unspool("report").stderr.decode(), "`unspool check`")
+
+    def test_reading_does_not_go_through_a_saved_binary_to_identify_it(self):
+        self.spinner("app", "first", NO_ID, "-DBALLAST=100000")
+        self.record("./app")
+        self.assertEqual(self.unspool("script").stderr, b"")
+        saved, = (self.dir / ".debug").glob("**/app/*/elf")
+        saved.write_bytes(saved.read_bytes().replace(bytes(50000), b"x" * 50000, 1))
+        (self.dir / "app").unlink()
+        self.assert_seen("main;first")
+        saved.write_bytes(saved.read_bytes() + b"another size")
+        self.assert_never_seen("first")
 
     def test_perf_still_names_such_a_binary(self):
         self.need("perf")
@@ -94,6 +120,20 @@ class Binaries(SampledTest):
             ./big; ./places jit generated; rm big
             for try in $(seq 300); do [ $(held) = 0 ] && exit; ./places; sleep 0.1; done; exit 1""")
         self.assert_seen("main;first")
+
+    def test_a_loop_of_builds_does_not_fill_its_disk(self):
+        """Twice the disk's size is linked, run and deleted, and the cache is on that disk too."""
+        if os.geteuid():
+            self.unavailable("mounting a small file system needs root")
+        self.spinner("app", "first", NO_ID, "-DBALLAST=2000000", milliseconds=20)
+        (self.dir / "loop").write_text("""for n in $(seq 40); do
+            { cat app && echo $n; } >disk/$n || exit; chmod +x disk/$n; disk/$n; rm disk/$n
+        done""")
+        (self.dir / "disk").mkdir()
+        notes = self.command(
+            "unshare", "--mount", "sh", "-c", "mount -t tmpfs -o size=40m none disk && "
+            f"HOME=$PWD/disk {UNSPOOL} record -e cpu-clock:u sh loop").stderr.decode()
+        self.assertIn("is nearly full", notes)
 
 
 class JitFiles(SampledTest):

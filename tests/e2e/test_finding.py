@@ -9,7 +9,7 @@ import urllib.request
 from pathlib import Path
 
 from support.binaries import BASE, PID, Binary, NamesTest, by_id
-from support.perfdata import USER, Recording
+from support.perfdata import MODE_GUEST_USER, MODE_USER, USER, Recording
 
 
 class Finding(NamesTest):
@@ -54,6 +54,22 @@ class Finding(NamesTest):
         self.put("cache" / by_id(self.app.id), Path("app"))
         self.app.id += "00" * 4
         self.assertEqual(self.name("--buildid-dir", "cache"), "hidden")
+
+    def test_an_id_longer_than_a_recording_has_room_for(self):
+        long_id = "c3" * 20 + "0123456789abcdef01234567"
+        self.app = self.build("-g", f"-Wl,--build-id=0x{long_id}")
+        self.app.id = long_id[:40]
+        self.put("root/usr/lib/debug" / by_id(long_id, ".debug"), self.split())
+        self.assertEqual(self.name("--symfs", "root"), "hidden")
+
+    def test_mappings_as_perf_inject_leaves_them(self):
+        """Labelled as a guest's, or with the flag of a build id and only zeros for it."""
+        pc = BASE + self.app.symbols["hidden"]
+        for mode, build_id in [(MODE_GUEST_USER, self.app.id), (MODE_USER, "00" * 20)]:
+            recording = Recording()
+            recording.mmap(PID, BASE, 1 << 16, self.app.path, build_id=build_id, mode=mode)
+            recording.sample(PID, pc, chain=[USER, pc])
+            self.assertEqual(self.names(recording), ["hidden"])
 
     def test_another_build_is_refused_but_the_cache_still_serves(self):
         self.build("-O1", output="rebuilt")

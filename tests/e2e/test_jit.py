@@ -16,6 +16,16 @@ SCRIPT = """function spinning(n) {
 for (let i = 0; i < 40; i++) spinning(1e6);
 console.log(process.pid);
 """
+LOOPS = """volatile long a, b, c;
+int main(void) {
+  a = b + c; b = a + c;
+  c = a + b; a = b + c;
+  b = a + c; c = a + b;
+  a = b + c; b = a + c;
+  for (long i = 0; i < 60000000; i++) a += i;
+  return 0;
+}
+"""
 
 
 def record(samples, monotonic=True):
@@ -39,6 +49,7 @@ class Jit(NamesTest):
             return "".join(f"{change(start)} {change(size)} {name}" for start, size, name in
                            (line.split(" ", 2) for line in MAP.splitlines(True)))
         for text in [MAP, MAP.replace("\n", "\r\n"), "\ufeff" + MAP.rstrip(), MAP + "7f00",
+                     MAP.replace("\n", "\r"),
                      MAP.replace("\n", " \n\n"), numbers(str.upper), numbers(lambda n: "0x" + n)]:
             with self.subTest(text):
                 self.assertEqual(self.with_map(text, [0x19, 0x1a, 0x20, 0x30]),
@@ -87,6 +98,26 @@ class Jit(NamesTest):
             dump.load(START, CODE, 16, "f")
             self.assertEqual(self.with_dump(dump.data, [(1, 8)]), [expected])
         self.assertIn("garbled line tables", self.warnings("--symfs", "root"))
+
+    def test_lines_as_llvm_writes_them_and_as_they_are_specified(self):
+        """One function that starts late would not show which it is."""
+        for shift in [0x40, 0]:
+            dump = Jitdump()
+            for index, rows in enumerate([[(0x44, 3), (0x50, 4)], [(0, 7), (8, 8)]]):
+                start = CODE + index * 0x100
+                dump.lines(START, start, [(start + shift + at, b"a.c", line) for at, line in rows])
+                dump.load(START, start, 0x100, "f", index)
+            frames = self.with_dump(dump.data, [(1, 0x44), (2, 0x50), (3, 0x107), (4, 0x108)])
+            self.assertEqual([line for _, _, line in frames], [3, 4, 7, 8])
+
+    def test_lines_from_llvm(self):
+        self.need("clang", "lli")
+        self.put("hot.c", LOOPS)
+        self.command("clang", "-g", "-O0", "-c", "-emit-llvm", "hot.c")
+        self.unspool("record", "-e", "cpu-clock:u", "--", "lli", "-jit-kind=mcjit", "hot.bc")
+        frames = [sample["frames"][0] for sample in self.samples("--lines") if sample["frames"]]
+        lines = [frame.get("line") for frame in frames if frame["symbol"] == "main"]
+        self.assertGreater(lines.count(7), max(10, 0.9 * len(lines)), lines)
 
     def test_damaged_jitdump(self):
         whole = self.dump().data

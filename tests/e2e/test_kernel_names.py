@@ -1,4 +1,5 @@
 """Names in the kernel and its modules."""
+import os
 from pathlib import Path
 
 from support.binaries import NamesTest, by_id
@@ -42,6 +43,7 @@ class Kallsyms(NamesTest):
         for text in [KALLSYMS, KALLSYMS.replace("\n", "\r\n"), KALLSYMS.replace("\n", "  \n\n"),
                      "\ufeff" + KALLSYMS.split("\n", 1)[1].rstrip(), numbers(str.upper),
                      numbers(lambda number: " 0x" + number), KALLSYMS.replace("\t", "  "),
+                     KALLSYMS.replace("\n", "\r"),
                      KALLSYMS.replace(" ", "\t"), "# cat /proc/kallsyms\n" + KALLSYMS]:
             with self.subTest(text):
                 self.put("kallsyms", text)
@@ -65,6 +67,13 @@ class Kallsyms(NamesTest):
             self.put("kallsyms", text)
             self.assertEqual(self.names(record([TEXT + 1]), "--kallsyms", "kallsyms"), [None])
             self.assertIn(f"kallsyms {cause}", self.warnings("--kallsyms", "kallsyms"))
+
+    def test_a_file_past_the_limit_is_not_read(self):
+        for path, flags in [("kallsyms", ["--kallsyms", "kallsyms"]),
+                            (".debug" / by_id(KERNEL_ID) / "kallsyms", [])]:
+            os.truncate(self.put(path, KALLSYMS), (256 << 20) + 1)
+            self.assertEqual(self.names(record([TEXT + 1]), *flags), [None])
+            self.assertIn("past the limit of 256 MiB", self.warnings(*flags))
 
     def test_announced_code_that_reuses_an_address(self):
         recording = record([])
@@ -91,8 +100,13 @@ class Images(NamesTest):
         self.assertEqual(self.names(record([address]), "--vmlinux", "vmlinux"), [None])
         self.assertIn("vmlinux is not the recorded kernel", self.warnings("--vmlinux", "vmlinux"))
 
-        self.put("root/usr/lib/debug" / by_id(image.id, ".debug"), Path("vmlinux"))
-        self.assertEqual(self.names(recording, "--symfs", "root"), ["hidden"])
+        place = Path("vmlinux")
+        for path in ["usr/lib/debug" / by_id(image.id, ".debug"), "boot/vmlinux",
+                     "boot/vmlinux-6.1.0", "usr/lib/debug/boot/vmlinux-6.1.0",
+                     "lib/modules/6.1.0/build/vmlinux", "usr/lib/debug/lib/modules/6.1.0/vmlinux"]:
+            place = self.put(Path("root", path), place)
+            self.assertEqual(self.names(recording, "--symfs", "root"), ["hidden"], path)
+        self.assertEqual(self.names(record([address]), "--symfs", "root"), [None])
 
     def test_module_file(self):
         self.put("card.s", '.text\nprobe: .fill 64\nsend: .fill 64\n'

@@ -73,7 +73,7 @@ static void walk(struct task *task, const struct us_arch *arch)
     for (unsigned i = 0; i < US_REG_COUNT && us_cursor_left(&values); i++)
         us_regs_set(&regs, i, us_read_u16(&values));
     us_regs_set(&regs, arch->sp, STACK * SPAN);
-    struct us_space space = {find, task, PARTS * SPAN};
+    struct us_space space = {find, task, .highest_address = PARTS * SPAN};
     walk_both_ways(
         &(struct us_snapshot){arch, &space, &regs, {STACK * SPAN, task->parts[STACK].bytes}});
 }

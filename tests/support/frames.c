@@ -88,7 +88,7 @@ struct test_task *test_task_create(const struct us_arch *arch)
                            &task->module, US_REGION_MODULE};
     task->regions[1] =
         (struct us_region){TEST_OTHER, TEST_OTHER + TEST_TEXT_SIZE, .kind = US_REGION_ANONYMOUS};
-    task->space = (struct us_space){find, task, TEST_STACK + TEST_STACK_SIZE};
+    task->space = (struct us_space){find, task, .highest_address = TEST_STACK + TEST_STACK_SIZE};
     us_regs_set(&task->regs, arch->sp, TEST_STACK);
     task->dump_size = TEST_STACK_SIZE;
     task->unwinder = us_unwinder_create();

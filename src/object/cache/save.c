@@ -10,15 +10,17 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
-enum { FOLDER_MODE = 0755 };
+enum { FOLDER_MODE = 0755, SPARED_BYTES = 256 << 20 };
 
 struct entry {
     struct us_saving *saving;
     int lock;
     char link[PATH_MAX];
+    bool lacks_room;
     struct us_error *error;
 };
 
@@ -87,12 +89,12 @@ static int open_origin(const struct us_elf *elf, struct us_file_facts *now)
 }
 
 /* A hard link shares what is later written into the file, and keeps a program's privileges alive
- * after an upgrade. */
+ * after an upgrade. Without a build id, such a write would not even show. */
 static bool may_link(const struct us_elf *elf, const struct us_file_facts *file)
 {
     /* A package's files keep the time of their build; one that was copied there may be again. */
     bool is_installed = us_is_packaged(elf->name) && file->modified < file->born;
-    return (is_installed || !(file->mode & (S_IWUSR | S_IWGRP | S_IWOTH))) &&
+    return elf->build_id.size && (is_installed || !(file->mode & (S_IWUSR | S_IWGRP | S_IWOTH))) &&
            !(file->mode & (S_ISUID | S_ISGID)) && (!file->owner || file->owner == geteuid());
 }
 
@@ -104,6 +106,17 @@ static bool link_to(const char *temporary, int origin)
            linkat(AT_FDCWD, path, AT_FDCWD, temporary, AT_SYMLINK_FOLLOW) == 0;
 }
 
+/* The workload may need the same disk. */
+static bool has_room(const char *cache, uint64_t size)
+{
+    struct statvfs disk;
+    if (statvfs(cache, &disk) != 0 || !disk.f_blocks)
+        return true;
+    uint64_t quarter = (uint64_t)disk.f_blocks * disk.f_frsize / 4;
+    return (uint64_t)disk.f_bavail * disk.f_frsize >=
+           size + (quarter < SPARED_BYTES ? quarter : SPARED_BYTES);
+}
+
 /* Only its owner can read a copy: the original may have been secret, as kallsyms is. `elf` is null
  * for text. */
 static bool make_file(struct entry *entry, const char *path, struct us_bytes bytes,
@@ -112,7 +125,10 @@ static bool make_file(struct entry *entry, const char *path, struct us_bytes byt
     struct us_file_facts facts;
     int origin = elf ? open_origin(elf, &facts) : -1;
     bool made = origin >= 0 && may_link(elf, &facts) && link_to(path, origin);
-    int fd = made ? -1 : open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    entry->lacks_room = !made && !has_room(entry->saving->cache, bytes.size);
+    int fd = made || entry->lacks_room
+                 ? -1
+                 : open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (fd >= 0) {
         bool cloned = origin >= 0 && ioctl(fd, FICLONE, origin) == 0;
         made = cloned || us_write_all(fd, bytes);
@@ -141,7 +157,10 @@ static bool put_file(struct entry *entry, const char *leaf, struct us_bytes byte
     entry->saving->has_written = true;
     if (make_file(entry, temporary, bytes, elf) && rename(temporary, path) == 0)
         return true;
-    if (elf && errno == EFAULT)
+    if (entry->lacks_room)
+        us_fail(entry->error, US_ERROR_LIMIT, "%s is not saved, as the disk of %s is nearly full",
+                elf ? elf->name : leaf, entry->saving->cache);
+    else if (elf && errno == EFAULT)
         us_fail(entry->error, US_ERROR_SYSTEM, "%s was overwritten before it was saved", elf->name);
     else
         fail_writing(entry, path);

@@ -26,6 +26,7 @@ struct search {
     uint64_t member_offset; /* of the next candidate */
     struct us_elf *best;
     enum worth worth;
+    bool is_vouched_for;  /* the candidate is a copy that was filed under a content id */
     bool rejected;        /* the last candidate exists, but is no use */
     char place[PATH_MAX]; /* of `best`, below its root */
 };
@@ -112,9 +113,13 @@ static bool try_caches(struct search *search, const char *suffix)
         for (unsigned cache = 0; cache < CACHES; cache++) {
             struct us_file file;
             char name[PATH_MAX];
-            if ((map_cached(search->finder, &ids[i], suffix, cache, &file, name) ||
-                 map_cached(search->finder, &ids[i], "", cache, &file, name)) &&
-                try_file(search, &file, name))
+            if (!map_cached(search->finder, &ids[i], suffix, cache, &file, name) &&
+                !map_cached(search->finder, &ids[i], "", cache, &file, name))
+                continue;
+            search->is_vouched_for = us_is_content_id(&search->id);
+            bool found = try_file(search, &file, name);
+            search->is_vouched_for = false;
+            if (found)
                 return true;
         }
     }
@@ -182,7 +187,9 @@ static enum worth judge_binary(const struct search *search, const struct us_elf 
 {
     const struct us_object_key *key = search->key;
     bool wants_code = key->kind == US_OBJECT_FILE || key->kind == US_OBJECT_VDSO;
-    return us_binary_fits(elf, key) && (!wants_code || us_elf_has_code(elf)) ? COMPLETE : USELESS;
+    bool fits = search->is_vouched_for ? us_content_id_size(&search->id) == elf->bytes.size
+                                       : us_binary_fits(elf, key);
+    return fits && (!wants_code || us_elf_has_code(elf)) ? COMPLETE : USELESS;
 }
 
 /* `path` is the recorded one, without " (deleted)". */
@@ -271,6 +278,9 @@ struct us_found_file us_find_vmlinux(struct us_finder *finder, const struct us_o
 struct us_found_file us_find_binary(struct us_finder *finder, const struct us_object_key *key)
 {
     struct search search = {finder, key, key->build_id, .judge = judge_binary};
+    /* The file at the path would have to be read whole to show that it is the same. */
+    if (us_is_content_id(&search.id) && try_caches(&search, "/elf"))
+        return (struct us_found_file){.elf = finish(&search, "/elf")};
     char path[PATH_MAX];
     bool named = us_path(path, "%.*s", (int)us_undeleted_length(key->path), key->path);
     struct us_found_file found = {.at_its_path = named && try_recorded_path(&search, path)};
@@ -283,12 +293,17 @@ struct us_found_file us_find_binary(struct us_finder *finder, const struct us_ob
     return found;
 }
 
+static bool is_debug_file_of(const struct search *search, const struct us_elf *elf)
+{
+    if (search->id.size && !us_is_content_id(&search->id))
+        return us_build_id_equal(&search->id, &elf->build_id);
+    return search->is_vouched_for ||
+           libdeflate_crc32(0, elf->bytes.data, elf->bytes.size) == search->checksum;
+}
+
 static enum worth judge_debug(const struct search *search, const struct us_elf *elf)
 {
-    const struct us_bytes *bytes = &elf->bytes;
-    if (search->id.size && !us_is_content_id(&search->id)
-            ? !us_build_id_equal(&search->id, &elf->build_id)
-            : libdeflate_crc32(0, bytes->data, bytes->size) != search->checksum)
+    if (!is_debug_file_of(search, elf))
         return USELESS;
     if (us_debug_section(elf, "info"))
         return COMPLETE;
@@ -356,10 +371,14 @@ struct us_found_file us_find_debug(struct us_finder *finder, const struct us_obj
     struct search search = {finder, key,
                             binary && binary->build_id.size ? binary->build_id : key->build_id,
                             binary, .judge = judge_debug};
-    /* The cache may hold the binary as it was before it was stripped. */
-    bool is_private = !try_debug_under(&search, finder->options.symfs) &&
-                      !try_caches(&search, "/debug") && !try_caches(&search, "/elf") &&
-                      !try_server(&search, "debuginfo") && try_container(&search);
+    /* Under a content id, the saved file is found without a checksum. Under a build id, the cache
+     * may hold the binary as it was before it was stripped. */
+    bool found =
+        us_is_content_id(&search.id)
+            ? try_caches(&search, "/debug") || try_debug_under(&search, finder->options.symfs)
+            : try_debug_under(&search, finder->options.symfs) || try_caches(&search, "/debug") ||
+                  try_caches(&search, "/elf") || try_server(&search, "debuginfo");
+    bool is_private = !found && try_container(&search);
     return (struct us_found_file){finish(&search, "/debug"), .is_private = is_private};
 }
 

@@ -111,7 +111,10 @@ bool us_is_packaged(const char *path)
 
 bool us_binary_fits(const struct us_elf *elf, const struct us_object_key *key)
 {
-    struct us_build_id id = us_is_content_id(&key->build_id) ? us_content_id(elf) : elf->build_id;
+    bool by_content = us_is_content_id(&key->build_id);
+    if (by_content && us_content_id_size(&key->build_id) != elf->bytes.size)
+        return false;
+    struct us_build_id id = by_content ? us_content_id(elf) : elf->build_id;
     if (key->build_id.size && !us_build_id_equal(&key->build_id, &id))
         return false;
     /* perf can record the 64-bit vDSO's id for a 32-bit task. */

@@ -36,7 +36,7 @@ void us_read_jit_map(struct us_jit_table *table, struct us_jit_reader *reader,
 
 enum { DUMP_MAGIC = 0x4a695444, HARDWARE_TIME = 1 };
 enum { DUMP_HEADER = 40, RECORD_HEADER = 16, MAX_PADDING = 8 };
-enum { CODE_LOAD, CODE_MOVE, CODE_DEBUG_INFO };
+enum { CODE_LOAD, CODE_MOVE, CODE_DEBUG_INFO, CODE_CLOSE, CODE_UNWINDING_INFO };
 
 /* V8 and LLVM add this to the addresses of lines, to suit the ELF files that `perf inject` makes;
  * perf's JVMTI agent does not. Only V8 signs its dumps, in the header's padding. */
@@ -77,7 +77,8 @@ static bool read_load(struct dump dump, struct us_cursor *record, uint64_t time)
 {
     struct us_jit_reader *reader = dump.reader;
     us_cursor_skip(record, 16); /* pid, tid, vma */
-    struct us_named_code code = {.start = us_read_u64(record), .time = time};
+    struct us_named_code code = {
+        .start = us_read_u64(record), .time = time, .frames = reader->frames};
     code.size = us_read_u64(record);
     uint64_t index = us_read_u64(record);
     const char *name = us_read_string(record);
@@ -87,7 +88,7 @@ static bool read_load(struct dump dump, struct us_cursor *record, uint64_t time)
         if (!reader->is_v8)
             judge_shift(dump.table, &code);
     }
-    reader->line_count = 0;
+    reader->line_count = reader->frames = 0;
     return record->failed ||
            ((code.name = us_arena_string(&dump.table->names, name, strlen(name))) &&
             add_code(dump, code, index));
@@ -102,7 +103,7 @@ static bool read_move(struct dump dump, struct us_cursor *record, uint64_t time)
     return record->failed || !old ||
            add_code(dump,
                     (struct us_named_code){start, size, time, old->name, old->first_line,
-                                           old->line_count},
+                                           old->line_count, old->frames},
                     index);
 }
 
@@ -135,6 +136,36 @@ static bool read_lines(struct dump dump, struct us_cursor *record)
     return true;
 }
 
+static bool repeats_last_frames(const struct us_jit_table *table, struct us_bytes both)
+{
+    const struct us_jit_frames *last =
+        table->frames.count ? &table->frames.items[table->frames.count - 1] : NULL;
+    return last && last->eh_frame.size + last->header.size == both.size &&
+           !memcmp(last->eh_frame.data, both.data, both.size);
+}
+
+/* Writers put .eh_frame first and its header after it, whatever the format's description says. */
+static bool read_frames(struct dump dump, struct us_cursor *record)
+{
+    struct us_jit_table *table = dump.table;
+    uint64_t size = us_read_u64(record), header_size = us_read_u64(record);
+    us_cursor_skip(record, 8); /* the size that is mapped */
+    struct us_bytes both = us_read_bytes(record, size);
+    dump.reader->frames = 0;
+    if (record->failed || header_size >= size || table->frames.count >= UINT32_MAX)
+        return true;
+    if (!repeats_last_frames(table, both)) {
+        uint8_t *copy = us_arena_alloc(&table->names, both.size);
+        size_t split = both.size - (size_t)header_size;
+        if (!copy || !us_vec_push(&table->frames, (struct us_jit_frames){
+                                                      {memcpy(copy, both.data, both.size), split},
+                                                      {copy + split, both.size - split}}))
+            return false;
+    }
+    dump.reader->frames = (uint32_t)table->frames.count;
+    return true;
+}
+
 /* A record cut short is only the file's end. */
 static void read_records(struct dump dump, struct us_cursor *cursor,
                          struct us_diagnostics *diagnostics)
@@ -158,7 +189,8 @@ static void read_records(struct dump dump, struct us_cursor *cursor,
             return;
         if ((type == CODE_LOAD && !read_load(dump, &record, time)) ||
             (type == CODE_MOVE && !read_move(dump, &record, time)) ||
-            (type == CODE_DEBUG_INFO && !read_lines(dump, &record)))
+            (type == CODE_DEBUG_INFO && !read_lines(dump, &record)) ||
+            (type == CODE_UNWINDING_INFO && !read_frames(dump, &record)))
             reader->ended = !us_no_memory(diagnostics);
     }
 }
@@ -227,9 +259,23 @@ const struct us_jit_line *us_jit_table_line(const struct us_jit_table *table,
     return low > code->first_line ? &table->lines.items[low - 1] : NULL;
 }
 
+/* The tables are written as if they followed the code, as they do in `perf inject`'s files. */
+struct us_generated_code us_jit_table_frames(const struct us_jit_table *table,
+                                             const struct us_named_code *code)
+{
+    if (!code->frames)
+        return (struct us_generated_code){0};
+    const struct us_jit_frames *frames = &table->frames.items[code->frames - 1];
+    uint64_t address = code->start + (code->size + 7) / 8 * 8;
+    return (struct us_generated_code){
+        .eh_frame = {address, frames->eh_frame},
+        .eh_frame_hdr = {address + frames->eh_frame.size, frames->header}};
+}
+
 void us_jit_table_free(struct us_jit_table *table)
 {
     us_code_history_free(&table->history);
     us_vec_free(&table->lines);
+    us_vec_free(&table->frames);
     us_arena_free(&table->names);
 }

@@ -15,6 +15,10 @@
 
 enum { MAX_DUMPS = 64, TAIL = 64 };
 
+/* With `-X perf`, CPython calls each function through a trampoline of its own. */
+#define PYTHON_PREFIX "py::"
+enum { PYTHON_ARENA = 64 << 10 };
+
 /* Where the first release saved JIT files, by path. */
 #define OLD_CACHE "jit"
 #define OLD_SAVING_NANOSECONDS (INT64_C(60) * 1000000000)
@@ -35,6 +39,7 @@ struct source {
 struct jit {
     struct us_object object;
     struct us_build_id id;
+    atomic_bool has_dump, has_python;
     pthread_mutex_t lock; /* for the rest */
     struct us_jit_author author;
     US_VEC(struct source) sources; /* the map, and then the dumps */
@@ -218,6 +223,29 @@ static size_t line_at(struct us_object *object, struct us_code_address at, bool 
     return found ? 1 : 0;
 }
 
+static bool describe(struct us_object *object, struct us_generated_site site,
+                     struct us_generated_code *described)
+{
+    struct jit *jit = (struct jit *)object;
+    bool has_python = atomic_load_explicit(&jit->has_python, memory_order_relaxed);
+    if (!has_python && !atomic_load_explicit(&jit->has_dump, memory_order_relaxed))
+        return false;
+    const struct us_code_history *history = &lock_as_of(object, site.time)->table.history;
+    const struct us_named_code *code =
+        us_code_history_code(history, us_code_history_version(history, site.address, site.time));
+    if (code) {
+        *described = us_jit_table_frames(&jit->table, code);
+        described->is_thunk = !strncmp(code->name, PYTHON_PREFIX, strlen(PYTHON_PREFIX));
+    } else {
+        /* The map may be gone, and a running CPython holds back up to 2 MiB of its jitdump. */
+        bool may_lack_names = !history->codes.count || atomic_load(&jit->has_dump);
+        *described = (struct us_generated_code){.is_thunk = has_python && may_lack_names &&
+                                                            site.mapping_size % PYTHON_ARENA == 0};
+    }
+    unlock(jit);
+    return true;
+}
+
 static struct us_build_id id_of(struct us_object *object)
 {
     return ((struct jit *)object)->id;
@@ -310,14 +338,26 @@ bool us_jit_add_dump(struct us_object *object, const char *path)
     struct jit *jit = lock(object);
     bool added = jit->sources.count > MAX_DUMPS || add_source(jit, path, us_base_name(path));
     unlock(jit);
+    atomic_store(&jit->has_dump, true);
     return added;
+}
+
+void us_jit_expect_python(struct us_object *object)
+{
+    atomic_store(&((struct jit *)object)->has_python, true);
 }
 
 struct us_object *us_jit_create(struct us_finder *finder, const struct us_object_key *key)
 {
-    static const struct us_object_operations operations = {
-        state_of,          symbol_at, line_at, save, finish, .id = id_of, .version = version_at,
-        .capture = capture};
+    static const struct us_object_operations operations = {state_of,
+                                                           symbol_at,
+                                                           line_at,
+                                                           save,
+                                                           finish,
+                                                           .id = id_of,
+                                                           .version = version_at,
+                                                           .describe = describe,
+                                                           .capture = capture};
     struct jit *jit = us_object_create(sizeof *jit, &operations, finder, key);
     if (!jit)
         return NULL;

@@ -8,4 +8,6 @@
 struct us_object *us_jit_create(struct us_finder *finder, const struct us_object_key *key);
 bool us_jit_add_dump(struct us_object *object, const char *path);
 
+void us_jit_expect_python(struct us_object *object);
+
 #endif

@@ -1,5 +1,7 @@
 #include "output/text/advice.h"
 
+#include "object/own_id.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -45,8 +47,12 @@ static const char *advise_binary(const struct us_problem *problem, char *buffer)
     const struct us_object *object = problem->binary ? problem->binary->object : NULL;
     const struct us_object_key *key = object ? us_object_key(object) : NULL;
     char id[US_BUILD_ID_TEXT] = "";
-    if (key)
+    if (key && !us_is_own_id(&key->build_id))
         us_build_id_text(&key->build_id, id);
+    if (key && problem->end == US_END_WRONG_BINARY && problem->binary->file.id == US_ID_IS_ABSENT)
+        return "This file has no recorded build id, and is not the one that ran: it has another "
+               "inode, CPU or layout, or was written since. Point --symfs at a copy of the "
+               "recorded system; `--symfs /` takes a file here whatever its inode and times.";
     snprintf(buffer, US_ADVICE_SIZE,
              "%s%s%s%s. Point --symfs at a copy of the recorded system, or --buildid-dir at its "
              "~/.debug, or run `unspool archive` there.",

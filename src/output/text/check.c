@@ -34,7 +34,7 @@ static void put_problems(const struct us_audit *audit, struct us_sink *sink, uin
                       percent(problem->samples, stacks), us_end_name(problem->end),
                       problem->samples, problem->samples == 1 ? "" : "s");
         if (problem->binary) {
-            us_put(sink, ", in ");
+            us_put(sink, problem->names_only ? ", without names in " : ", in ");
             us_put_text(sink, problem->binary->name);
         }
         us_put_char(sink, '\n');
@@ -86,6 +86,8 @@ static void put_problem_json(const struct us_audit *audit, const struct us_probl
         us_put(sink, ",\"dso\":");
         us_put_json(sink, problem->binary->name);
     }
+    if (problem->names_only)
+        us_put(sink, ",\"names_only\":true");
     char buffer[US_ADVICE_SIZE];
     us_put(sink, ",\"advice\":");
     us_put_json(sink, us_advice(audit, problem, buffer));
