@@ -26,9 +26,16 @@ void us_ring_unmap(struct us_ring *ring)
     ring->control = NULL;
 }
 
+/* Only the low bits of a position matter, and some 32-bit CPUs cannot move more at once. */
+static unsigned long *low_word(void *position)
+{
+    bool is_second = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ && sizeof(long) < sizeof(uint64_t);
+    return (unsigned long *)position + is_second;
+}
+
 void us_ring_refresh(struct us_ring *ring)
 {
-    ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+    ring->head = __atomic_load_n(low_word(&ring->control->data_head), __ATOMIC_ACQUIRE);
 }
 
 struct us_bytes us_ring_peek(const struct us_ring *ring, uint8_t scratch[US_RECORD_MAX])
@@ -53,5 +60,6 @@ struct us_bytes us_ring_peek(const struct us_ring *ring, uint8_t scratch[US_RECO
 void us_ring_consume(struct us_ring *ring, size_t size)
 {
     ring->tail += size;
-    __atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
+    __atomic_store_n(low_word(&ring->control->data_tail), (unsigned long)ring->tail,
+                     __ATOMIC_RELEASE);
 }
