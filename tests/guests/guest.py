@@ -68,6 +68,8 @@ ARMHF = Port("armhf", "arm-linux-gnueabihf", "linux-image-armmp",
              ("qemu-system-arm", "-M", "virt,highmem=off"), "mmio", "ttyAMA0", build_flags="-O0")
 MIPS64EL = Port("mips64el", "mips64el-linux-gnuabi64", "linux-image-5kc-malta",
                 ("qemu-system-mips64el", "-M", "malta"), "pci", "ttyS0", build_flags="-O0")
+MIPSEL = Port("mipsel", "mipsel-linux-gnu", "linux-image-4kc-malta",
+              ("qemu-system-mipsel", "-M", "malta"), "pci", "ttyS0", build_flags="-O0")
 RISCV64 = Port("riscv64", "riscv64-linux-gnu", "linux-image-riscv64",
                ("qemu-system-riscv64", "-M", "virt"), "mmio", "ttyS0", True, build_flags="-O0")
 LOONG64 = Port("loong64", "loongarch64-linux-gnu", "linux-image-loong64",
@@ -198,8 +200,9 @@ def boot(port, cpu, name, fill, steps, cpus=1, megabytes=1024):
         disk.truncate(512 << 20)
     device = "virtio-blk-pci" if port.bus == "pci" else "virtio-blk-device"
     # -icount lets samples land on any instruction, and makes counts independent of the host's load.
-    # It hangs some guests that have more than one CPU.
-    clock = ["-icount", "shift=2,sleep=off"] * (cpus == 1)
+    # It hangs some guests that have more than one CPU. A kernel may time its CPU by the wall clock,
+    # so that has to keep the same pace.
+    clock = ["-icount", "shift=2,sleep=off", "-rtc", "clock=vm"] * (cpus == 1)
     run(*port.emulator, "-cpu", cpu, "-accel", "tcg", "-smp", str(cpus), *clock,
         "-m", str(megabytes), "-nic", "none", "-nodefaults", "-display", "none", "-no-reboot",
         "-serial", "file:console", "-kernel", port.kernel,
