@@ -1,6 +1,7 @@
 #include "analysis/audit.h"
 
 #include "analysis/lost_binaries.h"
+#include "profile/gaps.h"
 #include "source/format.h"
 
 enum { DEPTH_STEP = 1024 }; /* stack pointers are counted in steps of this many bytes */
@@ -18,6 +19,7 @@ struct auditor {
     US_VEC(uint64_t) stack_tops; /* for each thread: the last address that a whole stack needed */
     US_VEC(struct cut) cuts;
     struct us_lost_binaries lost; /* of the stacks that were finished while recording */
+    struct us_gaps gaps;
 };
 
 static bool blames_binary(enum us_end end)
@@ -94,10 +96,31 @@ static bool measure_stack(struct auditor *auditor, const struct us_sample *sampl
     return true;
 }
 
+static void count_gaps(struct auditor *auditor, const struct us_sample *sample)
+{
+    bool is_inferred = false, is_missing = false, is_generated = false;
+    for (uint32_t i = 1; i < sample->frame_count; i++) {
+        const struct us_frame *outer = &sample->frames[i];
+        if (!outer->callee_skipped)
+            continue;
+        struct us_filling gap = us_gap_beneath(&auditor->gaps, outer);
+        is_inferred |= gap.is_inferred;
+        is_missing |= gap.is_missing;
+        is_generated |= us_frame_is_generated(outer - 1);
+    }
+    auditor->audit->inferred += is_inferred && !is_missing;
+    auditor->audit->with_gaps += is_missing;
+    auditor->audit->gaps_in_generated_code += is_generated;
+}
+
 static bool examine(struct auditor *auditor, const struct us_sample *sample)
 {
     struct us_audit *audit = auditor->audit;
     audit->caller_missing += sample->caller_missing;
+    if (sample->caller_missing && sample->end == US_END_ROOT)
+        count_gaps(auditor, sample);
+    else
+        audit->broken_with_gaps += sample->caller_missing;
     if (sample->event->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER))
         audit->records_stacks = true;
     if (sample->fields.trailer.present && sample->end != US_END_NO_BINARY &&
@@ -211,6 +234,7 @@ bool us_audit_run(struct us_audit *audit, struct us_pipeline *pipeline, struct u
     us_vec_free(&auditor.stack_tops);
     us_vec_free(&auditor.cuts);
     us_lost_binaries_free(&auditor.lost);
+    us_gaps_free(&auditor.gaps);
     return next == US_NEXT_DONE;
 }
 

@@ -28,12 +28,22 @@ struct us_audit {
     struct us_totals totals;
     uint64_t lost, throttled_time;
     bool cut_short;
-    bool by_collector; /* the BPF collector copied the stacks of every recording */
-    uint64_t caller_missing;
-    bool records_stacks; /* some sample's event asked for a chain or a dump */
+    bool by_collector;       /* the BPF collector copied the stacks of every recording */
+    uint64_t caller_missing; /* stacks that are known to leave out a caller */
+    /* Of those that reach their root: with every gap named by a call, and the others. */
+    uint64_t inferred, with_gaps;
+    uint64_t broken_with_gaps;
+    uint64_t gaps_in_generated_code; /* of those that reach their root */
+    bool records_stacks;             /* some sample's event asked for a chain or a dump */
     struct us_truncation truncation;
     US_VEC(struct us_problem) problems; /* largest first */
 };
+
+/* Stacks that reach their root, and skip nothing. */
+static inline uint64_t us_audit_whole(const struct us_audit *audit)
+{
+    return audit->totals.ends[US_END_ROOT] - audit->inferred - audit->with_gaps;
+}
 
 /* Reads the rest of `pipeline` and those joined to it, which must outlive the audit. Free it after
  * a failure too. */

@@ -1,18 +1,21 @@
 #include "analysis/calltree.h"
 
 #include "base/table.h"
+#include "profile/gaps.h"
 #include "profile/wait_rows.h"
 
 enum { RECENT_FUNCTIONS = 1 << 13 };
+
+enum certainty { CERTAIN, GUESSED, INFERRED, CERTAINTIES };
 
 /* The state of one us_calltree_add(). Numbers that are not known yet are zero. */
 struct adder {
     struct us_calltree *tree;
     const struct us_tally *tally;
-    /* For each location, unguessed and guessed: its one site, or where its several start. */
+    /* For each location and certainty: its one site, or where its several start. */
     struct span {
         uint32_t first, count;
-    } (*spans)[2];
+    } (*spans)[CERTAINTIES];
     US_VEC(uint32_t) sites; /* outermost first */
     /* For each of the tally's nodes: ours, under the root that it was last seen under. */
     struct placement {
@@ -67,8 +70,8 @@ static uint32_t site_number(struct us_calltree *tree, struct us_call_site site)
 {
     if (site.function == US_NONE || site.file == US_NONE)
         return US_NONE;
-    uint64_t marks = (uint64_t)site.inlined << 1 | site.guessed;
-    uint32_t *number = us_map_at(&tree->site_numbers, (uint64_t)site.function << 2 | marks,
+    uint64_t marks = (uint64_t)site.inferred << 2 | (uint64_t)site.inlined << 1 | site.guessed;
+    uint32_t *number = us_map_at(&tree->site_numbers, (uint64_t)site.function << 3 | marks,
                                  (uint64_t)site.file << 32 | site.line);
     if (number && *number == US_NONE && us_vec_push(&tree->sites, site))
         *number = (uint32_t)tree->sites.count - 1;
@@ -146,7 +149,7 @@ static uint32_t shown_lines(const struct us_calltree *tree, const struct us_loca
 }
 
 static bool add_sites(struct adder *adder, const struct us_location *location, bool kernel,
-                      bool guessed)
+                      enum certainty certainty)
 {
     struct us_calltree *tree = adder->tree;
     enum us_call_kind kind = kind_of(location, kernel);
@@ -156,7 +159,8 @@ static bool add_sites(struct adder *adder, const struct us_location *location, b
         struct us_call_site site = {
             .function = function_of(adder, location, line, kind),
             .inlined = tree->options.marks && i + 1 < location->line_count,
-            .guessed = guessed,
+            .guessed = certainty == GUESSED,
+            .inferred = certainty == INFERRED,
         };
         if (tree->options.lines && line->file) {
             site.file = string_number(tree, line->file);
@@ -169,16 +173,22 @@ static bool add_sites(struct adder *adder, const struct us_location *location, b
     return true;
 }
 
+static enum certainty certainty_of(const struct us_node *frame)
+{
+    if (frame->via == US_VIA_INFERRED)
+        return INFERRED;
+    return frame->via == US_VIA_FP || frame->via == US_VIA_STITCHED ? GUESSED : CERTAIN;
+}
+
 /* Adds a physical frame and the calls inlined into it; returns the innermost. */
 static uint32_t add_frame(struct adder *adder, uint32_t parent, const struct us_node *frame)
 {
     const struct us_location *location = &adder->tally->locations[frame->location];
-    bool guessed =
-        adder->tree->options.marks && (frame->via == US_VIA_FP || frame->via == US_VIA_STITCHED);
-    struct span *span = &adder->spans[frame->location][guessed];
+    enum certainty certainty = adder->tree->options.marks ? certainty_of(frame) : CERTAIN;
+    struct span *span = &adder->spans[frame->location][certainty];
     if (!span->count) {
         *span = (struct span){(uint32_t)adder->sites.count, shown_lines(adder->tree, location)};
-        if (!add_sites(adder, location, frame->kernel, guessed))
+        if (!add_sites(adder, location, frame->kernel, certainty))
             return US_NONE;
         if (span->count == 1)
             span->first = adder->sites.items[--adder->sites.count];

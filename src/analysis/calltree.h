@@ -42,12 +42,13 @@ struct us_call_site {
     uint32_t function;
     uint32_t file, line;
     bool inlined;
-    bool guessed; /* from an unconfirmed frame pointer, or from another sample */
+    bool guessed;  /* from an unconfirmed frame pointer, or from another sample */
+    bool inferred; /* a caller that the stack skips, named by the call to it */
 };
 
 struct us_calltree_options {
     bool thread_roots; /* each stack starts with the name of its thread */
-    bool marks;        /* inlined and guessed frames get nodes of their own */
+    bool marks;        /* inlined, guessed and inferred frames get nodes of their own */
     bool lines;        /* and so does each source line */
     bool without_inlined;
     bool across_builds; /* a function is its name alone, whatever its binary */

@@ -38,6 +38,13 @@ static bool function_at(void *owner, uint64_t address, struct us_function *funct
     return us_elf_code_function(owner, address, function);
 }
 
+static const char *name_at(void *owner, uint64_t address)
+{
+    struct us_symbol symbol;
+    return us_elf_code_symbol(owner, (struct us_code_address){address, 0}, &symbol) ? symbol.name
+                                                                                    : NULL;
+}
+
 static struct us_module *module_of(struct us_object *object)
 {
     struct user_code *user = (struct user_code *)object;
@@ -49,6 +56,7 @@ static struct us_module *module_of(struct us_object *object)
         module->owner = user;
         module->debug_frame = debug_frame;
         module->function_at = function_at;
+        module->name_at = name_at;
         us_once_end(&user->image_made);
     }
     return module->arch ? module : NULL;

@@ -205,7 +205,8 @@ static void encode_trailer(struct us_encoder *encoder, const struct us_trailer *
         return;
     uint8_t summary[] = {trailer->runtime.size ? US_TRAILER_RUNTIME_VERSION : US_TRAILER_VERSION,
                          (uint8_t)trailer->end,
-                         trailer->caller_missing ? US_TRAILER_CALLER_MISSING : 0,
+                         (trailer->caller_missing ? US_TRAILER_CALLER_MISSING : 0) |
+                             (trailer->marks_skips ? US_TRAILER_MARKS_SKIPS : 0),
                          trailer->task_word_size};
     us_encode_bytes(encoder, US_TRAILER_MAGIC, 4);
     us_encode_bytes(encoder, summary, sizeof summary);

@@ -57,7 +57,8 @@ static struct us_frame stored_frame(const struct us_trailer *trailer, size_t ind
     unsigned mark = index < trailer->frames.size ? trailer->frames.data[index] : US_VIA_CHAIN;
     struct us_frame frame = {.via = mark & US_TRAILER_VIA,
                              .exact = mark & US_TRAILER_EXACT,
-                             .trampoline = mark & US_TRAILER_TRAMPOLINE};
+                             .trampoline = mark & US_TRAILER_TRAMPOLINE,
+                             .callee_skipped = mark & US_TRAILER_CALLEE_SKIPPED};
     frame.ip = entry + !(frame.exact || frame.trampoline);
     return frame;
 }
@@ -153,6 +154,8 @@ static void copy_user_chain(const struct recovery *recovery, struct us_stack *st
         region = frame->region;
         stack->count++;
     }
+    if (trailer->caller_missing && !trailer->marks_skips && recovery->sample->arch)
+        us_mark_skipped_callers(recovery->unwinder, recovery->sample->arch, stack);
 }
 
 static enum us_abi task_abi(const struct us_sample_fields *fields)

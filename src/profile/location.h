@@ -44,8 +44,8 @@ struct us_location {
     /* Inlined calls, innermost first, then the physical function: at least one once named. */
     struct us_line *lines;
     uint32_t line_count;
-    bool has_start;      /* `symbol_offset` is known, even if the function has no name */
-    bool callee_skipped; /* as in us_frame */
+    bool has_start; /* `symbol_offset` is known, even if the function has no name */
+    bool stands_in; /* as in us_frame */
 };
 
 static inline const struct us_line *us_location_physical(const struct us_location *location)

@@ -16,7 +16,7 @@ struct key {
     uint64_t address;
     struct binary *binary; /* null when unmapped */
     uint32_t version;
-    bool callee_skipped;
+    bool stands_in;
 };
 
 /* The key of an address whose code never changes. */
@@ -149,7 +149,7 @@ static struct binary *binary_of(struct us_locations *locations, struct worker *w
 
 static uint32_t tag_of(const struct key *key)
 {
-    return (key->binary ? key->binary->number << 1 : 0) | key->callee_skipped;
+    return (key->binary ? key->binary->number << 1 : 0) | key->stands_in;
 }
 
 static size_t hash_of(uint64_t address, uint32_t tag)
@@ -268,7 +268,7 @@ static struct us_location location_of(const struct key *key)
 {
     return (struct us_location){.binary = key->binary ? &key->binary->binary : NULL,
                                 .code = {key->address, key->version},
-                                .callee_skipped = key->callee_skipped};
+                                .stands_in = key->stands_in};
 }
 
 static uint32_t find_as_writer(struct us_locations *locations, const struct key *key)
@@ -317,7 +317,7 @@ static bool make_keys(struct us_locations *locations, struct worker *worker,
     for (size_t i = 0; i < count; i++) {
         const struct us_mapping *mapping = us_frame_mapping(&frames[i]);
         struct key *key = &keys[i];
-        *key = (struct key){us_frame_site(&frames[i]), .callee_skipped = frames[i].callee_skipped};
+        *key = (struct key){us_frame_site(&frames[i]), .stands_in = frames[i].stands_in};
         if (!mapping)
             continue;
         key->address -= mapping->region.bias;
@@ -425,8 +425,7 @@ static bool copy_text(struct us_locations *locations, const char **text)
 
 uint32_t us_locations_import(struct us_locations *locations, const struct us_location *location)
 {
-    struct key key = {location->code.address, NULL, location->code.version,
-                      location->callee_skipped};
+    struct key key = {location->code.address, NULL, location->code.version, location->stands_in};
     if (location->binary && !(key.binary = intern_binary(locations, *location->binary)))
         return US_NONE;
     if (location->interpreted)

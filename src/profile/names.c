@@ -39,7 +39,7 @@ void us_describe(const struct us_names_options *options, struct us_location *loc
         source[count - 1].function = symbol.name;
     else if (!options->inlines)
         source[count - 1].function = NULL;
-    size_t first = options->inlines ? 0 : count - 1;
+    size_t first = options->inlines && !location->stands_in ? 0 : count - 1;
 
     description->function_start = symbol.start;
     description->count = count - first;
@@ -48,9 +48,27 @@ void us_describe(const struct us_names_options *options, struct us_location *loc
     for (size_t i = first; i < count; i++, line++) {
         line->mangled = source[i].function;
         line->file = source[i].file;
-        line->line = source[i].line;
+        line->line = location->stands_in ? 0 : source[i].line;
         line->definition = source[i].definition;
     }
+}
+
+/* All that is known of some skipped functions is the stub through which they were called. */
+static bool show_stand_in(struct us_namer *namer, const struct us_names_options *options,
+                          const struct us_location *location, struct us_line *line)
+{
+    const char *suffix = line->mangled ? strrchr(line->mangled, '@') : NULL;
+    if (!location->binary)
+        line->function = US_MISSING_CALLER_LABEL;
+    if (!suffix || strcmp(suffix, "@plt") != 0)
+        return true;
+    const char *name =
+        us_arena_string(&namer->arena, line->mangled, (size_t)(suffix - line->mangled));
+    line->mangled = NULL;
+    line->function = name && options->demangle
+                         ? us_demangle_in(location->binary->object, &namer->arena, name)
+                         : name;
+    return line->function;
 }
 
 static bool show(struct us_namer *namer, const struct us_names_options *options,
@@ -81,7 +99,8 @@ bool us_name(struct us_namer *namer, const struct us_names_options *options,
         return false;
     for (size_t i = 0; i < count; i++) {
         lines[i] = description->lines[i];
-        if (!show(namer, options, location, &lines[i]))
+        if (!show(namer, options, location, &lines[i]) ||
+            (location->stands_in && !show_stand_in(namer, options, location, &lines[i])))
             return false;
     }
     location->lines = lines;

@@ -6,6 +6,8 @@
 #include "pipeline/pipeline.h"
 #include "profile/location.h"
 
+#define US_MISSING_CALLER_LABEL "[missing caller]"
+
 struct us_names_options {
     bool inlines, lines, demangle;
     bool bounds;                    /* find where functions without a symbol start */

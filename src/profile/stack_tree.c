@@ -3,6 +3,7 @@
 #include "profile/stack_tree.h"
 
 #include "base/table.h"
+#include "profile/gaps.h"
 #include "profile/weave.h"
 #include "sys/read_mostly.h"
 
@@ -30,6 +31,7 @@ struct worker {
     struct trail trails[TRAILS];
     US_VEC(uint32_t) locations;
     struct us_weaver weaver;
+    struct us_gaps gaps;
     char padding[US_APART];
 };
 
@@ -70,6 +72,7 @@ void us_stack_tree_destroy(struct us_stack_tree *tree)
             us_vec_free(&tree->workers[i].trails[j].steps);
         us_vec_free(&tree->workers[i].locations);
         us_weaver_free(&tree->workers[i].weaver);
+        us_gaps_free(&tree->workers[i].gaps);
     }
     us_read_mostly_free(&tree->lock);
     free(tree->workers);
@@ -240,6 +243,13 @@ bool us_stack_tree_add(struct us_stack_tree *tree, unsigned worker, const struct
     if (us_sample_interpreted(sample, &interpreted) && interpreted.count)
         return us_weave(&own->weaver, tree->locations, worker, sample, &interpreted) &&
                add_woven(tree, worker, trail, innermost);
+    struct us_sample filled;
+    if (sample->caller_missing) {
+        filled = *sample;
+        if (!us_fill_gaps(&own->gaps, &filled))
+            return false;
+        sample = &filled;
+    }
     size_t count = sample->frame_count, shared = follow(trail, sample), lasting = count;
     trail->steps.count = 0;
     if (!us_vec_reserve(&own->locations, count) || !us_vec_reserve(&trail->steps, count) ||

@@ -9,7 +9,7 @@
 struct us_node {
     uint32_t parent;   /* the caller; US_NONE in the outermost frame */
     uint32_t location; /* a number of us_locations */
-    uint8_t via;       /* enum us_via */
+    uint8_t via;       /* enum us_via, or US_VIA_INFERRED */
     bool kernel;
     bool next_is_child; /* the tree's own */
 };
@@ -25,7 +25,8 @@ struct us_stack_tree;
 struct us_stack_tree *us_stack_tree_create(struct us_locations *locations, unsigned workers);
 void us_stack_tree_destroy(struct us_stack_tree *tree);
 
-/* Finds or adds the sample's innermost node, US_NONE if it has no frames. False without memory. */
+/* Finds or adds the sample's innermost node, US_NONE if it has no frames. Skipped callers get nodes
+ * too; see profile/gaps.h. False without memory. */
 bool us_stack_tree_add(struct us_stack_tree *tree, unsigned worker, const struct us_sample *sample,
                        uint32_t *innermost);
 

@@ -32,13 +32,25 @@ bool us_weave(struct us_weaver *weaver, struct us_locations *locations, unsigned
               const struct us_sample *sample, const struct us_stored_frames *interpreted)
 {
     if ((!weaver->verdicts && !(weaver->verdicts = calloc(VERDICTS, sizeof *weaver->verdicts))) ||
-        !us_vec_reserve(&weaver->frames, (size_t)sample->frame_count + interpreted->count))
+        !us_vec_reserve(&weaver->frames, 3 * (size_t)sample->frame_count + interpreted->count))
         return false;
     bool folds = !us_locations_naming(locations)->interpreter_frames;
     struct us_woven_frame *out = weaver->frames.items;
+    bool shows_callee = false;
     for (uint32_t i = 0, next = 0; i < sample->frame_count; i++) {
         const struct us_frame *frame = &sample->frames[i];
         uint32_t user = i - sample->kernel_count, first = next;
+        /* What is skipped above machinery is machinery. */
+        struct us_frame skipped[2];
+        size_t count = shows_callee && frame->callee_skipped
+                           ? us_gap_frames(&weaver->gaps, frame, skipped)
+                           : 0;
+        for (size_t j = 0; j < count; j++) {
+            *out = (struct us_woven_frame){.via = skipped[j].via};
+            if (!us_locate(locations, worker, &skipped[j], 1, 0, &out++->location))
+                return false;
+        }
+        shows_callee = false;
         for (; next < interpreted->count; next++, out++) {
             struct us_stored_frame stored = us_stored_frame(interpreted, next);
             if (stored.host != user)
@@ -54,6 +66,7 @@ bool us_weave(struct us_weaver *weaver, struct us_locations *locations, unsigned
         if (folds && (next > first ||
                       (may_fold && is_machinery(weaver, interpreted->language, frame, !next))))
             continue;
+        shows_callee = true;
         *out = (struct us_woven_frame){.via = frame->via, .kernel = frame->kernel};
         if (!us_locate(locations, worker, frame, 1, sample->fields.time, &out++->location))
             return false;
@@ -66,4 +79,5 @@ void us_weaver_free(struct us_weaver *weaver)
 {
     us_vec_free(&weaver->frames);
     free(weaver->verdicts);
+    us_gaps_free(&weaver->gaps);
 }

@@ -3,6 +3,7 @@
 #ifndef US_PROFILE_WEAVE_H
 #define US_PROFILE_WEAVE_H
 
+#include "profile/gaps.h"
 #include "profile/locations.h"
 
 struct us_woven_frame {
@@ -15,6 +16,7 @@ struct us_woven_frame {
 struct us_weaver {
     US_VEC(struct us_woven_frame) frames; /* the result, innermost first */
     struct us_machinery_verdict *verdicts;
+    struct us_gaps gaps;
 };
 
 /* False when memory runs out. */

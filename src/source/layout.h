@@ -15,7 +15,8 @@ enum {
     US_TRAILER_VERSION = 1,
     US_TRAILER_RUNTIME_VERSION = 2,
     US_TRAILER_HEADER_SIZE = 16,
-    US_TRAILER_CALLER_MISSING = 1
+    US_TRAILER_CALLER_MISSING = 1,
+    US_TRAILER_MARKS_SKIPS = 2
 };
 
 static inline unsigned us_bit_count(uint64_t bits)

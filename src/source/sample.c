@@ -178,6 +178,7 @@ static bool read_trailer(struct us_cursor rest, struct us_sample_fields *sample)
             .present = true,
             .end = (enum us_end)end,
             .caller_missing = flags & US_TRAILER_CALLER_MISSING,
+            .marks_skips = flags & US_TRAILER_MARKS_SKIPS,
             .task_word_size = word_size == 4 || word_size == 8 ? word_size : 0,
             .dump_needed = dump_needed,
             .frames = frames,

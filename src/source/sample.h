@@ -18,6 +18,7 @@ struct us_trailer {
     bool present;
     enum us_end end;
     bool caller_missing;
+    bool marks_skips;       /* `frames` tells where; release 0.1 did not store that */
     uint8_t task_word_size; /* 4 or 8; zero when unknown */
     uint32_t dump_needed;
     /* One for each chain entry that is no marker: an enum us_via and the flags below. The chain
@@ -26,7 +27,12 @@ struct us_trailer {
     struct us_bytes runtime; /* a language runtime's frames, for runtime/stored.h; or empty */
 };
 
-enum { US_TRAILER_VIA = 0x3f, US_TRAILER_TRAMPOLINE = 0x40, US_TRAILER_EXACT = 0x80 };
+enum {
+    US_TRAILER_VIA = 0x1f,
+    US_TRAILER_CALLEE_SKIPPED = 0x20,
+    US_TRAILER_TRAMPOLINE = 0x40,
+    US_TRAILER_EXACT = 0x80
+};
 
 /* A field is meaningful when the event's sample_type has it, and zero otherwise; `period` falls
  * back on the event's fixed period, then on 1. A time that perf made up is zero too. */

@@ -32,3 +32,15 @@ bool us_calls_another_function(const struct us_frame *caller, enum us_isa isa,
     return us_find_in_eh_frame(module, target.address, &fde) == US_FOUND &&
            us_frame_site(callee) - callee->region->bias - fde.start >= fde.size;
 }
+
+bool us_calls_function_of(const struct us_frame *caller, enum us_isa isa,
+                          const struct us_frame *callee)
+{
+    struct us_module *module = caller->region->module;
+    struct us_position target = {caller->ip - caller->region->bias, isa == US_ISA_COMPACT};
+    unsigned link;
+    struct us_fde fde;
+    return us_code_enter_call(module, &target, &link) &&
+           us_find_in_eh_frame(module, target.address, &fde) == US_FOUND &&
+           us_frame_site(callee) - callee->region->bias - fde.start < fde.size;
+}

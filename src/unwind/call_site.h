@@ -10,4 +10,8 @@
 bool us_calls_another_function(const struct us_frame *caller, enum us_isa isa,
                                const struct us_frame *callee);
 
+/* Whether `caller` made a direct call to the very function of `callee`, which is in its binary. */
+bool us_calls_function_of(const struct us_frame *caller, enum us_isa isa,
+                          const struct us_frame *callee);
+
 #endif

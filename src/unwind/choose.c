@@ -119,6 +119,17 @@ static bool same_place(const struct us_place *left, const struct us_place *right
     return left->kind == US_PLACE_AT_CFA || (left->kind == US_PLACE_REG && left->reg == right->reg);
 }
 
+/* Clang's table says nothing of a leaf without a frame, though that may save registers below SP and
+ * then use them. */
+static void add_unlisted_saves(const struct us_arch *arch, struct us_rule *rule,
+                               const struct us_rule *from_code)
+{
+    for (unsigned i = 0; i < US_REG_COUNT; i++)
+        if (arch->callee_saved >> i & 1 && rule->regs[i].kind == US_PLACE_SAME &&
+            from_code->regs[i].kind == US_PLACE_AT_CFA)
+            rule->regs[i] = from_code->regs[i];
+}
+
 /* us_first_rule, which also leaves the rule from the code in `from_code` when it disputes. */
 static enum us_found first_rule(struct us_module *module, struct us_site site, struct us_rule *rule,
                                 struct us_rule *from_code, bool *disputed)
@@ -134,8 +145,11 @@ static enum us_found first_rule(struct us_module *module, struct us_site site, s
     /* On ARM, Clang does not save the return address of a function that never returns. */
     if (found == US_MALFORMED && is_in_link_register(module->arch, &rule->pc))
         rule->pc = (struct us_place){.kind = US_PLACE_UNKNOWN};
-    *disputed = found == US_FOUND && !from_code->doubtful &&
-                !(same_place(&rule->cfa, &from_code->cfa) && same_place(&rule->pc, &from_code->pc));
+    if (found != US_FOUND || from_code->doubtful)
+        return US_FOUND;
+    *disputed = !same_place(&rule->cfa, &from_code->cfa) || !same_place(&rule->pc, &from_code->pc);
+    if (!*disputed && site.exact)
+        add_unlisted_saves(module->arch, rule, from_code);
     return US_FOUND;
 }
 

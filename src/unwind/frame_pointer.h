@@ -9,6 +9,17 @@
 struct us_attempt us_follow_frame_pointer(struct us_walk *walk, const struct us_activation *callee,
                                           struct us_activation *caller, bool *needs_trial);
 
+/* Whether the stack between generated code's `frame` and the record at `fp` shows that the record
+ * is some outer frame's: code that keeps no frame pointer still saves the register, beside its
+ * return address. */
+bool us_is_outer_record(const struct us_snapshot *snapshot, const struct us_frame *frame,
+                        uint64_t fp);
+
+/* For a frame whose table is wrong. Such code is written by hand and seldom keeps a frame pointer,
+ * so the caller must pass every check that there is, and needs a trial too. */
+bool us_overrule_by_frame_pointer(struct us_walk *walk, const struct us_activation *callee,
+                                  struct us_activation *caller);
+
 /* The offset of the first word within `size` bytes of the callee's SP that could be its return
  * address; `size` if there is none. */
 uint64_t us_first_return_slot(struct us_walk *walk, const struct us_activation *callee,

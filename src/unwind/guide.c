@@ -51,17 +51,18 @@ void us_unwind_guided(struct us_unwinder *unwinder, const struct us_snapshot *sn
     struct us_activation positions[2];
     size_t now = 0;
     us_walk_start(&walk, positions);
+    stack->caller_missing = false;
     for (stack->count = 0;; now = !now) {
         if (stack->count == stack->capacity) {
             walk.end = US_END_DEPTH_LIMIT;
             break;
         }
         stack->frames[stack->count++] = positions[now].frame;
+        stack->caller_missing |= positions[now].frame.callee_skipped;
         if (!find_caller(unwinder->guide, &walk, &positions[now], &positions[!now]))
             break;
     }
     stack->end = walk.end;
     stack->dump_needed = walk.end == US_END_STACK_TRUNCATED ? walk.dump_needed : 0;
     stack->last_fp = 0;
-    stack->caller_missing = false;
 }

@@ -1,7 +1,8 @@
 #include "unwind/lookahead.h"
 
 #include "unwind/frame_pointer.h"
-#include "unwind/step.h"
+#include "unwind/lost_return.h"
+#include "unwind/trial.h"
 #include "unwind/vdso.h"
 
 enum { MAX_START_FRAME = 256 };
@@ -63,8 +64,8 @@ bool us_find_caller(struct us_walk *walk, const struct us_activation *callee,
     case US_STEP_GUESSED:
         return leads_on(walk, caller);
     case US_STEP_UNDESCRIBED:
-        return step_to_root(walk, callee, caller);
+        return step_to_root(walk, callee, caller) || us_deduce_lost_return(walk, callee, caller);
     default:
-        return false;
+        return walk->end >= US_END_UNKNOWN_REGISTER && us_deduce_lost_return(walk, callee, caller);
     }
 }

@@ -43,12 +43,14 @@ struct us_module {
     struct us_section eh_frame, eh_frame_hdr, exidx, sframe;
     uint8_t extensions; /* of the instruction set, as in us_code */
 
-    /* What is dear to load is asked for only when the tables above fall short. Either hook may be
-     * null, and both are called from any thread. */
+    /* What is dear to load is asked for only when the tables above fall short. Any hook may be
+     * null, and all are called from any thread. */
     void *owner;
     struct us_bytes (*debug_frame)(void *owner);
     /* The function symbol that holds `address`. */
     bool (*function_at)(void *owner, uint64_t address, struct us_function *function);
+    /* The same symbol's name, or "NAME@plt" in a stub that leads to NAME; else null. */
+    const char *(*name_at)(void *owner, uint64_t address);
 
     /* The unwinder's own indexes, built on first use. Start them null. */
     _Atomic(struct us_fde_index *) eh_frame_index, debug_frame_index;

@@ -18,7 +18,12 @@ enum us_found us_debug_frame_rule(struct us_module *module, struct us_site site,
                                   struct us_rule *rule);
 enum us_found us_sframe_rule(struct us_module *module, struct us_site site, struct us_rule *rule);
 enum us_found us_exidx_rule(struct us_module *module, struct us_site site, struct us_rule *rule);
+/* US_MALFORMED means that the function has overwritten its return address, whatever a table may
+ * say. `rule` then gives the rest of its frame. */
 enum us_found us_code_rule(struct us_module *module, struct us_site site, struct us_rule *rule);
+
+/* The stretch of code that an address's entry in .ARM.exidx covers; false if it has none. */
+bool us_exidx_bounds(const struct us_module *module, uint64_t address, struct us_function *bounds);
 
 /* Whether the instructions from `site` are seen to lead to a return or a tail call. */
 bool us_code_can_return(struct us_module *module, struct us_site site);

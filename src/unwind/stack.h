@@ -46,6 +46,8 @@ struct us_frame {
     bool kernel : 1;
     /* The function that this frame called is missing, and lies between it and the frame before. */
     bool callee_skipped : 1;
+    /* Only in views: a skipped function as a whole, or without a region whatever was skipped. */
+    bool stands_in : 1;
     uint32_t stack_offset; /* this frame's SP above the dump's start; zero in recorded chains */
 };
 

@@ -51,8 +51,8 @@ static enum us_stepped step_by_frame_pointer(struct us_walk *walk,
     return stop(walk, end);
 }
 
-/* A register that holds the CFA is lost when a leaf has saved it below SP and reused it. The back
- * chain gives the same CFA. */
+/* A register that holds the CFA is lost, or holds junk, when a leaf has saved it below SP and
+ * reused it. The back chain gives the same CFA. */
 static struct us_attempt try_back_chain(struct us_walk *walk, struct us_rule *rule,
                                         const struct us_activation *callee,
                                         struct us_activation *caller)
@@ -110,6 +110,13 @@ static bool review_table(struct us_walk *walk, bool disputed, const struct us_ac
     return checked || ((agree || !has_opinion) && is_vouched_for(walk, *attempt, callee, caller));
 }
 
+/* At an exact PC, the code may show no more than a jump that could be a tail call. */
+static bool is_guess(struct us_walk *walk, const struct us_activation *frame)
+{
+    return frame->frame.exact &&
+           us_ask(walk->cache, &frame->frame, frame->isa, US_ASK_RULE)->via == US_VIA_CODE;
+}
+
 /* `attempt` is how the frame's own rule failed. */
 static bool is_root(struct us_walk *walk, const struct us_activation *callee,
                     struct us_attempt attempt, const struct us_activation *caller)
@@ -119,7 +126,8 @@ static bool is_root(struct us_walk *walk, const struct us_activation *callee,
         return true;
     if (attempt.outcome == US_OUTCOME_ZERO)
         return evidence != US_ROOT_NO ||
-               us_is_initial_stack(walk->snapshot->arch, &walk->snapshot->stack, caller->floor);
+               (!is_guess(walk, callee) &&
+                us_is_initial_stack(walk->snapshot->arch, &walk->snapshot->stack, caller->floor));
     return evidence == US_ROOT_IF_STUCK && attempt.outcome != US_OUTCOME_TRUNCATED;
 }
 
@@ -139,12 +147,15 @@ static bool step_by_rule(struct us_walk *walk, struct us_rule *rule, bool disput
         attempt->outcome = US_OUTCOME_REGISTER;
         return false;
     }
-    if (!found && attempt->outcome == US_OUTCOME_REGISTER && us_has_back_chain(arch) &&
-        rule->cfa.kind == US_PLACE_REG && !us_regs_has(&callee->regs, rule->cfa.reg)) {
-        *attempt = try_back_chain(walk, rule, callee, caller);
-        return attempt->outcome == US_OUTCOME_CHECKED;
-    }
-    return found;
+    if (found || !us_has_back_chain(arch) || rule->cfa.kind != US_PLACE_REG ||
+        rule->cfa.reg == arch->sp)
+        return found;
+    bool is_lost = !us_regs_has(&callee->regs, rule->cfa.reg);
+    /* At an exact PC the register is as it was sampled, and SP may be between two frames. */
+    if (!is_lost && callee->frame.exact)
+        return false;
+    *attempt = try_back_chain(walk, rule, callee, caller);
+    return attempt->outcome == US_OUTCOME_CHECKED;
 }
 
 static enum us_stepped step_in_binary(struct us_walk *walk, const struct us_activation *callee,
@@ -165,8 +176,14 @@ static enum us_stepped step_in_binary(struct us_walk *walk, const struct us_acti
     }
     if (is_root(walk, callee, attempt, caller))
         return stop(walk, US_END_ROOT);
-    if (has_table || attempt.outcome == US_OUTCOME_TRUNCATED)
-        return fail(walk, attempt, end);
+    if (has_table || attempt.outcome == US_OUTCOME_TRUNCATED) {
+        fail(walk, attempt, end);
+        bool is_refuted = walk->end == US_END_BAD_UNWIND_INFO &&
+                          attempt.outcome != US_OUTCOME_ZERO &&
+                          !(entry.flags & US_CACHED_OUTERMOST);
+        return is_refuted && us_overrule_by_frame_pointer(walk, callee, caller) ? US_STEP_GUESSED
+                                                                                : US_STEP_ENDED;
+    }
     if (attempt.outcome == US_OUTCOME_REGISTER)
         end = US_END_UNKNOWN_REGISTER;
     enum us_stepped stepped = step_by_frame_pointer(walk, callee, caller, end);

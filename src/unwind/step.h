@@ -17,11 +17,4 @@ enum us_stepped {
 enum us_stepped us_step(struct us_walk *walk, const struct us_activation *callee,
                         struct us_activation *caller);
 
-/* Takes a step to see where a guessed frame leads. Further guesses are taken on trust. */
-static inline bool us_trial_step(struct us_walk *trial, const struct us_activation *callee,
-                                 struct us_activation *caller)
-{
-    return us_step(trial, callee, caller) <= US_STEP_GUESSED;
-}
-
 #endif

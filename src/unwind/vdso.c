@@ -1,52 +1,12 @@
 #include "unwind/vdso.h"
 
 #include "unwind/frame_pointer.h"
-#include "unwind/step.h"
+#include "unwind/trial.h"
 
 enum {
     MAX_VDSO_STACK = 512,
     MAX_CANDIDATES = 4,
-    CONVINCING_STEPS = 6,
-    MAX_TRIAL_STEPS = 24, /* further than that, to learn whether the frame pointer is needed */
 };
-
-static bool is_well_founded(struct us_walk *walk, const struct us_activation *callee,
-                            const struct us_activation *caller)
-{
-    const struct us_arch *arch = walk->snapshot->arch;
-    const struct us_frame *frame = &caller->frame;
-    if (frame->exact || frame->trampoline)
-        return true;
-    if (!us_frame_module(arch, frame))
-        return frame->region && frame->region->kind == US_REGION_ANONYMOUS;
-    return us_ask(walk->cache, frame, caller->isa, US_ASK_RULE)->flags & US_CACHED_FOLLOWS_CALL &&
-           (callee->frame.via != US_VIA_FP || !us_skips_a_frame(arch, callee, caller));
-}
-
-enum trial { REFUTED, CONFIRMED, LACKS_REGISTER };
-
-/* Whether rules lead on from `start` to the root, to the end of the dump or far enough, with every
- * caller after a call. A caller that repeats `start` is its own saved copy, read again. */
-static enum trial try_out(const struct us_walk *walk, const struct us_activation *start)
-{
-    struct us_walk probe = *walk;
-    struct us_activation frames[2];
-    const struct us_activation *callee = start;
-    for (unsigned i = 0; i < MAX_TRIAL_STEPS; i++) {
-        struct us_activation *caller = &frames[i % 2];
-        if (!us_trial_step(&probe, callee, caller)) {
-            if (probe.end == US_END_UNKNOWN_REGISTER)
-                return LACKS_REGISTER;
-            bool is_whole = probe.end == US_END_ROOT || probe.end == US_END_STACK_TRUNCATED;
-            return i >= (is_whole ? 1 : CONVINCING_STEPS) ? CONFIRMED : REFUTED;
-        }
-        if ((i == 0 && caller->frame.ip == start->frame.ip) ||
-            !is_well_founded(&probe, callee, caller))
-            return REFUTED;
-        callee = caller;
-    }
-    return CONFIRMED;
-}
 
 static bool try_fp(const struct us_walk *walk, uint64_t fp, struct us_activation *caller)
 {
@@ -54,7 +14,7 @@ static bool try_fp(const struct us_walk *walk, uint64_t fp, struct us_activation
     if (fp < caller->floor || fp - stack->address >= stack->bytes.size)
         return false;
     us_regs_set(&caller->regs, walk->snapshot->arch->fp, fp);
-    return try_out(walk, caller) == CONFIRMED;
+    return us_try_out(walk, caller) == US_TRIAL_CONFIRMED;
 }
 
 /* The caller's frame pointer is still in its register, or among the words that the vDSO saved. */
@@ -95,9 +55,9 @@ static bool find_sp(struct us_walk *walk, const struct us_activation *callee, un
         caller->regs.known = 0;
         us_regs_set(&caller->regs, arch->sp, caller->floor);
         /* A larger SP could only confirm itself by passing over the frame that lacks a register. */
-        enum trial trial = try_out(walk, caller);
-        if (trial != REFUTED)
-            return trial == CONFIRMED || find_fp(walk, callee, caller);
+        enum us_trial trial = us_try_out(walk, caller);
+        if (trial != US_TRIAL_REFUTED)
+            return trial == US_TRIAL_CONFIRMED || find_fp(walk, callee, caller);
     }
     return false;
 }

@@ -49,6 +49,7 @@ void us_unwind(struct us_unwinder *unwinder, const struct us_snapshot *snapshot,
     us_walk_start(&walk, now);
     stack->frames[0] = now->frame;
     stack->count = 1;
+    stack->caller_missing = false;
 
     /* The last position at which no register had been dropped, and the frames up to it. */
     struct us_activation *whole = now;
@@ -74,6 +75,7 @@ void us_unwind(struct us_unwinder *unwinder, const struct us_snapshot *snapshot,
             break;
         }
         stack->frames[stack->count++] = next->frame;
+        stack->caller_missing |= next->frame.callee_skipped;
         if (now == whole) {
             whole = next;
             whole_count = stack->count;
@@ -84,5 +86,4 @@ void us_unwind(struct us_unwinder *unwinder, const struct us_snapshot *snapshot,
     stack->dump_needed = walk.end == US_END_STACK_TRUNCATED ? walk.dump_needed : 0;
     stack->last_fp =
         us_regs_has(&now->regs, snapshot->arch->fp) ? now->regs.value[snapshot->arch->fp] : 0;
-    stack->caller_missing = false;
 }

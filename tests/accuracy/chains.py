@@ -4,13 +4,15 @@
 """
 import argparse
 import json
+import os
+import re
 import shutil
 import subprocess
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Iterator, Optional, Sequence
+from typing import Any, Iterable, Iterator, Optional, Sequence
 
 from accuracy.builds import Build
 from accuracy.stepping import PID, Mapping, Sample, record
@@ -20,6 +22,10 @@ from support.program import BUILD
 
 DEPTH = 127
 SIGNATURE = 0xffff << 48
+MISSING = "[missing caller]"
+
+Frame = dict[str, Any]  # as in jsonl
+Scores = dict[str, Counter[str]]  # by who made the stack
 
 
 @dataclass(frozen=True)
@@ -51,7 +57,7 @@ KERNELS = {
     "riscv64": Kernel(8, -16, -8, (0, 1, 2, 8), 512, lr="replaces"),
     "loongarch64": Kernel(22, -16, -8, (0, 1, 3, 22), 512),
     # A prologue moves SP before it stores the back chain, and the kernel then follows junk.
-    "s390x": Kernel(None, 0, 112, (14, 15, 33), 160, flags=("-mbackchain",), limits=(0.85, 0.015)),
+    "s390x": Kernel(None, 0, 112, (14, 15, 33), 160, flags=("-mbackchain",), limits=(0.9, 0.002)),
 }
 
 
@@ -83,54 +89,118 @@ def kernel_chain(target: Target, sample: Sample) -> list[int]:
     return [sample.truth[0], *saved][:DEPTH]
 
 
-def repaired(target: Target, mappings: list[Mapping], samples: list[Sample], folder: Path,
-             bits: tuple[int, ...], stack: int) -> list[list[int]]:
+def read_back(target: Target, mappings: list[Mapping], folder: Path, event: dict[str, int],
+              samples: Iterable[tuple[Any, ...]]) -> list[list[Frame]]:
     recording = perfdata.Recording(target.uname)
-    recording.event(user_regs=sum(1 << bit for bit in bits), stack=stack)
+    recording.event(**event)
     for m in mappings:
         recording.mmap(PID, m.start, m.end - m.start, m.name, m.offset)
     for sample in samples:
-        recording.sample(PID, sample.truth[0], [perfdata.USER, *kernel_chain(target, sample)],
-                         registers(target, sample), sample.dump)
+        recording.sample(PID, *sample)
     recording.write(folder / "perf.data")
     lines = subprocess.run([BUILD / "unspool", "export", "--format", "jsonl", "-o", "-", "-q",
                             "--jobs", "1", "--symfs", "symfs"], cwd=folder, env={}, check=True,
                            stdout=subprocess.PIPE).stdout.splitlines()
-    return [[int(frame["ip"], 16) for frame in json.loads(line)["frames"]] for line in lines]
+    return [json.loads(line)["frames"] for line in lines]
 
 
-def judge(truth: Sequence[int], frames: list[int], outside: set[int]) -> str:
-    """The truth ends in main, so frames from there up do not count."""
-    end = next((i + (ip == truth[-1]) for i, ip in enumerate(frames)
-                if ip == truth[-1] or ip in outside), len(frames))
-    if frames[:end] == list(truth):
+def in_program(truth: Sequence[int], frames: list[int], outside: set[int]) -> int:
+    """How many frames count: the truth is cut at main."""
+    return next((i + (ip == truth[-1]) for i, ip in enumerate(frames)
+                 if ip == truth[-1] or ip in outside), len(frames))
+
+
+def judge(truth: Sequence[int], frames: list[int]) -> str:
+    if frames == list(truth):
         return "exact"
     remaining = iter(truth)
-    return "gaps" if all(ip in remaining for ip in frames[:end]) else "false"
+    return "gaps" if all(ip in remaining for ip in frames) else "false"
 
 
-def measure(build: Build, every: int) -> dict[str, Counter[str]]:
+def function(symbol: Optional[str]) -> str:
+    """Views show a function's cold part and its clones under its own name."""
+    return (symbol or "?").lstrip(".").split(".")[0]
+
+
+def as_shown(frames: list[Frame]) -> Iterator[str]:
+    for frame in frames:
+        yield function(frame["symbol"])
+        if frame.get("caller_missing"):
+            yield MISSING
+        if "inferred_caller" in frame:
+            yield function(frame["inferred_caller"])
+
+
+def judge_functions(truth: list[str], shown: list[str]) -> str:
+    """A stack is honest if every call that it shows was made, and every gap is marked."""
+    if "main" in shown:
+        shown = shown[:shown.index("main") + 1]
+    if shown == truth:
+        return "exact"
+    pattern = "".join("(.*;)?" if name == MISSING else re.escape(name) + ";" for name in shown)
+    return "honest" if re.match(pattern, ";".join(truth) + ";") else "false"
+
+
+def own_samples(samples: list[Sample], own: Mapping) -> list[Sample]:
+    """On most CPUs libc keeps no frame pointers, so only stacks that lie wholly in the program, up
+    to main, say anything of the repair."""
+    beyond_main = len(os.path.commonprefix([sample.truth[::-1] for sample in samples]))
+    cut = (s._replace(truth=s.truth[:len(s.truth) - beyond_main]) for s in samples)
+    return [s for s in cut if all(own.start <= ip < own.end for ip in s.truth)]
+
+
+def measure(build: Build, every: int) -> tuple[Scores, Scores]:
+    """By address, and by function as views show the stacks."""
     target, kernel = build.target, KERNELS[build.target.name]
     folder = BUILD / "accuracy" / "chains" / build.name
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     samples, mappings = record(build, build.make(BUILD / "accuracy" / "programs"),
                                BUILD / "libstepper.so", folder, every)
-    # On most CPUs libc keeps no frame pointers, so only stacks that lie wholly in the program say
-    # anything of the repair.
     own = next(m for m in mappings if m.name == "/program")
-    samples = [s for s in samples if all(own.start <= ip < own.end for ip in s.truth)]
-    answers = {
-        "kernel": [kernel_chain(target, sample) for sample in samples],
-        "perf -g": repaired(target, mappings, samples, folder, kernel.perf_bits, 0),
-        "unspool -g": repaired(target, mappings, samples, folder, kernel.bits, kernel.stack)}
-    outside = {ip & ~(target.name == "arm") for frames in answers["kernel"] for ip in frames[1:]
+    samples = own_samples(samples, own)
+    chains = [kernel_chain(target, sample) for sample in samples]
+    outside = {ip & ~(target.name == "arm") for chain in chains for ip in chain[1:]
                if any(m.start <= ip < m.end for m in mappings if m != own)}
     outside -= {ip for sample in samples for ip in sample.truth}
+
+    sites = sorted({ip - (i > 0) for chain in (*chains, *(s.truth for s in samples))
+                    for i, ip in enumerate(chain) if own.start < ip < own.end} | {own.start})
+    named = read_back(target, mappings, folder, {}, ((ip, [perfdata.USER, ip]) for ip in sites))
+    symbols = {ip: frames[0]["symbol"] for ip, frames in zip(sites, named, strict=True)}
+
+    def unrepaired(chain: Sequence[int]) -> list[Frame]:
+        return [{"ip": hex(ip), "symbol": symbols.get(ip - (i > 0))} for i, ip in enumerate(chain)]
+
+    def repaired(bits: tuple[int, ...], stack: int) -> list[list[Frame]]:
+        return read_back(
+            target, mappings, folder, {"user_regs": sum(1 << bit for bit in bits), "stack": stack},
+            ((chain[0], [perfdata.USER, *chain], registers(target, sample), sample.dump)
+             for sample, chain in zip(samples, chains)))
+
+    answers = {"kernel": [unrepaired(chain) for chain in chains],
+               "perf -g": repaired(kernel.perf_bits, 0),
+               "unspool -g": repaired(kernel.bits, kernel.stack)}
     shutil.rmtree(folder)
-    return {name: Counter(judge(sample.truth, frames, outside)
-                          for sample, frames in zip(samples, chains, strict=True))
-            for name, chains in answers.items()}
+    by_address: Scores = defaultdict(Counter)
+    by_function: Scores = defaultdict(Counter)
+    for name, stacks in answers.items():
+        for sample, frames in zip(samples, stacks, strict=True):
+            addresses = [int(frame["ip"], 16) for frame in frames]
+            count = in_program(sample.truth, addresses, outside)
+            by_address[name][judge(sample.truth, addresses[:count])] += 1
+            by_function[name][judge_functions(list(as_shown(unrepaired(sample.truth))),
+                                              list(as_shown(frames[:count])))] += 1
+    return by_address, by_function
+
+
+def meets_limits(build: Build, by_address: Scores, by_function: Scores) -> bool:
+    """What views show must never be worse than the kernel's chain as it came."""
+    least, most = KERNELS[build.target.name].limits
+    ours, raw = by_address["unspool -g"], by_function["kernel"]
+    return (ours["exact"] >= least * ours.total() and ours["false"] <= most * ours.total() and
+            all(score["exact"] >= raw["exact"] and score["false"] <= raw["false"]
+                for score in by_function.values()))
 
 
 def builds(name: str) -> list[Build]:
@@ -147,15 +217,16 @@ def main() -> int:
     parser.add_argument("--every", type=int, default=1, help="score only every Nth sample")
     options = parser.parse_args()
     failed = False
-    print(f"{'exact / false %':16} samples {'kernel':>13} {'perf -g':>13} {'unspool -g':>13}")
+    print(f"{'exact / false %':28} samples {'kernel':>13} {'perf -g':>13} {'unspool -g':>13}")
     for build in (build for name in options.targets for build in builds(name)):
-        scores = measure(build, options.every)
-        total, ours = scores["kernel"].total(), scores["unspool -g"]
-        least, most = KERNELS[build.target.name].limits
-        failed |= ours["exact"] < least * total or ours["false"] > most * total
-        print(f"{build.target.name + ' ' + build.compiler:16} {total:7}",
-              *(f"{100 * score['exact'] / total:7.1f} /{100 * score['false'] / total:4.1f}"
-                for score in scores.values()), flush=True)
+        tables = measure(build, options.every)
+        passed = meets_limits(build, *tables)
+        failed |= not passed
+        for unit, scores in zip(("address", "function"), tables):
+            total = scores["kernel"].total()
+            print(f"{f'{build.target.name} {build.compiler}, by {unit}':28} {total:7}",
+                  *(f"{100 * score['exact'] / total:7.1f} /{100 * score['false'] / total:4.1f}"
+                    for score in scores.values()), "" if passed else "FAILED", flush=True)
     return int(failed)
 
 

@@ -6,6 +6,7 @@ import argparse
 import fnmatch
 import json
 import os
+import random
 import shutil
 import subprocess
 import sys
@@ -17,8 +18,13 @@ from pathlib import Path
 from typing import Any
 
 from accuracy.builds import Build, all_builds
-from accuracy.stepping import Mapping, record
+from accuracy.stepping import Mapping, Sample, record
+from accuracy.targets import Target
+from support import perfdata
 from support.program import BUILD
+
+# Of the samples that hold their answer, in percent: the least that are exact, the most wrong.
+LIMITS = (99.9, 0.01)
 
 
 @dataclass
@@ -28,14 +34,15 @@ class Score:
     failures: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
     def share(self, verdict: str) -> float:
-        return 100 * self.counts[verdict] / self.counts.total()
+        return 100 * self.counts[verdict] / (self.counts.total() - self.counts["unanswerable"])
 
     def meets(self, limits: tuple[float, float]) -> bool:
         return self.share("exact") >= limits[0] and self.share("wrong") <= limits[1]
 
     def row(self, name: str) -> str:
-        return (f"{name:44} {self.counts.total():7} {self.share('exact'):7.2f} "
-                f"{self.share('short'):6.2f} {self.share('wrong'):6.2f}")
+        return (f"{name:48} {self.counts.total():7} {self.share('exact'):7.2f} "
+                f"{self.share('short'):6.2f} {self.share('wrong'):6.2f} "
+                f"{self.counts['unanswerable']:6}")
 
     def explanation(self) -> str:
         kinds = sorted(self.failures.items(), key=lambda item: -len(item[1]))
@@ -44,18 +51,29 @@ class Score:
 
 
 def limits(build: Build) -> tuple[float, float]:
-    """The least share of exact stacks and the greatest of wrong ones, in percent."""
-    return (97, 0.3) if build.target.mostly_read or "bare" in build.variant else (99.5, 0.1)
+    return (97, 0.3) if build.target.mostly_read or "bare" in build.variant else LIMITS
 
 
-def judge(truth: tuple[int, ...], sample: dict[str, Any]) -> tuple[str, int]:
-    """The verdict, and how many frames were right. The truth ends in main; the stack must go on
-    from there to the root."""
-    for index, (address, frame) in enumerate(zip(truth, sample["frames"])):
-        if address != int(frame["ip"], 16):
-            return "wrong", index
-    whole = len(sample["frames"]) > len(truth) and sample["end"] == "root"
-    return "exact" if whole else "short", len(sample["frames"])
+def holds(target: Target, sample: Sample, address: int) -> bool:
+    """Whether a return address is anywhere in the registers or on the stack, signed or not."""
+    order = "big" if target.uname in perfdata.BIG_ENDIAN_ARCHS else "little"
+    words = (int.from_bytes(sample.dump[at:at + target.word], order)
+             for at in range(0, len(sample.dump), target.word))
+    mask = 2**min(48, 8 * target.word) - 2
+    return any(word & mask == address & mask for word in (*sample.logged, *words))
+
+
+def judge(build: Build, stepped: Sample, sample: dict[str, Any]) -> tuple[str, int]:
+    """The verdict, and how many frames were right."""
+    truth, frames = stepped.truth, [int(frame["ip"], 16) for frame in sample["frames"]]
+    right = next((i for i, pair in enumerate(zip(truth, frames)) if pair[0] != pair[1]), None)
+    depth = len(truth) + build.program.unseen_frames
+    if right is not None or len(frames) > depth:
+        return "wrong", depth if right is None else right
+    if len(frames) == depth and sample["end"] == "root":
+        return "exact", depth
+    is_lost = len(frames) < len(truth) and not holds(build.target, stepped, truth[len(frames)])
+    return "unanswerable" if is_lost and sample["end"] != "root" else "short", len(frames)
 
 
 def file_offset(mappings: list[Mapping], address: int) -> int:
@@ -64,22 +82,24 @@ def file_offset(mappings: list[Mapping], address: int) -> int:
 
 
 def measure(build: Build, work: Path, every: int = 1, keep: bool = False) -> Score:
-    folder = work / "recordings" / build.name
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
     program = build.make(work / "programs")
+    folder = work / "recordings" / f"{build.name}-{program.parent.name}"
+    if not keep:
+        shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True, exist_ok=True)
     samples, mappings = record(build, program, BUILD / "libstepper.so", folder, every)
     lines = subprocess.run([BUILD / "unspool", "export", "--format", "jsonl", "-o", "-", "-q",
-                            "--jobs", "1", "--symfs", "symfs"], cwd=folder, env={}, check=True,
+                            "--jobs", "1", "--symfs", "symfs", "-i", f"every-{every}.data"],
+                           cwd=folder, env={}, check=True,
                            stdout=subprocess.PIPE).stdout.splitlines()
     score = Score()
     for number, (truth, line) in enumerate(zip(samples, lines, strict=True), 1):
         sample = json.loads(line)
-        verdict, right = judge(truth.truth, sample)
+        verdict, right = judge(build, truth, sample)
         score.counts[verdict] += 1
         if verdict != "exact":
             last = sample["frames"][max(right, 1) - 1]
-            cause = sample["end"] if verdict == "short" else sample["frames"][right]["via"]
+            cause = sample["end"] if verdict != "wrong" else sample["frames"][right]["via"]
             kind = (f"{verdict} ({cause}) {'at' if right == 1 else 'above'} "
                     f"{last['dso']} {last['symbol'] or ''}")
             offset = file_offset(mappings, int(last["ip"], 16))
@@ -93,7 +113,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("patterns", nargs="*", default=["*"], help="of builds, as 'arm-*-O2-*'")
     parser.add_argument("--every", type=int, default=1, help="score only every Nth sample")
-    parser.add_argument("--keep", action="store_true", help="keep the recordings")
+    parser.add_argument("--keep", action="store_true", help="keep recordings, and use kept ones")
+    parser.add_argument("--sample", type=int, help="take only so many of the builds, at random")
+    parser.add_argument("--seed", type=int, default=1, help="of --sample")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("-v", "--verbose", action="store_true",
                         help="show each build, and its failures by sample number and file offset")
@@ -102,13 +124,20 @@ def main() -> int:
               if any(fnmatch.fnmatch(build.name, pattern) for pattern in options.patterns)]
     if not builds:
         parser.error("no build matches")
+    if options.sample:
+        builds = random.Random(options.seed).sample(builds, min(options.sample, len(builds)))
 
     groups: dict[str, Score] = defaultdict(Score)
     failed = 0
-    print(f"{'':44} samples   exact  short  wrong")
+    print(f"{'':48} samples   exact  short  wrong  apart")
     with ProcessPoolExecutor(options.jobs) as pool:
         run = partial(measure, work=BUILD / "accuracy", every=options.every, keep=options.keep)
-        for build, score in zip(builds, pool.map(run, builds)):
+        for build, outcome in [(build, pool.submit(run, build)) for build in builds]:
+            if outcome.exception():
+                print(f"{build.name} FAILED: {outcome.exception()}", flush=True)
+                failed += 1
+                continue
+            score = outcome.result()
             passed = score.meets(limits(build))
             failed += not passed
             groups[f"{build.target.name} {build.variant.split('-')[0]}"].counts += score.counts

@@ -34,12 +34,16 @@ class Mapping:
         return "/" + (Path(self.path).name or "trampolines.so")
 
 
-def step(target: Target, program: Path, plugin: Path, folder: Path) -> None:
+def step(build: Build, program: Path, plugin: Path, folder: Path) -> None:
+    target, root = build.target, build.root
     options = (f"{plugin},sp={target.logged(target.sp)},link={target.logged(target.link)},"
-               f"spare_link={target.logged(target.spare_link)},word={target.word}")
+               f"spare_link={target.logged(target.spare_link)},word={target.word},"
+               f"from_entry={int(not build.program.unseen_frames)},jumps={build.program.jumps}")
+    libraries = root / target.libraries.relative_to("/")
+    prefix = libraries.parent if libraries.name == "lib" else root
     subprocess.run([shutil.which(f"qemu-{target.qemu}") or f"qemu-{target.qemu}", "-seed", "1",
                     "-singlestep", "-d", "cpu,nochain", "-plugin", options, *target.qemu_flags,
-                    "-L", target.libraries.parent, "-E", f"LD_LIBRARY_PATH={target.libraries}",
+                    "-L", prefix, "-E", f"LD_LIBRARY_PATH={libraries}", "-E", "GOMAXPROCS=1",
                     program], cwd=folder, env={}, check=True, timeout=600)
 
 
@@ -113,11 +117,16 @@ def write_recording(target: Target, mappings: list[Mapping], samples: list[Sampl
 
 def record(build: Build, program: Path, plugin: Path, folder: Path,
            every: int) -> tuple[list[Sample], list[Mapping]]:
-    """Leaves perf.data and symfs in `folder`, with every Nth sample."""
-    step(build.target, program, plugin, folder)
+    """Leaves symfs and every-N.data in `folder`. The program is stepped only if the folder does
+    not hold its samples already."""
+    is_new = not (folder / "symfs").exists()
+    if is_new:
+        step(build, program, plugin, folder)
     samples = list(read_samples(folder / "samples"))
-    (folder / "samples").unlink()
     mappings = list(code_mappings(folder / "maps", samples))
-    write_symfs(build, program, mappings, folder)
-    write_recording(build.target, mappings, samples[::every], folder / "perf.data")
+    recording = folder / f"every-{every}.data"
+    if not recording.exists():
+        write_recording(build.target, mappings, samples[::every], recording)
+    if is_new:
+        write_symfs(build, program, mappings, folder)
     return samples[::every], mappings

@@ -55,8 +55,6 @@ class Target:
 
 POWER = (32, 36, 35, *[SKIP] * 6, *range(32))
 MIPS = (0, *[SKIP] * 4, *range(1, 26), SKIP, SKIP, *range(28, 32))
-# Without this, Clang does not save lr in a function that never returns, and its callers are gone.
-KEEP_LR = ("-funwind-tables",)
 
 TARGETS = {target.name: target for target in [
     Target("x86_64", "x86_64-linux-gnu", "x86_64", "x86_64", 8,
@@ -65,9 +63,9 @@ TARGETS = {target.name: target for target in [
     Target("aarch64", "aarch64-linux-gnu", "aarch64", "aarch64", 8, (32, *range(32)), sp=31,
            link=30, qemu_flags=("-cpu", "max,pauth-impdef=on,sve256=on,sme=off")),
     Target("arm", "arm-linux-gnueabihf", "arm", "armv7l", 4, tuple(range(16)), sp=13, link=14,
-           flags=("-marm",), clang_flags=KEEP_LR, mostly_read=True),
+           flags=("-marm",), mostly_read=True),
     Target("thumb", "arm-linux-gnueabihf", "arm", "armv7l", 4, tuple(range(16)), sp=13, link=14,
-           flags=("-mthumb",), clang_flags=KEEP_LR, mostly_read=True),
+           flags=("-mthumb",), mostly_read=True),
     Target("ppc64le", "powerpc64le-linux-gnu", "ppc64le", "ppc64le", 8, POWER, sp=1, link=36,
            qemu_flags=("-cpu", "power10"), signal_registers=376),
     Target("ppc64", "powerpc64-linux-gnu", "ppc64", "ppc64", 8, POWER, sp=1, link=36, lld=False,

@@ -27,7 +27,7 @@ class AccuracyTest(unittest.TestCase):
         for name in BUILDS:
             with self.subTest(name), tempfile.TemporaryDirectory() as work:
                 score = stacks.measure(builds[name], Path(work), every=3)
-                self.assertGreater(score.counts.total(), 1000)
+                self.assertGreater(score.counts.total(), 500)
                 self.assertTrue(score.meets(stacks.limits(builds[name])),
                                 f"{score.row(name)}\n{score.explanation()}")
 

@@ -291,11 +291,19 @@ class LeafCallerOnX86(ChainTest):
 class SteppedChains(CrossTest):
     def test_every_instruction_of_an_arm64_program(self):
         self.need("aarch64-linux-gnu-gcc", "qemu-aarch64")
-        scores = chains.measure(chains.builds("aarch64")[0], every=1)
+        scores, _ = chains.measure(chains.builds("aarch64")[0], every=1)
         self.assertGreater(scores["kernel"]["gaps"], 200)
         for recorder in ("perf -g", "unspool -g"):
             self.assertEqual(scores[recorder]["false"], 0)
             self.assertGreater(scores[recorder]["exact"], 0.99 * scores[recorder].total())
+
+    def test_views_of_an_x86_64_program_lose_no_function_and_invent_no_call(self):
+        self.need("qemu-x86_64")
+        _, scores = chains.measure(chains.builds("x86_64")[0], every=1)
+        total = scores["kernel"].total()
+        self.assertGreater(scores["kernel"]["false"], 0.1 * total)
+        self.assertGreater(scores["perf -g"]["exact"], 0.9 * total)
+        self.assertLess(scores["perf -g"]["false"], 0.002 * total)
 
 
 class ArmChains(ChainTest):

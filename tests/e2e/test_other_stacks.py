@@ -17,7 +17,7 @@ class OtherStacks(ProgramTest):
                               "./program", status=None)
         if result.returncode:
             self.unavailable("cannot record: " + result.stderr.decode())
-        samples = [sample for sample in self.samples() if symbols(sample)[0] == "spin"]
+        samples = [sample for sample in self.samples() if symbols(sample)[:1] == ["spin"]]
         self.assertTrue(samples)
         return samples
 

@@ -104,7 +104,11 @@ TEST(an_edit_changes_only_what_it_names)
         struct us_sample_fields expected = tape_sample(&tape, tape_event(&tape, attr)),
                                 parsed = {0};
         struct us_sample_edit edit = {
-            chain, 3, seed & 2, seed & 4, {true, US_END_NO_BINARY, true, 4, 99, {frames, 2}, {0}}};
+            chain,
+            3,
+            seed & 2,
+            seed & 4,
+            {true, US_END_NO_BINARY, true, true, 4, 99, {frames, 2}, {0}}};
         attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
         if (seed & 8)
             attr.sample_type &= ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);

@@ -268,6 +268,8 @@ static bool charge_rows(struct annotator *annotator, uint32_t *nearest, uint32_t
         us_cost_add(&annotation->costs.total, cost);
         for (uint32_t at = nearest[row->node]; at != US_NONE;
              at = nodes[at].parent == US_NONE ? US_NONE : nearest[nodes[at].parent]) {
+            if (tally->locations[nodes[at].location].stands_in)
+                continue; /* it was at one of several calls */
             uint32_t number = annotator->instructions_of[nodes[at].location];
             uint32_t piece = annotator->pieces_of[nodes[at].location];
             number -= at != row->node && annotation->instructions.items[number].is_call_slot;

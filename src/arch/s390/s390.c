@@ -104,5 +104,5 @@ const struct us_arch us_s390x = {
     .sampling = {.user_mask = US_BIT_RANGE(0, PERF_PC),
                  .leaf_mask = US_BIT_RANGE(LR, SP) | US_BIT(PERF_PC),
                  .leaf_stack_bytes = 160},
-    .chain = {.fp = US_REG_NONE},
+    .chain = {.fp = US_REG_NONE, .rarely_kept = true},
 };

@@ -411,6 +411,29 @@ const char *us_symtab_file(const struct us_symtab *symtab, uint64_t start, uint3
     return file;
 }
 
+bool us_symtab_export(const struct us_symtab *symtab, const char *name, size_t length,
+                      uint64_t *address, bool *is_indirect)
+{
+    bool found = *is_indirect = false;
+    for (const struct us_elf_symbols *table = symtab->tables;
+         table < symtab->tables + symtab->table_count; table++) {
+        /* Of a function's several versions, an indirect one is the latest. */
+        for (size_t i = 0; i < table->count && !*is_indirect; i++) {
+            struct us_elf_symbol symbol = us_elf_symbol(table, i);
+            if (symbol.section == SHN_UNDEF || symbol.binding == STB_LOCAL)
+                continue;
+            const char *text = us_string_at(table->strings, symbol.name);
+            if (!text || strncmp(text, name, length) != 0 || text[length])
+                continue;
+            *address = us_code_of_function(symtab->binary, symtab->descriptors, symbol.value) &
+                       ~symtab->isa_bit;
+            *is_indirect = symbol.type == STT_GNU_IFUNC;
+            found = true;
+        }
+    }
+    return found;
+}
+
 bool us_symtab_address(const struct us_symtab *symtab, const char *name, uint64_t *address)
 {
     for (const struct us_elf_symbols *table = symtab->tables;

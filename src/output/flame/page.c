@@ -184,7 +184,8 @@ static void put_functions_and_sites(struct us_sink *numbers, const struct us_cal
         us_put_varint(numbers, site->function);
         us_put_varint(numbers, site->file);
         us_put_varint(numbers, site->line);
-        us_put_varint(numbers, (unsigned)site->guessed << 1 | site->inlined);
+        us_put_varint(numbers,
+                      (unsigned)site->inferred << 2 | (unsigned)site->guessed << 1 | site->inlined);
     }
 }
 

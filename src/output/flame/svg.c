@@ -176,12 +176,14 @@ static bool put_box(struct picture *picture, const struct box *box)
     us_put(sink, " (");
     put_cost(picture, box->node);
     us_put_format(sink, "%s%s)</title>", site.inlined ? ", inlined" : "",
-                  site.guessed ? ", guessed" : "");
+                  site.inferred  ? ", inferred"
+                  : site.guessed ? ", guessed"
+                                 : "");
 
     char fill[US_NUMBER_SIZE];
     snprintf(fill, sizeof fill, "#%06x", box_colour(picture, box->node));
     put_rectangle(sink, box, fill);
-    if (site.guessed)
+    if (site.guessed || site.inferred)
         put_rectangle(sink, box, "url(#guessed)");
 
     unsigned inset = TEXT_INSET * 10;
@@ -308,6 +310,7 @@ static struct us_costs *invert(struct us_calltree *tree, const struct us_costs *
     for (uint32_t site = 0; site < tree->sites.count; site++) {
         sites[tree->sites.items[site].function] = site;
         tree->sites.items[site].inlined = tree->sites.items[site].guessed = false;
+        tree->sites.items[site].inferred = false;
     }
     for (size_t node = US_TRIE_ROOT + 1; node < paths.trie.nodes.count; node++)
         paths.trie.nodes.items[node].key = sites[paths.trie.nodes.items[node].key];

@@ -4,6 +4,10 @@
 #include "output/formats/stream.h"
 #include "profile/wait_shape.h"
 #include "source/format.h"
+#include "sys/file.h"
+
+#include <inttypes.h>
+#include <stdio.h>
 
 struct writer {
     struct us_jsonl_options options; /* first, so that the stream's lead here */
@@ -92,6 +96,32 @@ static uint32_t put_interpreted(struct us_stream *stream, const struct us_stored
     return next;
 }
 
+static void put_inferred_caller(struct us_stream *stream, const struct us_frame *frame)
+{
+    const struct us_location *location = us_locations_frame(stream->locations, frame, 0);
+    if (!location) {
+        stream->out_of_memory = true;
+        return;
+    }
+    const char *symbol = us_location_physical(location)->function;
+    char place[US_LABEL_SIZE + 20];
+    if (!symbol)
+        snprintf(place, sizeof place, "%.*s+0x%" PRIx64, US_LABEL_SIZE,
+                 us_base_name(location->binary->name),
+                 us_routine_at(location->binary->object, location->code.address).start);
+    us_put(stream->sink, ",\"inferred_caller\":");
+    us_put_json(stream->sink, symbol ? symbol : place);
+}
+
+static void put_gap(struct us_stream *stream, const struct us_frame *outer)
+{
+    struct us_filling gap = us_gap_beneath(&stream->gaps, outer);
+    if (gap.is_inferred)
+        put_inferred_caller(stream, &gap.inferred);
+    if (gap.is_missing)
+        us_put(stream->sink, ",\"caller_missing\":true");
+}
+
 static void put_frames(struct us_stream *stream, const struct us_sample *sample)
 {
     struct us_sink *sink = stream->sink;
@@ -108,6 +138,8 @@ static void put_frames(struct us_stream *stream, const struct us_sample *sample)
         us_stream_put_frame(stream, frame, sample->fields.time, 0);
         if (next < interpreted.count)
             next = put_interpreted(stream, &interpreted, next, i - sample->kernel_count);
+        if (i + 1 < sample->frame_count && frame[1].callee_skipped)
+            put_gap(stream, frame + 1);
         if (frame->kernel)
             us_put(sink, ",\"kernel\":true,\"via\":\"");
         else

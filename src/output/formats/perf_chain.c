@@ -17,7 +17,8 @@ static void put_frame(struct us_perf_chain *chain, const struct us_frame *frame)
     put_entry(chain, as_is ? frame->ip : us_frame_site(frame));
     chain->marks.items[chain->marks.count++] =
         (uint8_t)(frame->via | (as_is ? US_TRAILER_EXACT : 0) |
-                  (frame->trampoline ? US_TRAILER_TRAMPOLINE : 0));
+                  (frame->trampoline ? US_TRAILER_TRAMPOLINE : 0) |
+                  (frame->callee_skipped ? US_TRAILER_CALLEE_SKIPPED : 0));
 }
 
 static uint64_t marker_of_mode(uint16_t misc)
@@ -98,6 +99,7 @@ bool us_perf_chain_finish(struct us_perf_chain *chain, const struct us_step *ste
         .trailer = {.present = true,
                     .end = end,
                     .caller_missing = sample->caller_missing,
+                    .marks_skips = sample->caller_missing,
                     .task_word_size = sample->arch ? sample->arch->word_size : 0,
                     .dump_needed = sample->dump_needed,
                     .frames = {chain->marks.items, chain->marks.count},

@@ -22,6 +22,7 @@ static bool run_one(struct us_stream *stream, struct us_names_options naming,
             stream->put_sample(stream, sample);
     }
     us_locations_destroy(stream->locations);
+    us_gaps_free(&stream->gaps);
     us_sink_discard(&stream->texts);
     us_vec_free(&stream->renderings);
     return stream->out_of_memory ? us_fail_memory(error) : next != US_NEXT_FAILED;

@@ -2,6 +2,7 @@
 #ifndef US_OUTPUT_FORMATS_STREAM_H
 #define US_OUTPUT_FORMATS_STREAM_H
 
+#include "profile/gaps.h"
 #include "profile/locations.h"
 #include "sys/sink.h"
 
@@ -17,6 +18,7 @@ struct us_stream {
                    unsigned variant);
 
     struct us_locations *locations;
+    struct us_gaps gaps;
     struct us_sink texts;
     US_VEC(struct us_rendering) renderings; /* by location */
     bool out_of_memory;

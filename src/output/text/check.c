@@ -46,13 +46,36 @@ static void put_problems(const struct us_audit *audit, struct us_sink *sink, uin
                       audit->problems.count - shown);
 }
 
+static void put_gaps(const struct us_audit *audit, struct us_sink *sink, uint64_t stacks)
+{
+    if (audit->inferred)
+        us_put_format(sink,
+                      "%" PRIu64 " stacks (%.1f%%) skip a caller, which is inferred from the call "
+                      "to it.\n",
+                      audit->inferred, percent(audit->inferred, stacks));
+    if (audit->with_gaps)
+        us_put_format(sink,
+                      "%" PRIu64 " stacks (%.1f%%) skip a caller that nothing names: views show "
+                      "[missing caller].\n",
+                      audit->with_gaps, percent(audit->with_gaps, stacks));
+    if (audit->broken_with_gaps)
+        us_put_format(sink, "%" PRIu64 " of the stacks that stop early skip a caller too.\n",
+                      audit->broken_with_gaps);
+    if (audit->gaps_in_generated_code)
+        us_put(sink, "Generated code keeps no frame pointer. For Java, use "
+                     "-XX:+PreserveFramePointer.\n");
+    if (audit->inferred + audit->with_gaps > audit->gaps_in_generated_code)
+        us_put(sink, "Frame-pointer chains pass over such callers. `unspool record`, without -g, "
+                     "finds them.\n");
+}
+
 void us_write_check(const struct us_audit *audit, struct us_sink *sink)
 {
     const struct us_totals *totals = &audit->totals;
     uint64_t kernel_only = totals->ends[US_END_KERNEL_THREAD];
     uint64_t stacks = totals->samples - kernel_only;
     us_put_format(sink, "%" PRIu64 " of %" PRIu64 " stacks are whole (%.1f%%).\n",
-                  totals->ends[US_END_ROOT], stacks, percent(totals->ends[US_END_ROOT], stacks));
+                  us_audit_whole(audit), stacks, percent(us_audit_whole(audit), stacks));
     if (kernel_only)
         us_put_format(sink,
                       "%" PRIu64 " more samples are of kernel threads, which have no user stack.\n",
@@ -68,12 +91,7 @@ void us_write_check(const struct us_audit *audit, struct us_sink *sink)
                       us_format_cost(pause, (double)audit->throttled_time, true));
     if (audit->cut_short)
         us_put(sink, "The recording is cut short, so its last samples are missing.\n");
-    if (audit->caller_missing)
-        us_put_format(sink,
-                      "%" PRIu64
-                      " frame-pointer chains (%.1f%%) are known to skip a caller. `unspool "
-                      "record -g` saves what restores it.\n",
-                      audit->caller_missing, percent(audit->caller_missing, stacks));
+    put_gaps(audit, sink, stacks);
     put_problems(audit, sink, stacks);
 }
 
@@ -97,9 +115,11 @@ static void put_problem_json(const struct us_audit *audit, const struct us_probl
 void us_write_check_json(const struct us_audit *audit, struct us_sink *sink)
 {
     us_put_format(sink,
-                  "{\"schema\":1,\"samples\":%" PRIu64 ",\"lost\":%" PRIu64
-                  ",\"caller_missing\":%" PRIu64 ",\"ends\":{",
-                  audit->totals.samples, audit->lost, audit->caller_missing);
+                  "{\"schema\":1,\"samples\":%" PRIu64 ",\"lost\":%" PRIu64 ",\"whole\":%" PRIu64
+                  ",\"inferred\":%" PRIu64 ",\"with_gaps\":%" PRIu64 ",\"caller_missing\":%" PRIu64
+                  ",\"ends\":{",
+                  audit->totals.samples, audit->lost, us_audit_whole(audit), audit->inferred,
+                  audit->with_gaps, audit->caller_missing);
     for (int end = 0; end < US_END_COUNT; end++)
         us_put_format(sink, "%s\"%s\":%" PRIu64, end ? "," : "", us_end_name((enum us_end)end),
                       audit->totals.ends[end]);

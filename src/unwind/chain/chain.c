@@ -289,6 +289,20 @@ static bool next_is_caller(struct repair *repair)
            !us_calls_another_function(&next.frame, US_ISA_UNKNOWN, last_frame(repair));
 }
 
+/* The kernel has followed the back chain that an earlier frame left behind, which is often right.
+ */
+static void settle_unchained(struct repair *repair, uint64_t lr, enum us_via via)
+{
+    struct candidate link = consider(repair, lr, false, via);
+    bool is_live =
+        link.site.after_call && kinship(last_frame(repair), &link.frame) == OTHER_FUNCTION;
+    if (is_live ? next_is(repair, link.frame.ip) : next_is_caller(repair))
+        return;
+    if (is_live)
+        push(repair, &link);
+    drop_the_rest(repair);
+}
+
 /* The last frame is an exact PC. Decides what comes between it and the rest of the chain. */
 static void settle_caller(struct repair *repair)
 {
@@ -306,6 +320,11 @@ static void settle_caller(struct repair *repair)
     if (site.linkage == US_LINKAGE_UNKNOWN) {
         if (has_lr)
             settle_undescribed(repair, lr, via);
+        return;
+    }
+
+    if (site.unchained) {
+        settle_unchained(repair, has_lr ? lr : 0, via);
         return;
     }
 
@@ -337,8 +356,10 @@ static void adopt_walk(struct repair *repair, const struct us_stack *walk, size_
     struct us_frame *frames = walk->frames;
     if (count > 1 && repair->last.lr_is_live)
         frames[1].via = US_VIA_LR;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         frames[i].stack_offset = 0;
+        repair->stack->caller_missing |= frames[i].callee_skipped;
+    }
     repair->stack->count = count;
     repair->last = (struct us_chain_site){.root = count == walk->count && walk->end == US_END_ROOT};
 }

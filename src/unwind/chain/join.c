@@ -2,6 +2,7 @@
 
 #include "unwind/activation.h"
 #include "unwind/chain/site.h"
+#include "unwind/frame_pointer.h"
 
 static uint64_t plain_address(const struct us_snapshot *snapshot, uint64_t raw)
 {
@@ -135,6 +136,9 @@ void us_join_chain(struct us_unwinder *unwinder, const struct us_snapshot *snaps
     if (joined.count > stack->count && !was_cut &&
         us_chain_site(unwinder, seam - 1, US_ISA_UNKNOWN).linkage == US_LINKAGE_UNKNOWN)
         seam->callee_skipped = true;
+    if (joined.count > stack->count && stack->last_fp && seam[-1].region &&
+        seam[-1].region->kind == US_REGION_ANONYMOUS)
+        seam->callee_skipped |= us_is_outer_record(snapshot, seam - 1, stack->last_fp);
 
     /* A chain that merely ends cures nothing, so the stack keeps the reason why the walk stopped.
      * Its frames are still worth having where they follow on without a gap. */

@@ -29,6 +29,7 @@ struct us_site_cache {
 struct outlook {
     bool builds_frame; /* it links a record, or allocates where there are none: a prologue */
     bool leaves;       /* it leaves the function with the frame pointer as it is: an epilogue */
+    bool reloads_fp;   /* it has yet to take the frame pointer back from the stack */
     bool keeps_lr;     /* and it gets that far without a write to the link register */
 };
 
@@ -73,6 +74,9 @@ static bool has_no_frame(const struct us_arch *arch, const struct us_rule *rule)
 {
     int pushed = arch->lr == US_REG_NONE ? arch->word_size : 0;
     const struct us_place *sp = &rule->regs[arch->sp];
+    /* A copy of SP in the caller's save area, seen from the caller's SP. */
+    if (rule->cfa.kind == US_PLACE_AT_REG && rule->cfa.reg == arch->sp)
+        return rule->cfa.offset > 0 && rule->cfa.offset < arch->cfa_bias;
     return rule->cfa.kind == US_PLACE_REG && rule->cfa.reg == arch->sp &&
            (int64_t)rule->cfa.offset + (sp->kind == US_PLACE_CFA ? sp->offset : 0) == pushed;
 }
@@ -101,7 +105,11 @@ static struct outlook look_ahead(struct us_module *module, uint64_t address)
          i++, address += insn.length) {
         if (builds_frame(arch, &insn))
             return (struct outlook){.builds_frame = true, .keeps_lr = keeps_lr};
-        if (writes(&insn, arch->chain.fp) || insn.flow == US_FLOW_CALL || insn.flow == US_FLOW_TRAP)
+        if (writes(&insn, arch->chain.fp))
+            return (struct outlook){.reloads_fp = insn.effect_count == 1 &&
+                                                  insn.effects[0].op == US_OP_LOAD &&
+                                                  insn.effects[0].base == arch->sp};
+        if (insn.flow == US_FLOW_CALL || insn.flow == US_FLOW_TRAP)
             break;
         keeps_lr = keeps_lr && !writes(&insn, arch->lr);
         if (insn.flow == US_FLOW_RETURN)
@@ -171,10 +179,28 @@ static void judge_records(struct us_module *module, struct us_site site, const s
             linked = false;
         else if (returns_by_lr(arch, rule) && has_no_frame(arch, rule))
             linked = was_just_linked(module, site.address);
+        else if (returns_by_lr(arch, rule) && ahead.reloads_fp)
+            linked = rule->regs[arch->chain.fp].kind == US_PLACE_AT_CFA &&
+                     rule->regs[arch->chain.fp].offset == arch->chain.next_offset;
     }
     result->linkage = linked    ? US_LINKAGE_LINKED
                       : owns_fp ? US_LINKAGE_UNFILLED
                                 : US_LINKAGE_SKIPPED;
+}
+
+static bool is_about_to_store_back_chain(const struct us_module *module, uint64_t address)
+{
+    enum { NEARBY = 16 };
+    const struct us_arch *arch = module->arch;
+    struct us_insn insn;
+    for (unsigned i = 0; i < NEARBY && decode_at(module, address, &insn) &&
+                         insn.flow == US_FLOW_NEXT && !writes(&insn, arch->sp);
+         i++, address += insn.length)
+        for (const struct us_effect *effect = insn.effects;
+             effect < insn.effects + insn.effect_count; effect++)
+            if (effect->op == US_OP_STORE && effect->base == arch->sp && effect->value == 0)
+                return true;
+    return false;
 }
 
 static void judge_slots(struct us_module *module, struct us_site site, const struct us_rule *rule,
@@ -188,6 +214,7 @@ static void judge_slots(struct us_module *module, struct us_site site, const str
     if (!site.exact)
         return;
     struct outlook ahead = look_ahead(module, site.address);
+    result->unchained = !frameless && is_about_to_store_back_chain(module, site.address);
     result->lr_is_live = returns_by_lr(arch, rule) ||
                          (ahead.keeps_lr && (ahead.leaves || (frameless && ahead.builds_frame)));
 }

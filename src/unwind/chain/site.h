@@ -18,7 +18,8 @@ struct us_chain_site {
     bool trampoline; /* a signal trampoline */
     bool after_call; /* return addresses only */
     bool root;
-    bool planted; /* a root to which a fiber returns, after no call */
+    bool unchained; /* SP has moved, and the back chain that belongs there is yet to be stored */
+    bool planted;   /* a root to which a fiber returns, after no call */
 };
 
 /* Cached in the unwinder. All false and unknown outside any binary. */

@@ -103,8 +103,10 @@ static enum us_found read_rule(const struct us_reading *reading, struct us_rule 
     struct us_search_notes notes = reading->search->notes;
     struct us_rule from_entry;
     enum us_entry by_entry = us_read_from_entry(reading, notes.prologue_ahead, &from_entry);
-    if (by_entry == US_ENTRY_LOST)
+    if (by_entry == US_ENTRY_LOST) {
+        *rule = from_entry;
         return US_MALFORMED;
+    }
     if (by_entry == US_ENTRY_DISPATCHES && notes.prologue_ahead)
         by_entry = US_ENTRY_NONE;
     if (by_entry == US_ENTRY_DISPATCHES && by_exit == US_EXIT_DOUBTFUL) {
@@ -143,7 +145,6 @@ static bool start_reading(struct us_reading *reading, struct us_module *module, 
     return reading->search != NULL;
 }
 
-/* US_MALFORMED means that the return address is known to be lost, whatever a table may say. */
 enum us_found us_code_rule(struct us_module *module, struct us_site site, struct us_rule *rule)
 {
     struct us_reading reading;

@@ -205,8 +205,11 @@ enum us_entry us_read_from(const struct us_reading *reading, uint64_t entry,
     /* What only a computed jump can reach has the frame that the jump had, if it is in the same
      * function. */
     struct arrival *arrival = reached ? &at_site : &at_dispatch;
-    if (reached && is_certain && at_site.rule.pc.kind == US_PLACE_UNKNOWN)
+    if (reached && is_certain && at_site.rule.pc.kind == US_PLACE_UNKNOWN) {
+        prefer_frame_pointer(reading->search, &at_site);
+        *rule = at_site.rule;
         return US_ENTRY_LOST;
+    }
     if (!arrival->found || reading->search->notes.goal_in_probe_loop)
         return US_ENTRY_NONE;
     if (approach == US_FROM_ALIGNED_GUESS &&

@@ -9,6 +9,7 @@ enum {
     MAX_GAP_DISTANCE = 4096,
     MAX_GAPS = 48, /* tried in vain; after a success, MAX_GUESSES at most */
     LONGEST_INSTRUCTION = 15,
+    MAX_SIZELESS_FUNCTION = 32, /* bytes */
 };
 
 /* How an instruction may start to build a frame. */
@@ -208,5 +209,11 @@ enum us_entry us_read_from_entry(const struct us_reading *reading, bool before_p
                    : us_read_from(reading, reading->function.start, US_FROM_SYMBOL, rule);
     if (!us_code_reads_backwards(reading->module->arch))
         return read_from_gaps(reading, rule);
-    return read_from_guesses(reading, before_prologue, rule);
+    enum us_entry guessed = read_from_guesses(reading, before_prologue, rule);
+    /* A symbol without a size may be a label within a function, so it is the last resort. */
+    if (guessed != US_ENTRY_NONE || !reading->has_function ||
+        reading->site.address - reading->function.start > MAX_SIZELESS_FUNCTION)
+        return guessed;
+    enum us_entry found = us_read_from(reading, reading->function.start, US_FROM_SYMBOL, rule);
+    return found == US_ENTRY_FOUND ? US_ENTRY_DOUBTFUL : found;
 }

@@ -1,5 +1,7 @@
 #include "unwind/code/peek.h"
 
+#include "unwind/code/machine.h"
+
 enum { MIN_CALL_LENGTH = 4, MAX_CALL_LENGTH = 8, MAX_TO_RETURN = 128, MAX_RUN = 12 };
 
 bool us_code_at(const struct us_module *module, struct us_position at, struct us_code *code)
@@ -26,6 +28,22 @@ bool us_code_enter_call(const struct us_module *module, struct us_position *at, 
         }
     }
     return false;
+}
+
+bool us_code_far_target(const struct us_module *module, struct us_position at, uint64_t *target)
+{
+    struct us_insn high, transfer;
+    if (module->arch->lr == US_REG_NONE ||
+        !us_code_decode_at(module, (struct us_position){at.address - 4, at.compact}, &high) ||
+        high.length != 4 || high.flow != US_FLOW_NEXT ||
+        !us_code_decode_at(module, at, &transfer) || transfer.target_reg > US_REG_TEMP)
+        return false;
+    struct us_machine machine;
+    us_machine_start(&machine);
+    us_machine_run(&machine, module, &high);
+    us_machine_run(&machine, module, &transfer);
+    *target = us_value_address(module->arch, machine.regs[transfer.target_reg].offset);
+    return machine.regs[transfer.target_reg].kind == US_VALUE_CONSTANT;
 }
 
 bool us_code_follows_thunk(const struct us_module *module, struct us_position at)

@@ -33,6 +33,10 @@ bool us_code_decode_at(const struct us_module *module, struct us_position at, st
 /* Moves `at` from the end of a direct call to its target. */
 bool us_code_enter_call(const struct us_module *module, struct us_position *at, unsigned *link);
 
+/* The target of a call or jump at `at` through a register that the instruction before has set to a
+ * constant, as is done where the linker leaves room for a far one. */
+bool us_code_far_target(const struct us_module *module, struct us_position at, uint64_t *target);
+
 /* Whether the "call" that ends at `at` is one that the decoder takes for loading that address. */
 bool us_code_follows_thunk(const struct us_module *module, struct us_position at);
 

@@ -33,6 +33,17 @@ static size_t entries_up_to(const struct us_module *module, uint64_t address)
     return low;
 }
 
+bool us_exidx_bounds(const struct us_module *module, uint64_t address, struct us_function *bounds)
+{
+    size_t count = entries_up_to(module, address);
+    if (count == 0 || count == module->exidx.bytes.size / ENTRY_SIZE)
+        return false;
+    uint64_t start = pointer_at(module, (count - 1) * ENTRY_SIZE) & ~1U;
+    uint64_t end = pointer_at(module, count * ENTRY_SIZE) & ~1U;
+    *bounds = (struct us_function){.start = start, .size = end - start};
+    return end > start;
+}
+
 enum us_found us_exidx_rule(struct us_module *module, struct us_site site, struct us_rule *rule)
 {
     uint64_t address = site.address - !site.exact;

@@ -77,9 +77,12 @@ static APART void spawn(void)
 
 void run_library(long seed)
 {
+    jump_out(seed);
+#ifdef WITHOUT_LIBRARY_CALLS
+    return;
+#endif
     callbacks();
     text(seed);
     system_calls();
-    jump_out(seed);
     spawn();
 }

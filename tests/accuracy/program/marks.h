@@ -2,8 +2,12 @@
 #ifndef US_TESTS_PROGRAM_MARKS_H
 #define US_TESTS_PROGRAM_MARKS_H
 
-enum { MARK_START = 0x2b5e0001, MARK_INTERRUPT, MARK_QUIET, MARK_STOP };
-
-enum { LONGJMP_COUNT = 1 };
+enum {
+    MARK_START = 0x2b5e0001,
+    MARK_INTERRUPT, /* send signals from now on */
+    MARK_QUIET,
+    MARK_STOP,
+    MARK_ALONE, /* hold every other thread at its next system call */
+};
 
 #endif

@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Version 1 of qemu's plugin interface, for which Debian ships no header. */
 #define EXPORTED __attribute__((visibility("default")))
@@ -24,6 +25,8 @@ struct instruction *qemu_plugin_tb_get_insn(const struct block *, size_t index);
 size_t qemu_plugin_insn_size(const struct instruction *);
 uint64_t qemu_plugin_insn_vaddr(const struct instruction *);
 void *qemu_plugin_insn_haddr(const struct instruction *);
+uint64_t qemu_plugin_start_code(void);
+uint64_t qemu_plugin_end_code(void);
 EXPORTED int qemu_plugin_version = 1;
 
 enum { MAX_NESTING = 3, MAX_SAMPLES = 1 << 16, MAX_DUMP = 60000, PAGE_BYTES = 4096 };
@@ -34,8 +37,15 @@ static struct {
     int sp, link, spare_link, word;
 } cpu;
 
+/* Also from the command line. */
+static struct {
+    int from_entry; /* follow calls from the program's entry point; else from MARK_START */
+    int jumps;      /* how many non-local jumps the program makes; -1 for any number */
+} plan;
+
 struct site {
     uint64_t pc, size;
+    bool in_program; /* and not in a library */
     bool visited[MAX_NESTING];
 };
 
@@ -56,7 +66,8 @@ static struct sample *samples[MAX_SAMPLES];
 static size_t sample_count, nesting, non_local_jumps;
 static uintptr_t guest_base;
 static uint64_t stack_end, trampoline, steps[MAX_NESTING];
-static bool stepping, interrupting, signal_sent;
+static bool stepping, sampling, interrupting, signal_sent;
+static _Atomic int lone_thread = -1;
 
 static const void *guest(uint64_t address)
 {
@@ -152,7 +163,7 @@ static void enter_handler(struct moment now)
         abort();
     contexts[nesting] = (struct context){{.last = now}, now.sp, sample_count};
     shadow_call(&contexts[nesting].shadow,
-                (struct call){now.link, now.sp + pushed_by_call(), 0, sample_count, false});
+                (struct call){now.link, now.sp + pushed_by_call(), .first_sample = sample_count});
     trampoline = now.link;
 }
 
@@ -164,20 +175,31 @@ static void advance(struct moment now)
     bool resumes = nesting && now.sp > handler->entry_sp + SMALLEST_SIGNAL_FRAME;
     nesting -= resumes;
     struct shadow *shadow = &contexts[nesting].shadow;
-    size_t kept = shadow_advance(shadow, now, pushed_by_call(), sample_count);
-    non_local_jumps += kept < sample_count;
+    size_t kept = sample_count;
+    non_local_jumps += shadow_advance(shadow, now, pushed_by_call(), &kept) && sampling;
     while (sample_count > kept)
         free(samples[--sample_count]);
     for (size_t i = handler->first_sample; resumes && i < sample_count; i++)
         append_stack(samples[i], shadow);
 }
 
-static void on_instruction(unsigned cpu_index, void *data)
+static void start_stepping(void)
 {
-    (void)cpu_index;
-    if (!stepping)
-        return;
+    stepping = true;
+    plan.from_entry = false;
+    register_log_start();
+}
+
+static void on_instruction(unsigned thread, void *data)
+{
     struct site *site = data;
+    if (!stepping) {
+        if (plan.from_entry && site->in_program)
+            start_stepping();
+        return;
+    }
+    if (lone_thread >= 0 && (int)thread != lone_thread)
+        abort(); /* its registers are in the log too */
     uint64_t numbers[LOGGED_NUMBERS] = {0};
     register_log_read(numbers);
     if (register_log_in_delay_slot()) { /* it is part of its branch, as for an interrupt */
@@ -186,7 +208,7 @@ static void on_instruction(unsigned cpu_index, void *data)
         return;
     }
     struct moment now = moment_of(site, numbers);
-    if (!stack_end)
+    if (sampling && !stack_end)
         save_maps(now.sp);
 
     bool entered = enters_handler(contexts[nesting].shadow.last, now);
@@ -194,6 +216,8 @@ static void on_instruction(unsigned cpu_index, void *data)
         enter_handler(now);
     else
         advance(now);
+    if (!sampling)
+        return;
     if ((entered || !site->visited[nesting]) && (nesting || contexts[0].shadow.depth))
         take_sample(numbers, now.sp);
     site->visited[nesting] = true;
@@ -220,6 +244,7 @@ static void on_translation(uint64_t id, struct block *block)
     site->size = qemu_plugin_insn_size(instruction);
     if (!site->size) /* qemu 7.2 does not say for LoongArch */
         site->size = 4;
+    site->in_program = site->pc >= qemu_plugin_start_code() && site->pc < qemu_plugin_end_code();
     if (!stepping && qemu_plugin_insn_haddr(instruction))
         guest_base = (uintptr_t)qemu_plugin_insn_haddr(instruction) - (uintptr_t)site->pc;
     qemu_plugin_register_vcpu_tb_exec_cb(block, on_instruction, 0, site);
@@ -231,29 +256,35 @@ static void stop_stepping(void)
     register_log_mute();
 }
 
-static void on_system_call(uint64_t id, unsigned cpu_index, int64_t number, uint64_t argument)
+static void on_system_call(uint64_t id, unsigned thread, int64_t number, uint64_t argument)
 {
-    (void)id, (void)cpu_index, (void)number;
-    if (argument == MARK_START) {
-        stepping = true;
-        register_log_start();
+    (void)id, (void)number;
+    while (lone_thread >= 0 && (int)thread != lone_thread)
+        pause();
+    if (argument == MARK_ALONE) {
+        lone_thread = (int)thread;
+    } else if (argument == MARK_START) {
+        sampling = true;
+        if (!stepping)
+            start_stepping();
     } else if (argument == MARK_INTERRUPT || argument == MARK_QUIET) {
         interrupting = argument == MARK_INTERRUPT;
     } else if (argument == MARK_STOP) {
         /* Any other count means that something was taken for a call or a return by mistake. */
-        if (nesting || non_local_jumps != LONGJMP_COUNT)
+        if (nesting || (plan.jumps >= 0 && non_local_jumps != (size_t)plan.jumps))
             abort();
         stop_stepping();
         save_samples();
     }
 }
 
-/* Takes sp=N, link=N, spare_link=N and word=N, in this order. */
+/* Takes sp=N, link=N, spare_link=N, word=N, from_entry=N and jumps=N, in this order. */
 EXPORTED int qemu_plugin_install(uint64_t id, const void *info, int argc, char **argv)
 {
     (void)info;
-    int *const settings[] = {&cpu.sp, &cpu.link, &cpu.spare_link, &cpu.word};
-    if (argc != 4)
+    int *const settings[] = {&cpu.sp,   &cpu.link,        &cpu.spare_link,
+                             &cpu.word, &plan.from_entry, &plan.jumps};
+    if (argc != sizeof settings / sizeof *settings)
         return 1;
     for (int i = 0; i < argc; i++)
         *settings[i] = (int)strtol(strchr(argv[i], '=') + 1, NULL, 10);

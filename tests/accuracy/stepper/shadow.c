@@ -7,6 +7,12 @@ void shadow_call(struct shadow *shadow, struct call call)
     if (shadow->depth == MAX_DEPTH || shadow->made_count == MAX_CALLS)
         abort();
     call.depth = shadow->depth;
+    call.last_calls[0] = call.last_calls[1] = call.first_sample;
+    if (shadow->depth) {
+        size_t *last_calls = shadow->open[shadow->depth - 1].last_calls;
+        last_calls[1] = last_calls[0];
+        last_calls[0] = call.first_sample;
+    }
     shadow->open[shadow->depth++] = call;
     for (size_t i = shadow->made_count; i-- && shadow->made[i].depth == call.depth;)
         if (shadow->made[i].return_address == call.return_address && shadow->made[i].sp == call.sp)
@@ -28,30 +34,46 @@ static bool hands_on_its_return(const struct shadow *shadow, struct moment now)
     return open && open->sp == now.sp && open->return_address == now.spare_link;
 }
 
-size_t shadow_advance(struct shadow *shadow, struct moment now, unsigned pushed, size_t samples)
+/* The depth that a non-local jump comes to: longjmp goes back to an earlier return address, and an
+ * exception to a landing pad, which only SP gives away. The present depth if it is no such jump. */
+static size_t depth_after_jump(const struct shadow *shadow, struct moment now)
+{
+    for (size_t i = 0; i < shadow->made_count && shadow->made[i].depth < shadow->depth; i++)
+        if (now.pc == shadow->made[i].return_address && now.sp == shadow->made[i].sp)
+            return shadow->made[i].depth;
+    size_t depth = shadow->depth;
+    if (now.sp > shadow->open[depth - 1].sp)
+        while (depth && shadow->open[depth - 1].sp <= now.sp)
+            depth--;
+    return depth;
+}
+
+bool shadow_advance(struct shadow *shadow, struct moment now, unsigned pushed, size_t *samples)
 {
     struct moment last = shadow->last;
     uint64_t next = last.pc + last.size;
     shadow->last = now;
     if (now.pc == next || now.pc == last.pc)
-        return samples;
+        return false;
     if (now.sp == last.sp - pushed && (now.link == next || now.spare_link == next) &&
         !hands_on_its_return(shadow, now)) {
-        shadow_call(shadow, (struct call){next, last.sp, 0, samples, now.link != next});
-        return samples;
+        shadow_call(shadow, (struct call){next, last.sp, .first_sample = *samples,
+                                          .moves_sp = now.link != next});
+        return false;
     }
     if (shadow->depth == 0)
-        return samples;
+        return false;
 
     struct call innermost = shadow->open[shadow->depth - 1];
     if (now.pc == innermost.return_address && (now.sp >= innermost.sp || innermost.moves_sp)) {
         return_to(shadow, innermost.depth);
-        return samples;
+        return false;
     }
-    for (size_t i = 0; i < shadow->made_count && shadow->made[i].depth < shadow->depth; i++)
-        if (now.pc == shadow->made[i].return_address && now.sp == shadow->made[i].sp) {
-            return_to(shadow, shadow->made[i].depth);
-            return innermost.first_sample;
-        }
-    return samples;
+    size_t depth = depth_after_jump(shadow, now);
+    if (depth == shadow->depth)
+        return false;
+    return_to(shadow, depth);
+    /* GCC's unwinder rewrites its own saved registers in its last call but one. */
+    *samples = innermost.last_calls[1];
+    return true;
 }

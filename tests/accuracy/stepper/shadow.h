@@ -18,7 +18,9 @@ struct call {
     uint64_t return_address, sp;
     size_t depth;        /* of the caller */
     size_t first_sample; /* taken in the callee */
-    bool moves_sp;       /* millicode returns with another SP */
+    size_t
+        last_calls[2]; /* the first samples of the callee's own last two calls, the latest first */
+    bool moves_sp;     /* millicode returns with another SP */
 };
 
 enum { MAX_DEPTH = 64, MAX_CALLS = 1024 };
@@ -32,9 +34,10 @@ struct shadow {
 };
 
 /* Accounts for the instruction at shadow->last, now that its outcome is known. `pushed` is what a
- * call takes from SP. Returns how many of the `samples` stand: those in a routine that left by a
- * non-local jump had no defined stack. */
-size_t shadow_advance(struct shadow *shadow, struct moment now, unsigned pushed, size_t samples);
+ * call takes from SP. Returns whether it was a non-local jump. If so it lowers `samples`, the
+ * number taken so far, to leave out those from while the jump was being prepared: they had no
+ * defined stack. */
+bool shadow_advance(struct shadow *shadow, struct moment now, unsigned pushed, size_t *samples);
 
 void shadow_call(struct shadow *shadow, struct call call);
 

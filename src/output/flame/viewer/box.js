@@ -34,6 +34,7 @@ export class Box {
     this.start = 0;
     this.inlined = 0;
     this.guessed = 0;
+    this.inferred = 0;
     /** @type {?Box[]} */
     this.knownChildren = null;
     /** @type {?{costs: Costs, share: number}} */
@@ -108,6 +109,7 @@ export class Box {
     const marks = tree.profile.sites.marks[tree.site[node]];
     if (marks & Mark.INLINED) this.inlined += this.size - sizeBefore;
     if (marks & Mark.GUESSED) this.guessed += this.size - sizeBefore;
+    if (marks & Mark.INFERRED) this.inferred += this.size - sizeBefore;
   }
 
   /** @param {(node: number, origin: number) => void} visit */

@@ -64,9 +64,10 @@ export class Painter {
     context.globalAlpha = recedes ? 0.5 : 1;
     context.fillStyle = matches ? palette.match : palette.ofBox(box);
     context.fillRect(x, top, across, height);
-    if (box.guessed) {
+    const striped = box.guessed + box.inferred;
+    if (striped) {
       context.fillStyle = this.stripes;
-      context.fillRect(x, top, (across * box.guessed) / box.size, height);
+      context.fillRect(x, top, (across * striped) / box.size, height);
     }
     context.globalAlpha = recedes ? 0.85 : 1;
     if (across >= NARROWEST_LABEL) {

@@ -7,7 +7,7 @@ import { Tree } from "./tree.js";
 
 /** As enum us_call_kind. */
 export const Kind = { USER: 0, KERNEL: 1, JIT: 2, THREAD: 3, BROKEN: 4 };
-export const Mark = { INLINED: 1, GUESSED: 2 };
+export const Mark = { INLINED: 1, GUESSED: 2, INFERRED: 4 };
 /** In a comparison, the two recordings stand where events would. */
 export const Side = { BEFORE: 0, AFTER: 1 };
 export const TICKS_PER_SECOND = 1e6;

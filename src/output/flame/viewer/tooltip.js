@@ -48,6 +48,7 @@ function factsAbout(view, box) {
     KIND_NOTES[func?.kind],
     marked("inlined", box.inlined),
     marked("guessed: no unwind table confirms it", box.guessed),
+    marked("inferred: the stack skips it, but a call names it", box.inferred),
     func?.kind === Kind.BROKEN && "these stacks lack their outer frames",
   ];
   const { self } = box;
