@@ -13,8 +13,9 @@ struct cut {
     uint64_t needed, samples;
 };
 
-struct auditor {
+struct us_auditor {
     struct us_audit *audit;
+    struct us_pipeline *pipeline;
     struct us_map problems, threads, cut_numbers;
     US_VEC(uint64_t) stack_tops; /* for each thread: the last address that a whole stack needed */
     US_VEC(struct cut) cuts;
@@ -28,7 +29,7 @@ static bool blames_binary(enum us_end end)
            end >= US_END_UNKNOWN_REGISTER;
 }
 
-static bool count_problem(struct auditor *auditor, const struct us_sample *sample)
+static bool count_problem(struct us_auditor *auditor, const struct us_sample *sample)
 {
     struct us_audit *audit = auditor->audit;
     struct us_problem problem = {
@@ -47,7 +48,7 @@ static bool count_problem(struct auditor *auditor, const struct us_sample *sampl
     return true;
 }
 
-static uint32_t thread_of(struct auditor *auditor, const struct us_sample *sample)
+static uint32_t thread_of(struct us_auditor *auditor, const struct us_sample *sample)
 {
     uint32_t *number = us_map_at(&auditor->threads, sample->fields.tid, (uintptr_t)sample->comm);
     if (number && *number == US_NONE && us_vec_push(&auditor->stack_tops, 0))
@@ -65,7 +66,7 @@ static bool was_cut_early(const struct us_sample *sample)
            sample->dump_needed + (uint64_t)rest_of_record < sample->event->attr.stack_size;
 }
 
-static bool measure_stack(struct auditor *auditor, const struct us_sample *sample)
+static bool measure_stack(struct us_auditor *auditor, const struct us_sample *sample)
 {
     uint32_t thread = thread_of(auditor, sample);
     if (thread == US_NONE)
@@ -96,7 +97,7 @@ static bool measure_stack(struct auditor *auditor, const struct us_sample *sampl
     return true;
 }
 
-static void count_gaps(struct auditor *auditor, const struct us_sample *sample)
+static void count_gaps(struct us_auditor *auditor, const struct us_sample *sample)
 {
     bool is_inferred = false, is_missing = false, is_generated = false;
     for (uint32_t i = 1; i < sample->frame_count; i++) {
@@ -113,8 +114,9 @@ static void count_gaps(struct auditor *auditor, const struct us_sample *sample)
     auditor->audit->gaps_in_generated_code += is_generated;
 }
 
-static bool examine(struct auditor *auditor, const struct us_sample *sample)
+static bool examine(void *context, const struct us_sample *sample)
 {
+    struct us_auditor *auditor = context;
     struct us_audit *audit = auditor->audit;
     audit->caller_missing += sample->caller_missing;
     if (sample->caller_missing && sample->end == US_END_ROOT)
@@ -133,7 +135,7 @@ static bool examine(struct auditor *auditor, const struct us_sample *sample)
            count_problem(auditor, sample);
 }
 
-static bool add_lost_binaries(const struct auditor *auditor)
+static bool add_lost_binaries(const struct us_auditor *auditor)
 {
     struct us_audit *audit = auditor->audit;
     for (size_t i = 0; i < auditor->lost.all.count; i++) {
@@ -153,7 +155,7 @@ static int by_need(const void *left, const void *right)
     return (first > second) - (first < second);
 }
 
-static void find_enough(struct auditor *auditor)
+static void find_enough(struct us_auditor *auditor)
 {
     /* A top further off than the usual size of a stack belongs to another one. */
     const uint64_t largest_stack = 8 << 20;
@@ -188,15 +190,8 @@ static int largest_first(const void *left_pointer, const void *right_pointer)
     return (left->order > right->order) - (left->order < right->order);
 }
 
-static enum us_next examine_all(struct auditor *auditor, struct us_pipeline *pipeline,
-                                struct us_error *error)
+static void add_totals(struct us_audit *audit, const struct us_pipeline *pipeline)
 {
-    const struct us_sample *sample;
-    enum us_next next;
-    do
-        next = us_pipeline_next(pipeline, &sample, error);
-    while (next == US_NEXT_ITEM && (examine(auditor, sample) || us_fail_memory(error)));
-    struct us_audit *audit = auditor->audit;
     const struct us_totals *totals = us_pipeline_totals(pipeline);
     const struct us_recording *recording = us_pipeline_recording(pipeline);
     audit->totals.samples += totals->samples;
@@ -208,37 +203,63 @@ static enum us_next examine_all(struct auditor *auditor, struct us_pipeline *pip
     audit->cut_short |= !recording->complete;
     audit->by_collector &=
         recording->recorder_version && strstr(recording->recorder_version, US_BPF_REMARK);
-    return next;
+}
+
+bool us_audit_begin(struct us_audit *audit, struct us_pipeline *pipeline, struct us_error *error)
+{
+    struct us_auditor *auditor = calloc(1, sizeof *auditor);
+    *audit = (struct us_audit){.by_collector = true, .auditor = auditor};
+    if (!auditor)
+        return us_fail_memory(error);
+    auditor->audit = audit;
+    auditor->pipeline = pipeline;
+    for (; pipeline; pipeline = us_pipeline_options(pipeline)->joined)
+        us_pipeline_watch(pipeline, (struct us_sample_watcher){examine, auditor});
+    return true;
+}
+
+bool us_audit_finish(struct us_audit *audit, struct us_error *error)
+{
+    if (!add_lost_binaries(audit->auditor))
+        return us_fail_memory(error);
+    for (struct us_pipeline *at = audit->auditor->pipeline; at;
+         at = us_pipeline_options(at)->joined)
+        add_totals(audit, at);
+    find_enough(audit->auditor);
+    if (audit->problems.count)
+        qsort(audit->problems.items, audit->problems.count, sizeof *audit->problems.items,
+              largest_first);
+    return true;
 }
 
 bool us_audit_run(struct us_audit *audit, struct us_pipeline *pipeline, struct us_error *error)
 {
-    *audit = (struct us_audit){.by_collector = true};
-    struct auditor auditor = {.audit = audit};
-    enum us_next next = US_NEXT_DONE;
-    for (; pipeline && next == US_NEXT_DONE; pipeline = us_pipeline_options(pipeline)->joined)
-        next = examine_all(&auditor, pipeline, error);
-    if (next == US_NEXT_DONE && !add_lost_binaries(&auditor)) {
-        us_fail_memory(error);
-        next = US_NEXT_FAILED;
+    if (!us_audit_begin(audit, pipeline, error))
+        return false;
+    const struct us_sample *sample;
+    while (pipeline) {
+        enum us_next next = us_pipeline_next(pipeline, &sample, error);
+        if (next == US_NEXT_FAILED)
+            return false;
+        if (next == US_NEXT_DONE)
+            pipeline = us_pipeline_options(pipeline)->joined;
     }
-    if (next == US_NEXT_DONE) {
-        find_enough(&auditor);
-        if (audit->problems.count)
-            qsort(audit->problems.items, audit->problems.count, sizeof *audit->problems.items,
-                  largest_first);
-    }
-    us_map_free(&auditor.problems);
-    us_map_free(&auditor.threads);
-    us_map_free(&auditor.cut_numbers);
-    us_vec_free(&auditor.stack_tops);
-    us_vec_free(&auditor.cuts);
-    us_lost_binaries_free(&auditor.lost);
-    us_gaps_free(&auditor.gaps);
-    return next == US_NEXT_DONE;
+    return us_audit_finish(audit, error);
 }
 
 void us_audit_free(struct us_audit *audit)
 {
+    struct us_auditor *auditor = audit->auditor;
+    if (!auditor)
+        return;
+    us_map_free(&auditor->problems);
+    us_map_free(&auditor->threads);
+    us_map_free(&auditor->cut_numbers);
+    us_vec_free(&auditor->stack_tops);
+    us_vec_free(&auditor->cuts);
+    us_lost_binaries_free(&auditor->lost);
+    us_gaps_free(&auditor->gaps);
+    free(auditor);
+    audit->auditor = NULL;
     us_vec_free(&audit->problems);
 }

@@ -37,6 +37,7 @@ struct us_audit {
     bool records_stacks;             /* some sample's event asked for a chain or a dump */
     struct us_truncation truncation;
     US_VEC(struct us_problem) problems; /* largest first */
+    struct us_auditor *auditor;
 };
 
 /* Stacks that reach their root, and skip nothing. */
@@ -48,6 +49,9 @@ static inline uint64_t us_audit_whole(const struct us_audit *audit)
 /* Reads the rest of `pipeline` and those joined to it, which must outlive the audit. Free it after
  * a failure too. */
 bool us_audit_run(struct us_audit *audit, struct us_pipeline *pipeline, struct us_error *error);
+/* The same around a reading that serves something else too. The audit must not move meanwhile. */
+bool us_audit_begin(struct us_audit *audit, struct us_pipeline *pipeline, struct us_error *error);
+bool us_audit_finish(struct us_audit *audit, struct us_error *error);
 void us_audit_free(struct us_audit *audit);
 
 #endif

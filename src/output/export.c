@@ -61,12 +61,21 @@ static bool write_view(struct us_pipeline *pipeline, const struct us_export_opti
 {
     struct us_tally_options needs = views[options->format].needs;
     needs.lines |= options->flame.own != NULL;
-    struct us_tally tally;
-    bool written =
-        us_tally_sum(&tally, pipeline, needs, error) && write_tally(&tally, options, sink, error);
+    bool is_page = options->format == US_FORMAT_FLAME_PAGE;
+    struct us_audit audit = {0};
+    struct us_export_options audited = *options;
+    audited.flame.audit = &audit;
+    struct us_tally tally = {0};
+    if (is_page)
+        us_pipeline_keep_wakers(pipeline);
+    bool written = (!is_page || us_audit_begin(&audit, pipeline, error)) &&
+                   us_tally_sum(&tally, pipeline, needs, error) &&
+                   (!is_page || us_audit_finish(&audit, error)) &&
+                   write_tally(&tally, &audited, sink, error);
     if (written && options->tallied)
         options->tallied(options->context, &tally);
     us_tally_free(&tally);
+    us_audit_free(&audit);
     return written;
 }
 

@@ -11,7 +11,7 @@ enum { VIEWS_SEARCHED = 8 };
 
 bool us_batch_is_full(const struct us_batch *batch)
 {
-    if (!batch->interner)
+    if (batch->keeps_samples)
         return batch->items.count >= MOST_SAMPLES || batch->bytes >= MOST_BYTES;
     return batch->items.count >= MOST_SUMMARIES || batch->bytes >= MOST_SUMMARIZED_BYTES;
 }

@@ -24,9 +24,10 @@ struct us_batch {
     size_t first_current_view;          /* those before it may be out of date */
     const struct us_chunk *last_chunk;
     size_t bytes;
-    /* With an interner the result is a summary for each item, and without one a whole sample.
-     * Either has a null event unless the item is a sample that could be parsed. */
+    /* The result for each item is a summary if there is an interner, a whole sample if those are
+     * kept, or both. Either has a null event unless the item is a sample that could be parsed. */
     const struct us_stack_interner *interner;
+    bool keeps_samples;
     US_VEC(struct us_sample_summary) summaries;
     US_VEC(struct us_sample) samples;
     US_VEC(struct us_frame) frames;

@@ -20,6 +20,7 @@ struct us_pipeline {
     struct us_queue *queue;
     struct us_stitcher stitcher;
     struct us_stack_interner interner;
+    struct us_sample_watcher watcher;
     struct us_totals totals;
     uint64_t damaged;
 
@@ -162,6 +163,7 @@ static void read_ahead(struct us_pipeline *pipeline)
         if (!batch)
             break;
         batch->interner = pipeline->interner.intern ? &pipeline->interner : NULL;
+        batch->keeps_samples = !batch->interner || pipeline->watcher.see;
         while (!us_batch_is_full(batch) && may_read(pipeline)) {
             struct us_record record;
             pipeline->reading =
@@ -222,23 +224,23 @@ static void count_sample(struct us_totals *totals, enum us_end end)
 static bool commit_sample(struct us_pipeline *pipeline, size_t index, struct us_step *step)
 {
     struct us_batch *batch = pipeline->batch;
-    if (batch->interner) {
-        const struct us_sample_summary *summary = &batch->summaries.items[index];
-        if (summary->event) {
-            count_sample(&pipeline->totals, summary->end);
-            step->summary = summary;
-        }
-        return true;
+    if (batch->interner && batch->summaries.items[index].event) {
+        step->summary = &batch->summaries.items[index];
+        count_sample(&pipeline->totals, step->summary->end);
     }
+    if (!batch->keeps_samples)
+        return true;
     struct us_sample *sample = &batch->samples.items[index];
     if (!sample->event)
         return true;
     step->view = &batch->views.items[batch->items.items[index].view].view;
     if (pipeline->options.stitch && !us_stitch(&pipeline->stitcher, step->view->life, sample))
         return false;
-    count_sample(&pipeline->totals, sample->end);
-    step->sample = sample;
-    return true;
+    if (!batch->interner) {
+        step->sample = sample;
+        count_sample(&pipeline->totals, sample->end);
+    }
+    return !pipeline->watcher.see || pipeline->watcher.see(pipeline->watcher.context, sample);
 }
 
 enum us_next us_pipeline_step(struct us_pipeline *pipeline, struct us_step *step,
@@ -284,6 +286,11 @@ void us_pipeline_summarize(struct us_pipeline *pipeline, struct us_stack_interne
 {
     if (!pipeline->options.stitch)
         pipeline->interner = interner;
+}
+
+void us_pipeline_watch(struct us_pipeline *pipeline, struct us_sample_watcher watcher)
+{
+    pipeline->watcher = watcher;
 }
 
 void us_pipeline_keep_wakers(struct us_pipeline *pipeline)

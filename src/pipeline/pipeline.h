@@ -52,6 +52,15 @@ enum us_next us_pipeline_next(struct us_pipeline *pipeline, const struct us_samp
  * the frames in order, so with it steps give samples all the same. Call it before the first step,
  * and us_pipeline_stop() before the interner goes. */
 void us_pipeline_summarize(struct us_pipeline *pipeline, struct us_stack_interner interner);
+
+struct us_sample_watcher {
+    bool (*see)(void *context, const struct us_sample *sample); /* false when memory runs out */
+    void *context;
+};
+
+/* Shows `watcher` each whole sample on the calling thread, whatever the steps give. Call it before
+ * the first step. */
+void us_pipeline_watch(struct us_pipeline *pipeline, struct us_sample_watcher watcher);
 /* Lets wakers pass a filter that names only the event of their waits. */
 void us_pipeline_keep_wakers(struct us_pipeline *pipeline);
 /* Ends the workers. No step may follow. */

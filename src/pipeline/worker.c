@@ -59,7 +59,8 @@ void us_worker_destroy(struct us_worker *worker)
 
 static struct us_sample *sample_at(struct us_worker *worker, struct us_batch *batch, size_t index)
 {
-    return batch->interner ? &worker->summarized[index % IN_FLIGHT] : &batch->samples.items[index];
+    return batch->keeps_samples ? &batch->samples.items[index]
+                                : &worker->summarized[index % IN_FLIGHT];
 }
 
 /* With a dump, the fields lie at both ends of the record, and far from those of the next. */
@@ -180,7 +181,7 @@ static bool recover(struct us_worker *worker, struct us_batch *batch, size_t ind
     if (interner && !interner->intern(interner->context, worker->number, sample, stack))
         return false;
     if (recalled == US_RECALLED_NOTHING)
-        us_chain_cache_keep(&worker->cache, query, sample, interner ? stack : NULL);
+        us_chain_cache_keep(&worker->cache, query, sample, batch->keeps_samples ? NULL : stack);
     return true;
 }
 
@@ -197,9 +198,9 @@ static bool finish(struct us_worker *worker, struct us_batch *batch, size_t inde
         leave_raw(sample);
     else if (!recover(worker, batch, index, &stack))
         return false;
-    if (batch->interner) {
+    if (batch->interner)
         batch->summaries.items[index] = us_summarize(sample, stack);
-    } else if (sample->frame_count) {
+    if (batch->keeps_samples && sample->frame_count) {
         if (!us_vec_reserve(&batch->frames, batch->frames.count + sample->frame_count))
             return false;
         memcpy(batch->frames.items + batch->frames.count, sample->frames,
@@ -225,8 +226,8 @@ static void point_at_frames(struct us_batch *batch)
 void us_worker_run(struct us_worker *worker, struct us_batch *batch)
 {
     size_t count = batch->items.count;
-    bool has_memory = batch->interner ? us_vec_reserve(&batch->summaries, count)
-                                      : us_vec_reserve(&batch->samples, count);
+    bool has_memory = (!batch->interner || us_vec_reserve(&batch->summaries, count)) &&
+                      (!batch->keeps_samples || us_vec_reserve(&batch->samples, count));
     /* An index below zero wraps, and so fails its test. */
     for (size_t i = 0; has_memory && i < count + FETCH_AHEAD; i++) {
         size_t finishing = i - FETCH_AHEAD;
@@ -241,6 +242,6 @@ void us_worker_run(struct us_worker *worker, struct us_batch *batch)
     }
     if (!has_memory)
         batch->out_of_memory = true;
-    else if (!batch->interner)
+    else if (batch->keeps_samples)
         point_at_frames(batch);
 }

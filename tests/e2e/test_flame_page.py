@@ -1,9 +1,11 @@
 """The flame graph's page, used with a mouse and a keyboard in headless Chromium and Firefox."""
+import json
 import struct
 
 from support.browser import Browser, shared_browser
 from support.firefox import Firefox
-from support.shop import USUAL, ShopTest
+from support.perfdata import ADDR, BASIC, CALLCHAIN, MODE_USER, USER
+from support.shop import MILLISECOND, USUAL, ShopTest
 
 ROW = 17
 
@@ -58,6 +60,14 @@ class Graph(PageTest):
         self.assertRegex(self.page.text("#tooltip"), "library.h:40.*inlined")
         self.assertRegex(self.frame(0.98, 2), r"^\[broken: depth-limit\]: 4.00%")
         self.assertEqual(self.page.text("#warnings"), "4.00% of stacks broken")
+
+    def test_broken_stacks_come_with_what_check_says(self):
+        check = self.view("check")
+        advice = json.loads(self.view("check", "--json"))["problems"][0]["advice"]
+        self.frame(0.98, 2)
+        self.assertIn(f"depth-limit · 4 samples{advice}", self.page.text("#tooltip"))
+        self.page.press("w")
+        self.assertEqual(self.page.text("#problems[open] pre"), check)
 
     def test_each_kind_of_frame_has_its_own_look(self):
         places = {"digit": (0.1, 4), "copy": (0.35, 4), "shader": (0.85, 4),
@@ -314,11 +324,60 @@ class OtherRecordings(PageTest):
         self.assertEqual(self.frame(0.7, 2),
                          "draw: 400 ms → 410 ms · +10.0 ms · +2.5% · within noise")
         self.assertEqual(self.page.rows("#lines"), [["51.72%", "51.72%", "shop.c:9"]])
+        self.assertRegex(self.page.text("#problem-list"), "(?s)^a1000 of 1000 .*b1160 of 1160 ")
         self.page.press("b")
         self.assertEqual(self.frame(0.95, 2), "digit: 100 ms → 0 · -100 ms · gone")
         self.view("diff", "a", "b", "-o", "diff.html", "--normalize")
         self.page.open(self.dir / "diff.html")
         self.assertIn("1.16 s → 1.16 s", self.page.text("#summary"))
+
+
+class WallTime(PageTest):
+    """One thread runs for 20 ms, is blocked for 60 and preempted for 20."""
+
+    def setUp(self):
+        super().setUp()
+        waiting, preempted = MODE_USER | 0x2000, MODE_USER | 0x6000
+        recording = self.begin(name="wall-time")
+        waker = recording.event("waker", BASIC | ADDR | CALLCHAIN, config=9)
+        recording.comm(7, "holder", tid=8)
+        self.add(recording, {"main parse": 20})
+        start = recording.time - 20 * MILLISECOND
+
+        def add(function, until, length, **sample):
+            leaf = self.address(function)
+            recording.sample(7, leaf, [USER, leaf, self.address("main") + 1],
+                             time=start + until * MILLISECOND, period=length * MILLISECOND, **sample)
+
+        for function, until, length in (("draw", 65, 45), ("digit", 80, 15)):
+            add(function, until, length, event=waker, tid=8, address=7 << 32 | 7)
+            add("walk", until, length, mode=waiting)
+        add("parse", 100, 20, mode=preempted)
+        self.save(recording)
+        self.show()
+
+    def test_running_and_waiting_look_different_in_the_graph_and_over_time(self):
+        self.assertRegex(self.frame(0.3, 4), r"^walk \[blocked\]: 60.00%")
+        self.assertRegex(self.frame(0.7, 4), r"^parse \[preempted\]: 20.00%")
+        blocked, preempted = (self.colours(across, 4).pop() for across in (0.3, 0.7))
+        strip = [tuple(self.page.on("#timeline", "[...it.getContext('2d').getImageData("
+                                    f"it.width * {across}, it.height - 18, 1, 1).data]"))
+                 for across in (0.1, 0.3, 0.7, 0.9)]
+        self.assertEqual(strip[1:], [blocked, blocked, preempted])
+        self.assertEqual(len(set(strip)), 3)
+
+    def test_a_range_takes_its_part_of_each_wait(self):
+        self.page.open(self.dir / "flame.html", fragment="#range=0.049-0.069&func=walk")
+        self.assertIn(" 20.0 ms ", self.page.text("#summary"))
+        self.assertEqual([row[1] for row in self.page.rows("#wakers")], ["15.0 ms", "5.00 ms"])
+
+    def test_who_ended_the_waits(self):
+        self.click(0.3, 3)
+        self.assertEqual(self.page.rows("#wakers"), [["45.00%", "45.0 ms", "draw ← main ← holder"],
+                                                     ["15.00%", "15.0 ms", "digit ← main ← holder"]])
+        self.page.click("#wakers tbody tr")
+        self.assertEqual(self.page.on("#event", "it.value"), "waker")
+        self.assertEqual(self.page.text("#details h2"), "draw")
 
 
 class Emulated(PageTest):

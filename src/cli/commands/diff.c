@@ -27,12 +27,16 @@ struct diff {
     const char *graph; /* the file of -o, or null */
     bool page;
     struct us_terminal terminal;
+    struct us_audit audits[US_SIDE_COUNT]; /* for the page */
     US_VEC(struct us_tally) tallies;
     struct us_comparison comparison;
 };
 
-static bool read_runs(struct diff *diff, struct us_pipeline *run, struct us_error *error)
+static bool read_runs(struct diff *diff, enum us_side side, struct us_error *error)
 {
+    struct us_pipeline *run = diff->sides[side].runs;
+    if (diff->page && !us_audit_begin(&diff->audits[side], run, error))
+        return false;
     for (; run; run = us_pipeline_options(run)->joined) {
         if (!us_vec_push(&diff->tallies, (struct us_tally){0}))
             return us_fail_memory(error);
@@ -40,7 +44,7 @@ static bool read_runs(struct diff *diff, struct us_pipeline *run, struct us_erro
                               (struct us_tally_options){.lines = diff->page}, error))
             return false;
     }
-    return true;
+    return !diff->page || us_audit_finish(&diff->audits[side], error);
 }
 
 static bool compare(struct diff *diff, struct us_error *error)
@@ -49,10 +53,10 @@ static bool compare(struct diff *diff, struct us_error *error)
     for (struct side *side = diff->sides; side < diff->sides + US_SIDE_COUNT; side++)
         if (!(side->runs = cli_open_runs(diff->call, side->paths, side->path_count, error)))
             return false;
-    if (!read_runs(diff, diff->sides[US_BEFORE].runs, error))
+    if (!read_runs(diff, US_BEFORE, error))
         return false;
     size_t before_count = diff->tallies.count;
-    if (!read_runs(diff, diff->sides[US_AFTER].runs, error))
+    if (!read_runs(diff, US_AFTER, error))
         return false;
     cli_clear_progress();
     struct us_comparison_options wanted = {.normalize = cli_flag(diff->call, "normalize"),
@@ -71,7 +75,7 @@ static bool draw(struct diff *diff, struct us_error *error)
     struct us_sink sink;
     if (!us_sink_open(&sink, diff->graph, error))
         return false;
-    bool written = diff->page ? us_write_diff_page(&diff->comparison, &sink, error)
+    bool written = diff->page ? us_write_diff_page(&diff->comparison, diff->audits, &sink, error)
                               : us_write_diff_svg(&diff->comparison, &sink, error);
     return us_sink_finish(&sink, written, error);
 }
@@ -151,8 +155,10 @@ static int run(const struct cli_call *call)
     for (size_t i = 0; i < diff.tallies.count; i++)
         us_tally_free(&diff.tallies.items[i]);
     us_vec_free(&diff.tallies);
-    for (size_t side = 0; side < US_SIDE_COUNT; side++)
+    for (size_t side = 0; side < US_SIDE_COUNT; side++) {
+        us_audit_free(&diff.audits[side]);
         us_pipeline_destroy(diff.sides[side].runs);
+    }
     return status;
 }
 

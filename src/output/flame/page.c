@@ -8,6 +8,7 @@
 #include "output/formats/varint.h"
 #include "output/units.h"
 
+#include "output/flame/problems.h"
 #include "output/viewer.inc"
 
 #include <inttypes.h>
@@ -21,6 +22,7 @@ struct page {
     const struct us_calltree *tree;
     const struct us_runs *sides;            /* their runs lie in one array */
     const struct us_comparison *comparison; /* or null */
+    const struct us_audit *audits;          /* of each side */
     bool inverted;
     struct us_listing_options listings;
 };
@@ -43,6 +45,25 @@ static const struct us_compared *run_at(const struct page *page, size_t index)
 static size_t side_of(const struct page *page, size_t run)
 {
     return run >= page->sides->count;
+}
+
+/* Whether its samples stand for the time up to theirs, and not for an instant. */
+static bool spans_time(const struct us_row *row, uint32_t waker_event)
+{
+    return row->wait != US_WAIT_NONE || row->event == waker_event;
+}
+
+/* A wait can begin before the first sample. */
+static uint64_t start_of(const struct us_tally *tally)
+{
+    uint64_t start = tally->first_time;
+    for (size_t i = 0; i < tally->timeline.count; i++) {
+        const struct us_moment *moment = &tally->timeline.items[i];
+        if (tally->rows.items[moment->row].wait != US_WAIT_NONE && moment->weight < moment->time &&
+            moment->time - moment->weight < start)
+            start = moment->time - moment->weight;
+    }
+    return start;
 }
 
 static void put_key(struct us_sink *sink, const char *key, const char *text)
@@ -70,7 +91,7 @@ static void put_recordings(struct us_sink *sink, const struct page *page)
         us_put(sink, i ? ",{" : "{");
         put_key(sink, "name", name);
         put_key(sink, "arch", first->arch);
-        uint64_t start = runs->items->tally->first_time;
+        uint64_t start = start_of(runs->items->tally);
         put_key(sink, "start",
                 first->wall_offset && start ? us_format_date(date, start + first->wall_offset)
                                             : NULL);
@@ -106,7 +127,8 @@ static void put_events(struct us_sink *sink, const struct page *page)
                       us_event_counts_time(event) ? "true" : "false", us_event_uncertainty(event));
     }
     uint32_t shown = page->comparison ? US_AFTER : tally->event == US_NONE ? 0 : tally->event;
-    us_put_format(sink, "],\"event\":%" PRIu32 ",\n", shown);
+    us_put_format(sink, "],\"event\":%" PRIu32 ",\"wakerEvent\":%" PRId32 ",\n", shown,
+                  (int32_t)(page->comparison ? US_NONE : us_tally_waker_event(tally)));
 }
 
 static void put_threads(struct us_sink *sink, const struct page *page)
@@ -154,7 +176,8 @@ static bool put_text_part(struct us_sink *sink, const struct page *page)
                   page->inverted ? "true" : "false",
                   page->comparison && page->comparison->normalized ? "true" : "false",
                   US_NOISE_SIGMAS);
-    us_put(sink, "\"problems\":[],\n");
+    if (!us_put_page_problems(sink, page->audits, side_count(page)))
+        return false;
     put_recordings(sink, page);
     put_runs(sink, page);
     put_events(sink, page);
@@ -177,6 +200,7 @@ static void put_functions_and_sites(struct us_sink *numbers, const struct us_cal
         us_put_varint(numbers, function->name);
         us_put_varint(numbers, function->binary);
         us_put_varint(numbers, function->kind);
+        us_put_varint(numbers, function->wait);
     }
     us_put_varint(numbers, tree->sites.count);
     for (size_t i = 0; i < tree->sites.count; i++) {
@@ -214,6 +238,7 @@ static void put_rows(struct us_sink *numbers, const struct page *page, const uin
     size_t first_thread = 0;
     for (size_t run = 0; run < run_count(page); run++) {
         const struct us_tally *tally = run_at(page, run)->tally;
+        uint32_t waker_event = us_tally_waker_event(tally);
         for (size_t i = 0; i < tally->rows.count; i++) {
             const struct us_row *row = &tally->rows.items[i];
             uint32_t leaf = run_at(page, run)->leaves[i];
@@ -224,6 +249,7 @@ static void put_rows(struct us_sink *numbers, const struct page *page, const uin
             us_put_varint(numbers, page->comparison ? side_of(page, run) : row->event);
             us_put_varint(numbers, row->samples);
             us_put_varint(numbers, row->weight);
+            us_put_varint(numbers, (unsigned)row->wait << 1 | spans_time(row, waker_event));
         }
         first_thread += tally->threads.count;
     }
@@ -242,10 +268,10 @@ static void put_timeline(struct us_sink *numbers, const struct page *page)
     const struct us_tally *tally = run_at(page, 0)->tally;
     size_t count = page->comparison ? 0 : tally->timeline.count;
     us_put_varint(numbers, count);
-    uint64_t tick = 0, weight = 0;
+    uint64_t tick = 0, weight = 0, start = start_of(tally);
     for (size_t i = 0; i < count; i++) {
         const struct us_moment *moment = &tally->timeline.items[i];
-        uint64_t time = moment->time > tally->first_time ? moment->time - tally->first_time : 0;
+        uint64_t time = moment->time > start ? moment->time - start : 0;
         put_step(numbers, &tick, time / NANOSECONDS_PER_TICK);
         put_step(numbers, &weight, moment->weight);
         us_put_varint(numbers, moment->row);
@@ -310,7 +336,8 @@ bool us_write_flame_page(const struct us_tally *tally, struct us_flame_options o
     struct page page = {.tree = &tree,
                         .sides = &(struct us_runs){&run, 1},
                         .inverted = options.inverted,
-                        .listings = options.listings};
+                        .listings = options.listings,
+                        .audits = options.audit};
     bool written = (run.leaves || us_fail_memory(error)) &&
                    (!options.own || !tally->rows.count ||
                     us_keep_own_code(&tree, tally, run.leaves, options.own, NULL, error)) &&
@@ -320,9 +347,10 @@ bool us_write_flame_page(const struct us_tally *tally, struct us_flame_options o
     return written;
 }
 
-bool us_write_diff_page(const struct us_comparison *comparison, struct us_sink *sink,
+bool us_write_diff_page(const struct us_comparison *comparison,
+                        const struct us_audit audits[US_SIDE_COUNT], struct us_sink *sink,
                         struct us_error *error)
 {
-    struct page page = {&comparison->tree, comparison->sides, comparison, .inverted = false};
+    struct page page = {&comparison->tree, comparison->sides, comparison, .audits = audits};
     return put_page(sink, &page, error);
 }

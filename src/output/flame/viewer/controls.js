@@ -2,7 +2,7 @@
 import { Cost } from "./costs.js";
 import { byId, element, swatch } from "./dom.js";
 import { formatCount, formatPercent, printable } from "./format.js";
-import { describeProblem } from "./problems.js";
+import { describeChecks } from "./problems.js";
 import { Kind, Mark } from "./profile.js";
 import { isPattern } from "./search.js";
 
@@ -90,10 +90,8 @@ export class Controls {
     byId("callers-graph").onclick = () => this.toggleCallers();
     byId("pattern").onclick = () => this.togglePattern();
     byId("next-match").onclick = () => flame.stepToMatch(1);
-    byId("why").hidden = !text.problems.length;
     byId("why").onclick = () => this.problems.showModal();
-    const problems = text.problems.map((problem) => describeProblem(view.profile, problem));
-    byId("problem-list").replaceChildren(...problems);
+    byId("problem-list").replaceChildren(...describeChecks(view.profile));
     this.field.oninput = (event) => {
       // Erasing is a step of its own, so that Back brings the search back.
       const { inputType } = /** @type {InputEvent} */ (event);

@@ -32,12 +32,14 @@ export class Cost {
  */
 
 /** @param {import("./profile.js").Profile} profile @param {[number, number]} range */
-export function rowsWithin({ rows, moments: { count, tick, row, weight } }, [from, to]) {
-  const weights = new Float64Array(rows.count);
-  const samples = new Float64Array(rows.count);
+export function rowsWithin(profile, range) {
+  const { count, row } = profile.moments;
+  const weights = new Float64Array(profile.rows.count);
+  const samples = new Float64Array(profile.rows.count);
   for (let moment = 0; moment < count; moment++) {
-    if (tick[moment] < from || tick[moment] >= to) continue;
-    weights[row[moment]] += weight[moment];
+    const weight = profile.weightWithin(moment, range);
+    if (!weight) continue;
+    weights[row[moment]] += weight;
     samples[row[moment]]++;
   }
   return { weight: weights, samples };

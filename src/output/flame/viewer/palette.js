@@ -1,10 +1,11 @@
 // The colours of the canvases. User code is warm, with a hue for each binary.
-import { Kind } from "./profile.js";
+import { Kind, Wait } from "./profile.js";
 
 /** @typedef {import("./box.js").Box} Box */
 
 const USER_HUES = [30, 47, 21, 58, 38];
 const Hue = { KERNEL: 214, JIT: 125, BROKEN: 348, SLOWER: 6, FASTER: 213 };
+const WaitHue = { BLOCKED: 180, PREEMPTED: 258 };
 
 /**
  * A number from 0 to 1 that depends on the text alone.
@@ -48,6 +49,9 @@ export class Palette {
     this.accent = dark ? "#82b4ff" : "#1f63c6";
     this.match = dark ? "#a83cc4" : "#d97bf0";
     this.activity = this.tint(USER_HUES[0], 0.9);
+    this.blocked = this.tint(WaitHue.BLOCKED, 0.8);
+    this.preempted = this.tint(WaitHue.PREEMPTED, 0.6);
+    this.hasWaits = profile.functions.some(({ wait }) => wait !== Wait.NONE);
     /** Two for each function: as called, and inlined. Filled in on first use. */
     this.colours = new Array(2 * profile.functions.length).fill("");
     this.binaryHues = binaryHues(profile);
@@ -56,7 +60,7 @@ export class Palette {
   /** @param {number} hue @param {number} strength From 0, near the background, to 1. */
   tint(hue, strength) {
     // Green glares at the saturation that suits the other hues.
-    const glare = hue === Hue.JIT ? 30 : 0;
+    const glare = hue === Hue.JIT || hue === WaitHue.BLOCKED ? 30 : 0;
     return this.dark
       ? `hsl(${hue}, ${22 + (44 - glare) * strength}%, ${20 + 19 * strength}%)`
       : `hsl(${hue}, ${72 - glare + 14 * strength}%, ${93 - 29 * strength}%)`;
@@ -71,7 +75,8 @@ export class Palette {
 
   /** @param {number} func @param {boolean} inlined */
   mix(func, inlined) {
-    const { kind, binary, name } = this.profile.functions[func];
+    const { kind, binary, name, wait } = this.profile.functions[func];
+    if (wait !== Wait.NONE) return wait === Wait.PREEMPTED ? this.preempted : this.blocked;
     if (kind === Kind.THREAD) return this.neutral;
     const hue = [this.binaryHues.get(binary) ?? 0, Hue.KERNEL, Hue.JIT, 0, Hue.BROKEN][kind];
     return this.tint(hue, (inlined ? 0.2 : 0.72) + (inlined ? 0.12 : 0.24) * scatter(name));
@@ -96,7 +101,13 @@ export class Palette {
         ["within noise", this.neutral],
       ];
     }
+    /** @type {[string, string][]} */
+    const waits = [
+      ["blocked", this.blocked],
+      ["preempted", this.preempted],
+    ];
     return [
+      ...(this.hasWaits ? waits : []),
       ["user", user],
       ["inlined", this.tint(USER_HUES[0], 0.25)],
       ["kernel", this.tint(Hue.KERNEL, 0.85)],

@@ -7,6 +7,7 @@ import { baseName, clip } from "./format.js";
 import { describeProblem, problemsOf } from "./problems.js";
 import { costTable } from "./table.js";
 import { Memo } from "./view.js";
+import { wakerTables } from "./wakers.js";
 
 /** @typedef {import("./columns.js").Column} Column */
 /** @typedef {import("./view.js").View} View */
@@ -155,7 +156,7 @@ export class Panel {
       { id: "callees", groups: callees, columns: [total, amount, functionColumn(view, "Callees")] },
     ];
     const sortLines = (/** @type {string} */ lineSort) => this.change({ lineSort });
-    return parts
+    const tables = parts
       .filter(({ groups }) => groups.length)
       .map(({ id, groups, columns }) => {
         const ways =
@@ -166,5 +167,6 @@ export class Panel {
         node.id = id;
         return node;
       });
+    return [...wakerTables(view, nodes, this.change), ...tables];
   }
 }

@@ -28,3 +28,11 @@ export function describeProblem({ text, isComparison }, problem) {
   heading.title = printable(binary ?? "");
   return element("p", "problem", heading, printable(advice));
 }
+
+/** @param {Profile} profile */
+export function describeChecks({ text, isComparison }) {
+  return text.checks.flatMap((check, side) => [
+    ...(isComparison ? [element("h3", "", text.recordings[side].name)] : []),
+    element("pre", "", check.split("\n").map(printable).join("\n")),
+  ]);
+}

@@ -10,13 +10,16 @@ export const Kind = { USER: 0, KERNEL: 1, JIT: 2, THREAD: 3, BROKEN: 4 };
 export const Mark = { INLINED: 1, GUESSED: 2, INFERRED: 4 };
 /** In a comparison, the two recordings stand where events would. */
 export const Side = { BEFORE: 0, AFTER: 1 };
+/** As enum us_wait, whose other values are kinds of blocking. */
+export const Wait = { NONE: 0, PREEMPTED: 1 };
 export const TICKS_PER_SECOND = 1e6;
+export const NANOSECONDS_PER_TICK = 1e9 / TICKS_PER_SECOND;
 
 /**
  * @typedef {object} Problem
  * @property {number} recording
  * @property {string} reason
- * @property {?string} root What its stacks hang under, if they are broken.
+ * @property {string} root What its stacks hang under.
  * @property {?string} binary
  * @property {number} samples
  * @property {string} advice
@@ -33,6 +36,7 @@ export const TICKS_PER_SECOND = 1e6;
 
 /**
  * @typedef {object} ProfileText
+ * @property {string[]} checks What `unspool check` prints, for each side.
  * @property {Problem[]} problems The largest first.
  * @property {Recording[]} recordings One for each side.
  * @property {{side: number, scale: number}[]} runs Empty unless a side has several.
@@ -40,6 +44,7 @@ export const TICKS_PER_SECOND = 1e6;
  * @property {boolean} inverted
  * @property {{name: string, nanoseconds: boolean, uncertainty: number}[]} events
  * @property {number} event The one to show first.
+ * @property {number} wakerEvent Negative if there are no wakers.
  * @property {{run: number, pid: number, tid: number, name: string}[]} threads
  * @property {string[]} strings
  * @property {(string | 0)[]} shortNames
@@ -47,7 +52,7 @@ export const TICKS_PER_SECOND = 1e6;
  * @property {number} noiseSigmas
  */
 
-/** @typedef {{name: string, shortName: string, binary: string, kind: number}} Func */
+/** @typedef {{name: string, shortName: string, binary: string, kind: number, wait: number}} Func */
 
 class Numbers {
   /** @param {string} base64 */
@@ -82,6 +87,7 @@ function readFunctions(numbers, text) {
       shortName: shortName ? printable(shortName) : name,
       binary: text.strings[numbers.next()],
       kind: numbers.next(),
+      wait: numbers.next(),
     };
   });
 }
@@ -135,6 +141,9 @@ function readRows(numbers) {
     event: new Int32Array(count),
     samples: new Float64Array(count),
     weight: new Float64Array(count),
+    wait: new Uint8Array(count),
+    /** Whether its samples stand for the time up to theirs, and not for an instant. */
+    spans: new Uint8Array(count),
   };
   for (let row = 0; row < count; row++) {
     rows.node[row] = numbers.next();
@@ -142,6 +151,9 @@ function readRows(numbers) {
     rows.event[row] = numbers.next();
     rows.samples[row] = numbers.next();
     rows.weight[row] = numbers.next();
+    const word = numbers.next();
+    rows.wait[row] = word >>> 1;
+    rows.spans[row] = word & 1;
   }
   return rows;
 }
@@ -191,6 +203,21 @@ export class Profile {
     this.moments = readMoments(numbers);
     this.listings = readListings();
     this.tree = new Tree(this, nodes.site, nodes.parent, this.rows.node);
+  }
+
+  /**
+   * The part of a moment's weight that falls in a range of ticks, whose end is left out.
+   * @param {number} moment @param {[number, number]} range
+   */
+  weightWithin(moment, range) {
+    const end = this.moments.tick[moment];
+    const weight = this.moments.weight[moment];
+    if (!this.rows.spans[this.moments.row[moment]]) {
+      return end >= range[0] && end < range[1] ? weight : 0;
+    }
+    const before = Math.max(0, (range[0] - end) * NANOSECONDS_PER_TICK + weight);
+    const after = Math.max(0, (end - range[1]) * NANOSECONDS_PER_TICK);
+    return Math.max(0, weight - before - after);
   }
 
   /**

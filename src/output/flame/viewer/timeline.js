@@ -1,7 +1,7 @@
 // Cost over time, and the choice of a range.
 import { byId, onDrag, prepareCanvas } from "./dom.js";
 import { formatCost } from "./format.js";
-import { TICKS_PER_SECOND } from "./profile.js";
+import { NANOSECONDS_PER_TICK, TICKS_PER_SECOND, Wait } from "./profile.js";
 import { Memo } from "./view.js";
 
 /** @typedef {import("./view.js").View} View */
@@ -10,8 +10,41 @@ const AXIS_HEIGHT = 15;
 const SHORTEST_DRAG = 3;
 const Standing = { FILTERED: 0, KEPT: 1, MATCHED: 2 };
 
+/** Weights in equal stretches of time. A wait costs the same however many it covers. */
+class Bins {
+  /** @param {number} count */
+  constructor(count) {
+    this.weights = new Float64Array(count);
+    /** Where the weight that waits add to each whole bin changes. */
+    this.steps = new Float64Array(count + 1);
+  }
+
+  /** @param {number} from In bins, with a fraction. @param {number} to @param {number} weight */
+  add(from, to, weight) {
+    const [first, last] = [Math.floor(from), Math.floor(to)];
+    if (first === last) {
+      this.weights[last] += weight;
+      return;
+    }
+    const each = weight / (to - from);
+    this.weights[first] += each * (first + 1 - from);
+    this.weights[last] += each * (to - last);
+    this.steps[first + 1] += each;
+    this.steps[last] -= each;
+  }
+
+  /** @param {Float64Array} [below] What they are stacked on. */
+  heights(below) {
+    let level = 0;
+    return this.weights.map((weight, bin) => {
+      level += this.steps[bin];
+      return weight + Math.round(level) + (below?.[bin] ?? 0);
+    });
+  }
+}
+
 /**
- * The weight in each stretch of time, and the part that matches the search.
+ * The weight in each stretch of time: running, that and preempted, all, and what matches the search.
  * @param {View} view
  * @param {number} count
  */
@@ -23,21 +56,27 @@ function binMoments({ profile, event, threads, tree, search }, count) {
     if (rows.event[index] !== event || !threads[rows.thread[index]]) continue;
     standings[index] = search?.covered[tree.rowNode[index]] ? Standing.MATCHED : Standing.KEPT;
   }
-  const all = new Float64Array(count);
-  const matched = new Float64Array(count);
+  const byWait = [new Bins(count), new Bins(count), new Bins(count)];
+  const matched = new Bins(count);
   const scale = count / (moments.lastTick + 1);
   for (let moment = 0; moment < tick.length; moment++) {
-    const standing = standings[row[moment]];
-    const bin = Math.floor(tick[moment] * scale);
-    if (standing !== Standing.FILTERED) all[bin] += weight[moment];
-    if (standing === Standing.MATCHED) matched[bin] += weight[moment];
+    const index = row[moment];
+    if (standings[index] === Standing.FILTERED) continue;
+    const to = tick[moment] * scale;
+    const length = rows.spans[index] && (weight[moment] / NANOSECONDS_PER_TICK) * scale;
+    const from = Math.max(0, to - length);
+    byWait[Math.min(rows.wait[index], byWait.length - 1)].add(from, to, weight[moment]);
+    if (standings[index] === Standing.MATCHED) matched.add(from, to, weight[moment]);
   }
-  return { all, matched, peak: Math.max(...all) };
+  const running = byWait[Wait.NONE].heights();
+  const runnable = byWait[Wait.PREEMPTED].heights(running);
+  const all = byWait[Wait.PREEMPTED + 1].heights(runnable);
+  return { running, runnable, all, matched: matched.heights(), peak: Math.max(...all) };
 }
 
 /** @param {number} ticks */
 function formatTicks(ticks) {
-  return formatCost((ticks * 1e9) / TICKS_PER_SECOND, true);
+  return formatCost(ticks * NANOSECONDS_PER_TICK, true);
 }
 
 export class Timeline {
@@ -110,20 +149,25 @@ export class Timeline {
   drawBars(context, width, height) {
     const { view } = this;
     // Bins of only a few samples would show the sampling rate, not the program.
-    const count = Math.ceil(Math.min(width / 3, Math.max(20, view.profile.moments.count / 10)));
+    const least = view.palette.hasWaits ? 100 : 20;
+    const count = Math.ceil(Math.min(width / 3, Math.max(least, view.profile.moments.count / 10)));
     const needs = [count, view.event, view.threads, view.search];
-    const { all, matched, peak } = this.memo.get("bins", needs, () => binMoments(view, count));
+    const { running, runnable, all, matched, peak } = this.memo.get("bins", needs, () =>
+      binMoments(view, count),
+    );
     /** @param {Float64Array} bins @param {string} colour */
     const draw = (bins, colour) => {
       context.fillStyle = colour;
       bins.forEach((weight, bin) => {
         const [left, right] = [bin, bin + 1].map((edge) => Math.round((edge * width) / count));
-        const size = weight && Math.max(1, (weight / peak) * (height - 4));
+        const size = weight > 0 ? Math.max(1, (weight / peak) * (height - 4)) : 0;
         context.fillRect(left, height - size, right - left, size);
       });
     };
-    draw(all, view.search ? view.palette.neutral : view.palette.activity);
-    draw(matched, view.palette.match);
+    const { palette, search } = view;
+    draw(all, search ? palette.neutral : palette.blocked);
+    if (!search) draw(runnable, palette.preempted);
+    draw(search ? matched : running, search ? palette.match : palette.activity);
   }
 
   /** @param {CanvasRenderingContext2D} context @param {number} width @param {number} top */
