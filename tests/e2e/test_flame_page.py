@@ -346,8 +346,8 @@ class WallTime(PageTest):
 
         def add(function, until, length, **sample):
             leaf = self.address(function)
-            recording.sample(7, leaf, [USER, leaf, self.address("main") + 1],
-                             time=start + until * MILLISECOND, period=length * MILLISECOND, **sample)
+            recording.sample(7, leaf, [USER, leaf, self.address("main") + 1], **sample,
+                             time=start + until * MILLISECOND, period=length * MILLISECOND)
 
         for function, until, length in (("draw", 65, 45), ("digit", 80, 15)):
             add(function, until, length, event=waker, tid=8, address=7 << 32 | 7)
@@ -373,8 +373,9 @@ class WallTime(PageTest):
 
     def test_who_ended_the_waits(self):
         self.click(0.3, 3)
-        self.assertEqual(self.page.rows("#wakers"), [["45.00%", "45.0 ms", "draw ← main ← holder"],
-                                                     ["15.00%", "15.0 ms", "digit ← main ← holder"]])
+        self.assertEqual(self.page.rows("#wakers"),
+                         [["45.00%", "45.0 ms", "draw ← main ← holder"],
+                          ["15.00%", "15.0 ms", "digit ← main ← holder"]])
         self.page.click("#wakers tbody tr")
         self.assertEqual(self.page.on("#event", "it.value"), "waker")
         self.assertEqual(self.page.text("#details h2"), "draw")

@@ -32,7 +32,7 @@ class Page(test_flame_page.PageTest):
     def test_costs_are_those_of_annotate_and_follow_the_filters(self):
         recording = self.add(self.begin(pids=(7, 8)), USUAL)
         self.save(self.add(recording, {"main parse": 40}, pid=8))
-        self.view("flame")
+        self.view("flame", "--source")
         self.open("parse")
         printed = self.view("annotate", "parse").partition("The costliest")[0]
         expected = re.findall(r"(?m)^ *([\d.]+%) +([\d.]+%)? +\w+ +(nop)", printed)
@@ -57,7 +57,7 @@ class Page(test_flame_page.PageTest):
     def test_jumps_are_followed_recursion_counts_once_and_source_stays_text(self):
         self.compile(LOOP)
         self.record()
-        self.view("flame")
+        self.view("flame", "--annotate", "walk")
         self.open("walk")
         self.assertEqual(self.costly(), [("100.00%", "37.50%", "nop")])
         self.assertIn('</script><b id="made">', self.page.text("#code-rows"))
@@ -82,7 +82,7 @@ class PageInFirefox(Page):
 class Choice(ShopTest):
     def listed(self, *flags, **options):
         """The number of rows of each listing."""
-        self.notes = self.unspool("flame", *flags, *self.places, **options).stderr.decode()
+        self.view("flame", *flags, **options)
         self.html = (self.dir / "flame.html").read_text()
         listings = json.loads(re.search(r'(?s)id="profile-code">(.*?)</script>', self.html)[1])
         return [listing["rows"] for listing in listings if listing["rows"]]
@@ -93,11 +93,13 @@ class Choice(ShopTest):
     def test_the_hottest_and_those_that_are_asked_for(self):
         self.record()
         self.assertEqual(self.names(), ["digit", "parse", "walk"])
-        self.assertIn("with the source of 3 functions (--no-annotate", self.notes)
+        self.assertIn("shop.c:9", self.html)
+        self.assertNotIn("SPOT", self.html)
         self.assertEqual(self.names("--annotate", "draw", "--annotate", "walk"),
                          ["draw", "walk", "digit", "parse"])
+        self.assertIn("SPOT(draw)", self.html)
+        self.assertNotIn("SPOT(digit)", self.html)
         self.assertEqual(self.names("--no-annotate"), [])
-        self.assertNotIn("SPOT", self.html)
         self.assertEqual(self.names(env={"UNSPOOL_LLVM": "/none.so"}), [])
         self.assertIn("UNSPOOL_LLVM must name", self.html)
 

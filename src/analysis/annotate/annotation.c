@@ -72,8 +72,9 @@ static bool add_source_row(struct layout *layout, const struct us_piece *piece,
                                        .lines = instruction->lines,
                                        .line_count = instruction->line_count};
         if (!us_vec_push(&annotation->files, (struct us_annotated_file){.path = line->file}) ||
-            !us_source_text_open(&annotation->files.items[row.item].text, layout->tally, &location,
-                                 line, line->line, layout->options->places))
+            (!layout->options->no_text &&
+             !us_source_text_open(&annotation->files.items[row.item].text, layout->tally, &location,
+                                  line, line->line, layout->options->places)))
             return false;
     }
     return row.item != US_NONE && us_vec_push(&annotation->rows, row);

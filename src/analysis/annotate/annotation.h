@@ -42,6 +42,7 @@ struct us_annotation_options {
     double least_percent; /* of the function: keep only what is near instructions that cost it */
     size_t most_instructions; /* past this many, keep only what is near a sample; zero is any */
     bool no_source;
+    bool no_text; /* source lines are only named, and no file is read */
     /* For a view that filters the samples itself: lists the charges. The costs are then those of
      * all events together, and tell only what was sampled. */
     bool by_row;

@@ -5,8 +5,9 @@ static const struct cli_option options[] = {
     {"output", 'o', "FILE", "where to write (default flame.html); FILE.svg gives a picture"},
     {"invert", 0, NULL, "start from the running functions"},
     {"own", 0, "[=PATH]", "charge library code to your own (source paths that hold PATH)"},
-    {"annotate", 0, "NAME", "put this function's instructions in the page too; may be repeated"},
-    {"no-annotate", 0, NULL, "leave out the instructions and source of the hottest functions"},
+    {"annotate", 0, "NAME", "add this function's instructions and source; may be repeated"},
+    {"no-annotate", 0, NULL, "leave out the instructions of the hottest functions"},
+    {"source", 0, NULL, "add the source text of the hottest functions"},
     {"source-dir", 0, "DIR", "where the source files are now"},
     {0},
 };
@@ -21,6 +22,7 @@ static struct us_listing_options read_listing_flags(const struct cli_call *call,
 {
     struct us_listing_options listings = {
         .hottest = !cli_flag(call, "no-annotate"),
+        .source_of_hottest = cli_flag(call, "source"),
         .names = names,
         .places = {cli_flag(call, "source-dir"), call->input.pipeline.store.symfs}};
     for (size_t i = 0; i < call->flag_count; i++)
@@ -50,15 +52,11 @@ static int run(const struct cli_call *call)
         us_fail_memory(&error);
         return cli_fail(&error);
     }
-    size_t with_source = 0;
     export.flame.listings = read_listing_flags(call, names);
-    export.flame.listings.with_source = &with_source;
     struct us_pipeline *pipeline = cli_open(call, NULL, &error);
     bool done = pipeline && us_export(pipeline, &export, &error);
     if (done && !call->input.quiet && strcmp(export.path, "-") != 0)
-        cli_note(with_source ? "wrote %s, with the source of %zu function%s%s" : "wrote %s",
-                 export.path, with_source, with_source == 1 ? "" : "s",
-                 cli_flag(call, "annotate") ? "" : " (--no-annotate leaves that out)");
+        cli_note("wrote %s", export.path);
     free(names);
     return cli_conclude(call, pipeline, done, &error);
 }

@@ -79,7 +79,7 @@ static bool survey_entries(struct survey *survey)
     bool done = true;
     for (unsigned byte = 0; done && byte <= UINT8_MAX; byte++) {
         char prefix[3], path[PATH_MAX];
-        snprintf(prefix, sizeof prefix, "%02x", byte);
+        snprintf(prefix, sizeof prefix, "%02x", byte & 0xff);
         DIR *listing =
             us_path(path, "%s/.build-id/%s", survey->cache, prefix) ? opendir(path) : NULL;
         if (!listing)

@@ -81,10 +81,8 @@ static void put_charges(const struct lister *lister, const struct us_annotation 
 static void put_source_troubles(const struct lister *lister, const struct us_annotation *annotation)
 {
     const char *separator = "";
-    bool has_source = false;
     for (size_t i = 0; i < annotation->files.count; i++) {
         const struct us_annotated_file *file = &annotation->files.items[i];
-        has_source |= file->text.state == US_SOURCE_FOUND;
         if (file->text.state == US_SOURCE_FOUND)
             continue;
         char note[1024];
@@ -93,16 +91,16 @@ static void put_source_troubles(const struct lister *lister, const struct us_ann
         us_put_script_json(lister->sink, note);
         separator = ",";
     }
-    if (lister->options->with_source)
-        *lister->options->with_source += has_source;
 }
 
 /* After a failure, the listing is only its cause. */
-static bool put_listing(struct lister *lister, uint32_t function, struct us_error *error)
+static bool put_listing(struct lister *lister, uint32_t function, bool with_text,
+                        struct us_error *error)
 {
     struct us_sink *sink = lister->sink;
     struct us_annotation_options options = {lister->options->places,
-                                            .most_instructions = MOST_INSTRUCTIONS, .by_row = true};
+                                            .most_instructions = MOST_INSTRUCTIONS,
+                                            .no_text = !with_text, .by_row = true};
     struct us_annotation annotation;
     lister->listed[function] = lister->chosen[function] = true;
     bool done =
@@ -114,7 +112,10 @@ static bool put_listing(struct lister *lister, uint32_t function, struct us_erro
                   function);
     if (!done)
         us_put_script_json(sink, error->message);
-    put_source_troubles(lister, &annotation);
+    if (with_text)
+        put_source_troubles(lister, &annotation);
+    else if (annotation.files.count)
+        us_put(sink, "\"For the source text, make the page with --source.\"");
     us_put(sink, "],\"charges\":[");
     put_charges(lister, &annotation);
     us_put(sink, "],\"rows\":[");
@@ -136,7 +137,7 @@ static bool put_named(struct lister *lister, struct us_error *error)
         bool *found = us_find_function(tree, costs, lister->options->names[name], &heaviest, error);
         done = found;
         for (uint32_t i = 0; done && i < tree->functions.count; i++)
-            done = !found[i] || lister->listed[i] || put_listing(lister, i, error);
+            done = !found[i] || lister->listed[i] || put_listing(lister, i, true, error);
         free(found);
     }
     free(costs);
@@ -173,7 +174,8 @@ static bool put_hottest(struct lister *lister, struct us_error *error)
         if (!weights[top] || weights[top] < lister->tally->weight / 100 * LEAST_PERCENT)
             break;
         weights[top] = 0;
-        if (lister->listed[top] || put_listing(lister, top, error))
+        if (lister->listed[top] ||
+            put_listing(lister, top, lister->options->source_of_hottest, error))
             done++;
         else
             has_memory = error->status != US_ERROR_MEMORY;

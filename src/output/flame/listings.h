@@ -12,7 +12,8 @@ struct us_listing_options {
     const char *const *names; /* where one of these cannot, the page is not made */
     size_t name_count;
     struct us_source_places places;
-    size_t *with_source; /* counts the listings that hold source text; may be null */
+    /* Pages get passed around, so only the functions in `names` have source text without this. */
+    bool source_of_hottest;
 };
 
 /* `tree` has marks, and `leaves` has its node for each of the tally's rows that the page holds. */
