@@ -243,7 +243,10 @@ bool us_audit_run(struct us_audit *audit, struct us_pipeline *pipeline, struct u
             return false;
         if (next == US_NEXT_DONE)
             pipeline = us_pipeline_options(pipeline)->joined;
+        else if (!us_nameless_count(&audit->nameless, sample))
+            return us_fail_memory(error);
     }
+    us_nameless_sort(&audit->nameless);
     return us_audit_finish(audit, error);
 }
 
@@ -261,5 +264,6 @@ void us_audit_free(struct us_audit *audit)
     us_gaps_free(&auditor->gaps);
     free(auditor);
     audit->auditor = NULL;
+    us_nameless_free(&audit->nameless);
     us_vec_free(&audit->problems);
 }

@@ -2,6 +2,7 @@
 #ifndef US_ANALYSIS_AUDIT_H
 #define US_ANALYSIS_AUDIT_H
 
+#include "analysis/nameless.h"
 #include "pipeline/pipeline.h"
 
 struct us_problem {
@@ -37,6 +38,7 @@ struct us_audit {
     bool records_stacks;             /* some sample's event asked for a chain or a dump */
     struct us_truncation truncation;
     US_VEC(struct us_problem) problems; /* largest first */
+    struct us_nameless nameless;        /* only from us_audit_run() */
     struct us_auditor *auditor;
 };
 

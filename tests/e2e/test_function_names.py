@@ -1,10 +1,11 @@
 """What views call a function: the name in its source, and enough to tell it from others."""
 import gzip
+import json
 import os
 import re
 from pathlib import Path
 
-from support.binaries import Binary, NamesTest
+from support.binaries import PID, Binary, NamesTest
 from support.perfdata import USER, Recording
 
 KEEP = "__attribute__((noinline, used))"
@@ -36,7 +37,11 @@ class FunctionTest(NamesTest):
                  self.text("flame", "-o", "-", *flags)]
         pprof = gzip.decompress(self.unspool("export", "--format", "pprof", "-o", "-",
                                              *flags).stdout)
+        exports = [self.unspool("export", "--format", kind, "-o", "-", *flags).stdout
+                   for kind in ("firefox", "perfetto", "otlp")]
         for name in names:
+            for export in exports:
+                self.assertIn(name.encode(), export)
             for view in views[:2]:
                 self.assertRegex(view, rf"[ ~] {re.escape(name)}(  |\n)")
             self.assertIn(name, views[2])
@@ -145,6 +150,28 @@ class Libraries(FunctionTest):
             self.put("code.s", f'.file "{file}"\n' + code)
             app = self.build("-shared", "-nostdlib", "code.s", sources=[])
             self.assertEqual(self.shown(app, [app.symbols["shop__total"]]), [name])
+
+
+class Nameless(FunctionTest):
+    def test_check_gives_the_share_without_names_and_a_cure_for_each_cause(self):
+        app = self.program({"a.c": STATIC % 3 + MAIN}, "-rdynamic")
+        recording = app.record([app.symbols["helper"]] * 5 + [app.symbols["main"]] * 2)
+        recording.write(self.dir / "perf.data")
+        self.assertNotIn("without names", self.text("check"))
+
+        self.command("strip", "app")
+        recording.mmap(PID, 0x10000, 0x1000, "//anon")
+        recording.mmap(PID, 0x20000, 0x1000, self.dir / "gone")
+        for address in 0x10000, 0x10000, 0x20000:
+            recording.sample(PID, address, chain=[USER, address])
+        recording.write(self.dir / "perf.data")
+        self.assertRegex(self.text("check"),
+                         r"(?s)8 of 10 samples are in functions without names \(80.0%\)"
+                         r".*50.0%  \S+/app\n.*debug package.*20.0% .*perf map"
+                         r".*10.0%  \S+/gone\n.*--symfs")
+        result = json.loads(self.text("check", "--json"))
+        self.assertEqual((result["unnamed"], [part["samples"] for part in result["unnamed_in"]]),
+                         (8, [5, 2, 1]))
 
 
 class Rebuilds(FunctionTest):

@@ -125,3 +125,21 @@ const char *us_advice(const struct us_audit *audit, const struct us_problem *pro
         return advise_tables(problem);
     }
 }
+
+const char *us_advice_on_names(const struct us_nameless_binary *binary)
+{
+    const struct us_mapping *mapping = binary->mapping;
+    if (binary->in_kernel)
+        return "The kernel's symbols are missing or hidden (sysctl kernel.kptr_restrict). Record "
+               "as root, or give --kallsyms or --vmlinux of the kernel that ran.";
+    if (!mapping)
+        return "These addresses are in no known mapping, so nothing can name them.";
+    if (mapping->region.kind == US_REGION_ANONYMOUS)
+        return "This code was generated, and no map names it. Have the runtime write a perf map or "
+               "a jitdump, as `node --perf-basic-prof` and `java -XX:+DumpPerfMapAtExit` do.";
+    if (!mapping->has_names)
+        return "The file that ran was not found. Point --symfs at a copy of the recorded system, "
+               "or --buildid-dir at its ~/.debug.";
+    return "These functions have no symbols. Keep your own program unstripped. For a packaged one, "
+           "install its debug package (NAME-dbgsym on Debian), or set DEBUGINFOD_URLS.";
+}

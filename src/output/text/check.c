@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-enum { PROBLEMS_SHOWN = 20, ADVICE_WIDTH = 72 };
+enum { PROBLEMS_SHOWN = 20, NAMELESS_SHOWN = 5, ADVICE_WIDTH = 72 };
 
 static double percent(uint64_t part, uint64_t whole)
 {
@@ -69,6 +69,45 @@ static void put_gaps(const struct us_audit *audit, struct us_sink *sink, uint64_
                      "finds them.\n");
 }
 
+static const char *name_of(const struct us_nameless_binary *binary)
+{
+    return binary->mapping ? binary->mapping->name : "[unknown]";
+}
+
+static void put_nameless(const struct us_audit *audit, struct us_sink *sink)
+{
+    const struct us_nameless *nameless = &audit->nameless;
+    uint64_t all = audit->totals.samples;
+    if (nameless->samples)
+        us_put_format(
+            sink, "\n%" PRIu64 " of %" PRIu64 " samples are in functions without names (%.1f%%).\n",
+            nameless->samples, all, percent(nameless->samples, all));
+    for (size_t i = 0; i < nameless->binaries.count && i < NAMELESS_SHOWN; i++) {
+        const struct us_nameless_binary *binary = &nameless->binaries.items[i];
+        us_put_format(sink, "\n%5.1f%%  ", percent(binary->samples, all));
+        us_put_text(sink, name_of(binary));
+        us_put_char(sink, '\n');
+        put_paragraph(sink, us_advice_on_names(binary));
+    }
+    if (nameless->binaries.count > NAMELESS_SHOWN)
+        us_put_format(sink, "\n%zu more binaries are listed by --json.\n",
+                      nameless->binaries.count - NAMELESS_SHOWN);
+}
+
+static void put_nameless_json(const struct us_nameless *nameless, struct us_sink *sink)
+{
+    us_put_format(sink, "\"unnamed\":%" PRIu64 ",\"unnamed_in\":[", nameless->samples);
+    for (size_t i = 0; i < nameless->binaries.count; i++) {
+        const struct us_nameless_binary *binary = &nameless->binaries.items[i];
+        us_put(sink, i ? ",{\"dso\":" : "{\"dso\":");
+        us_put_json(sink, name_of(binary));
+        us_put_format(sink, ",\"samples\":%" PRIu64 ",\"advice\":", binary->samples);
+        us_put_json(sink, us_advice_on_names(binary));
+        us_put_char(sink, '}');
+    }
+    us_put(sink, "],");
+}
+
 void us_write_check(const struct us_audit *audit, struct us_sink *sink)
 {
     const struct us_totals *totals = &audit->totals;
@@ -93,6 +132,7 @@ void us_write_check(const struct us_audit *audit, struct us_sink *sink)
         us_put(sink, "The recording is cut short, so its last samples are missing.\n");
     put_gaps(audit, sink, stacks);
     put_problems(audit, sink, stacks);
+    put_nameless(audit, sink);
 }
 
 static void put_problem_json(const struct us_audit *audit, const struct us_problem *problem,
@@ -123,7 +163,9 @@ void us_write_check_json(const struct us_audit *audit, struct us_sink *sink)
     for (int end = 0; end < US_END_COUNT; end++)
         us_put_format(sink, "%s\"%s\":%" PRIu64, end ? "," : "", us_end_name((enum us_end)end),
                       audit->totals.ends[end]);
-    us_put(sink, "},\"problems\":[");
+    us_put(sink, "},");
+    put_nameless_json(&audit->nameless, sink);
+    us_put(sink, "\"problems\":[");
     for (size_t i = 0; i < audit->problems.count; i++) {
         if (i)
             us_put_char(sink, ',');
