@@ -49,6 +49,8 @@ class RecordedByPerf(ProgramTest):
         callers = self.text("report", "--callers", "plain_leaf")
         self.assertEqual(("middle" in callers, "burn" in callers), (True, False))
         self.assertIn(MISSING, self.text("report", "--callers", "hidden_leaf"))
+        self.assertRegex(self.text("annotate", "middle"), r"\d% .*call.*<plain_leaf>")
+        self.assertRegex(self.text("annotate", "above_unlinked"), r"\n +\w+ +call.*<unlinked>")
         self.unspool("flame", "-o", "graph.svg")
         self.assertRegex((self.dir / "graph.svg").read_text(), r"<title>middle [^<]*, inferred\)")
 

@@ -3,11 +3,17 @@ import os
 import re
 import signal
 import subprocess
+import time
+from pathlib import Path
 
 from support.binaries import SOURCES
 from support.program import SANITIZE, ProgramTest
 from support.screen import Screen
 from support.shop import USUAL, ShopTest
+
+
+def cpu_ticks(pid):
+    return sum(map(int, Path(f"/proc/{pid}/stat").read_text().split()[13:15]))
 
 
 class Recorded(ShopTest):
@@ -80,16 +86,22 @@ class Live(ProgramTest):
             self.unavailable("the kernel does not let us sample")
         self.command("cc", "-O1", "-g", SOURCES / "server.c", "-o", "server")
 
-    def test_a_server_is_watched_paused_and_saved(self):
+    def serve(self):
         server = subprocess.Popen(["./server"], cwd=self.dir, env={}, stdout=subprocess.PIPE)
         self.addCleanup(server.communicate)
         self.addCleanup(server.kill)
         server.stdout.readline()
+        return server
+
+    def test_a_server_is_watched_paused_and_saved(self):
+        server = self.serve()
         screen = Screen(self, "top", "-p", server.pid, "--window", "1s", "-d", "0.2")
         screen.wait_for_cursor("parse +server")
         server.send_signal(signal.SIGUSR1)
         screen.wait(r"(?s)\A(?!.*parse).*last 1.0 s.* render ")
-        screen.press("/", "render", "Enter", "p")
+        screen.press("/", "render", "Enter")
+        screen.wait(r"(?s)matching render.* render ")
+        screen.press("p")
         paused = screen.wait(r"paused\n.*matching render")
         server.kill()
         screen.wait("ended")
@@ -106,6 +118,27 @@ class Live(ProgramTest):
         share = re.search(r"([\d.]+%).* render", paused)[1]
         self.assertRegex(report, f"{share} .* render ")
         self.assertNotIn("parse", report)
+
+    def test_lost_samples_are_on_screen_and_in_the_saved_window(self):
+        server = self.serve()
+        screen = Screen(self, "top", "-p", server.pid, "--window", "10m", "-d", "0.1", "-g",
+                        "-F", "5000", "-m", "1")
+        screen.wait("parse")
+        pid = int((self.dir / "pid").read_text())
+        os.kill(pid, signal.SIGSTOP)
+        until = cpu_ticks(server.pid) + 8
+        while cpu_ticks(server.pid) < until:
+            time.sleep(0.05)
+        os.kill(pid, signal.SIGCONT)
+        screen.wait(r"% +[\d.]+ m?s  \[lost samples\]")
+        screen.press("p")
+        screen.wait("paused")
+        server.kill()
+        screen.wait("ended")
+        screen.press("w")
+        screen.wait("wrote")
+        screen.quit()
+        self.assertIn("[lost samples]", self.text("report", "-i", "top-1.data"))
 
     def test_a_command_prints_after_the_screen_and_memory_stays_flat(self):
         screen = Screen(self, "top", "--window", "0.1", "-d", "0.01", "-F", "4000", "./server")
@@ -124,6 +157,14 @@ class Live(ProgramTest):
         if not SANITIZE:
             self.assertLess(after[0], before[0] + 4096)
         self.assertIn("listening", screen.quit())
+
+    def test_a_wait_opens_the_code_of_its_call(self):
+        self.unspool("record", "--wall", "--duration", "0.5s", "--", "./server")
+        screen = Screen(self, "top", "-i", "perf.data")
+        screen.wait("wall-time")
+        screen.press("/", "usleep [", "Enter", "a")
+        screen.wait_for_cursor(r"\d%.*<.*nanosleep")
+        screen.quit()
 
     def test_the_status_of_a_command_that_ends_is_passed_on(self):
         screen = Screen(self, "top", "--", "sh", "-c", "exit 3")

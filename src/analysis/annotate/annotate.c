@@ -25,9 +25,10 @@ struct annotator {
     struct us_stubs *stubs;
 };
 
-static uint32_t *subject_flag(struct annotator *annotator, const char *name, const char *binary)
+static uint32_t *subject_flag(struct annotator *annotator, const char *name, size_t length,
+                              const char *binary)
 {
-    uint32_t first = us_strings_number(&annotator->texts, name, strlen(name));
+    uint32_t first = us_strings_number(&annotator->texts, name, length);
     uint32_t second = us_strings_number(&annotator->texts, binary, strlen(binary));
     return first == US_NONE || second == US_NONE ? NULL
                                                  : us_map_at(&annotator->subjects, first, second);
@@ -37,14 +38,18 @@ static bool note_subjects(struct annotator *annotator, const struct us_calltree 
                           const bool *chosen)
 {
     for (size_t i = 0; i < tree->functions.count; i++) {
+        if (!chosen[i])
+            continue;
         const struct us_call_function *function = &tree->functions.items[i];
-        uint32_t *flag = chosen[i] ? subject_flag(annotator, us_calltree_text(tree, function->name),
-                                                  us_calltree_text(tree, function->binary))
-                                   : NULL;
-        if (chosen[i] && !flag)
+        const char *name = us_calltree_text(tree, function->name);
+        /* The code of "read [pipe]" is that of the call that waited. */
+        const char *kind = function->wait ? strrchr(name, '[') : NULL;
+        size_t length = kind && kind > name ? (size_t)(kind - name) - 1 : strlen(name);
+        uint32_t *flag =
+            subject_flag(annotator, name, length, us_calltree_text(tree, function->binary));
+        if (!flag)
             return false;
-        if (flag)
-            *flag = true;
+        *flag = true;
     }
     return true;
 }
@@ -58,8 +63,8 @@ static bool find_subject(struct annotator *annotator, const struct us_location *
         const struct us_line *line = &location->lines[i];
         uint32_t *known = us_map_at(&annotator->known_labels, (uintptr_t)line->label, 0);
         if (known && *known == US_NONE) {
-            const uint32_t *flag =
-                subject_flag(annotator, line->label->text, location->binary->name);
+            const uint32_t *flag = subject_flag(annotator, line->label->text,
+                                                strlen(line->label->text), location->binary->name);
             if (!flag)
                 return false;
             *known = *flag != US_NONE;
@@ -250,10 +255,38 @@ static void charge(struct us_cost *total, uint32_t *stamp, uint32_t row, struct 
     *stamp = row;
 }
 
-static bool charge_rows(struct annotator *annotator, uint32_t *nearest, uint32_t *stamps)
+/* Charges the frame `at` of the stack of row `index`. The stamps are the pieces', and then the
+ * instructions'. */
+static bool charge_frame(struct annotator *annotator, uint32_t index, uint32_t at, uint32_t *stamps)
 {
     const struct us_tally *tally = annotator->tally;
     struct us_annotation *annotation = annotator->annotation;
+    const struct us_row *row = &tally->rows.items[index];
+    struct us_cost cost = {row->samples, row->weight};
+    uint32_t location = tally->nodes.items[at].location, piece = annotator->pieces_of[location];
+    charge(&annotation->pieces.items[piece].cost, &stamps[piece], index + 1, cost);
+    struct us_charge made = {index, US_NONE, at == row->node};
+    /* An inferred frame may have been at any of several calls. */
+    if (!tally->locations[location].stands_in) {
+        uint32_t number = annotator->instructions_of[location];
+        made.instruction =
+            number - (!made.is_self && annotation->instructions.items[number].is_call_slot);
+        uint32_t *stamp = &stamps[annotation->pieces.count + made.instruction];
+        if (*stamp == index + 1)
+            return true;
+        struct us_costs *costs = &annotation->instructions.items[made.instruction].costs;
+        charge(&costs->total, stamp, index + 1, cost);
+        if (made.is_self) {
+            us_cost_add(&costs->self, cost);
+            us_cost_add(&annotation->costs.self, cost);
+        }
+    }
+    return !annotator->by_row || us_vec_push(&annotation->charges, made);
+}
+
+static bool charge_rows(struct annotator *annotator, uint32_t *nearest, uint32_t *stamps)
+{
+    const struct us_tally *tally = annotator->tally;
     const struct us_node *nodes = tally->nodes.items;
     for (uint32_t i = 0; i < tally->nodes.count; i++)
         nearest[i] = annotator->instructions_of[nodes[i].location] != US_NONE ? i
@@ -261,30 +294,15 @@ static bool charge_rows(struct annotator *annotator, uint32_t *nearest, uint32_t
                                                   : nearest[nodes[i].parent];
     for (uint32_t i = 0; i < tally->rows.count; i++) {
         const struct us_row *row = &tally->rows.items[i];
-        struct us_cost cost = {row->samples, row->weight};
         if ((row->event != tally->event && !annotator->by_row) || row->node == US_NONE ||
             nearest[row->node] == US_NONE)
             continue;
-        us_cost_add(&annotation->costs.total, cost);
+        us_cost_add(&annotator->annotation->costs.total,
+                    (struct us_cost){row->samples, row->weight});
         for (uint32_t at = nearest[row->node]; at != US_NONE;
-             at = nodes[at].parent == US_NONE ? US_NONE : nearest[nodes[at].parent]) {
-            if (tally->locations[nodes[at].location].stands_in)
-                continue; /* it was at one of several calls */
-            uint32_t number = annotator->instructions_of[nodes[at].location];
-            uint32_t piece = annotator->pieces_of[nodes[at].location];
-            number -= at != row->node && annotation->instructions.items[number].is_call_slot;
-            struct us_costs *costs = &annotation->instructions.items[number].costs;
-            if (at == row->node) {
-                us_cost_add(&costs->self, cost);
-                us_cost_add(&annotation->costs.self, cost);
-            }
-            uint32_t *stamp = &stamps[annotation->pieces.count + number];
-            if (annotator->by_row && *stamp != i + 1 &&
-                !us_vec_push(&annotation->charges, (struct us_charge){i, number, at == row->node}))
+             at = nodes[at].parent == US_NONE ? US_NONE : nearest[nodes[at].parent])
+            if (!charge_frame(annotator, i, at, stamps))
                 return false;
-            charge(&costs->total, stamp, i + 1, cost);
-            charge(&annotation->pieces.items[piece].cost, &stamps[piece], i + 1, cost);
-        }
     }
     return true;
 }

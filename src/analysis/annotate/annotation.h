@@ -50,7 +50,8 @@ struct us_annotation_options {
 
 /* The stack of one of the tally's rows passes an instruction, or ends there. */
 struct us_charge {
-    uint32_t row, instruction;
+    uint32_t row;
+    uint32_t instruction; /* US_NONE if it passes the function at an unknown one */
     bool is_self;
 };
 

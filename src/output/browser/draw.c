@@ -115,8 +115,9 @@ static void put_entry(struct us_browser *browser, const struct us_terminal *term
     us_put_share(terminal, share(browser, costs->self), is_table && costs->self.samples);
     us_put_char(terminal->sink, ' ');
     us_put_share(terminal, share(browser, costs->total), true);
+    struct us_cost shown = by_self ? costs->self : costs->total;
     us_put_format(terminal->sink, " %9s  ",
-                  cost_text(browser, cost, by_self ? costs->self.weight : costs->total.weight));
+                  shown.samples ? cost_text(browser, cost, shown.weight) : "");
     us_name_columns_put(columns, terminal, entry->row.cells, COST_COLUMNS);
 }
 

@@ -184,7 +184,8 @@ bool us_browser_load_page(struct us_browser *browser)
         return false;
     if (!(page->kind == US_PAGE_TABLE ? browser->tally.samples
                                       : browser->subject_costs.total.samples)) {
-        strcpy(browser->obstacle, browser->is_live ? "No samples in this window." : "No samples.");
+        snprintf(browser->obstacle, sizeof browser->obstacle, "%s",
+                 browser->is_live ? "No samples in this window." : "No samples.");
         return true;
     }
     if (page->kind == US_PAGE_CODE)

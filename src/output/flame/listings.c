@@ -67,7 +67,10 @@ static void put_charges(const struct lister *lister, const struct us_annotation 
     const char *separator = "";
     for (uint32_t i = 0, row = 0; i < annotation->charges.count; i++) {
         const struct us_charge *charge = &annotation->charges.items[i];
-        uint32_t line = annotation->instructions.items[charge->instruction].row, step = 0;
+        /* The first row is a heading, so a charge to it counts only towards the whole. */
+        uint32_t step = 0, line = charge->instruction == US_NONE
+                                      ? 0
+                                      : annotation->instructions.items[charge->instruction].row;
         if (line == US_NONE || lister->leaves[charge->row] == US_NONE)
             continue;
         while (row < charge->row)

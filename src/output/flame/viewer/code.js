@@ -112,7 +112,8 @@ export class Code {
       }
       return line;
     });
-    this.costly = [...total.keys()].filter((line) => total[line]).sort((a, b) => total[b] - total[a]);
+    this.costly = [...total.keys()].filter((line) => line > 0 && total[line]);
+    this.costly.sort((left, right) => total[right] - total[left]);
     this.rank = 0;
 
     const titles = ["Total", "Self", "Address"].map((title) => element("th", "number", title));
