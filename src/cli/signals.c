@@ -24,12 +24,58 @@ static void on_bus_error(int number, siginfo_t *info, void *context)
     }
 }
 
-static void on_interrupt(int number)
+static void remove_bundles(void)
 {
     for (size_t i = 0; i < MOST_BUNDLES; i++)
         if (guarded[i])
             us_bundle_remove_files(guarded[i]);
+}
+
+static void on_interrupt(int number)
+{
+    remove_bundles();
     raise(number);
+}
+
+static _Thread_local const char *volatile watched_file, *volatile watched_event;
+
+static void put_printable(const char *text)
+{
+    for (; *text; text++)
+        if (write(STDERR_FILENO, *text == '\n' || (*text >= ' ' && *text <= '~') ? text : "?", 1) <
+            0)
+            return;
+}
+
+static void on_crash(int number)
+{
+    if (!watched_event) {
+        raise(number);
+        return;
+    }
+    const char *const parts[] = {
+        "unspool: ", watched_file, ": libtraceevent fails on the format or data of ", watched_event,
+        "; leave the fields out with -F -trace, or read them with export --format jsonl\n"};
+    for (size_t i = 0; i < US_COUNT_OF(parts); i++)
+        put_printable(parts[i]);
+    remove_bundles();
+    _exit(CLI_FAILED);
+}
+
+void cli_watch_tracepoint(const struct us_recording *recording, const struct us_event *event)
+{
+    static const int crashes[] = {SIGSEGV, SIGFPE, SIGABRT};
+    static char spare_stack[64 << 10]; /* the library parses by recursion */
+    if (!watched_file) {
+        sigaltstack(&(stack_t){.ss_sp = spare_stack, .ss_size = sizeof spare_stack}, NULL);
+        for (size_t i = 0; i < US_COUNT_OF(crashes); i++)
+            sigaction(crashes[i],
+                      &(struct sigaction){.sa_handler = on_crash,
+                                          .sa_flags = (int)(SA_RESETHAND | SA_ONSTACK)},
+                      NULL);
+    }
+    watched_file = recording->name;
+    watched_event = event ? event->name : NULL;
 }
 
 void cli_handle_signals(const struct cli_command *command)

@@ -11,4 +11,8 @@ void cli_handle_signals(const struct cli_command *command);
 void cli_guard_bundle(struct us_bundle *bundle);
 void cli_close_bundle(void *bundle);
 
+/* Until it is called without an event, a crash on this thread is reported as that tracepoint's
+ * fault, and the program exits. */
+void cli_watch_tracepoint(const struct us_recording *recording, const struct us_event *event);
+
 #endif

@@ -61,7 +61,13 @@ static bool put_sections(FILE *out, const char *tracing, const struct us_event_s
             return false;
     }
     put_u32(out, 0); /* kernel symbols */
-    put_u32(out, 0); /* printk formats */
+    /* The strings that some tracepoints hold only the addresses of. */
+    size_t size;
+    char *strings = us_system_file(&size, "%s/printk_formats", tracing);
+    put_u32(out, strings ? (uint32_t)size : 0);
+    if (strings)
+        fwrite(strings, 1, size, out);
+    free(strings);
     put_u64(out, 0); /* task names */
     return true;
 }

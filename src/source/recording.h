@@ -60,6 +60,10 @@ struct us_recording {
     /* Added to a sample's time, gives the nanoseconds since 1970. Zero when unknown. */
     uint64_t wall_offset;
     uint64_t written; /* when the file last changed, in nanoseconds since 1970; or zero */
+    struct {
+        uint8_t long_size;
+        struct us_bytes strings; /* the kernel's printk_formats, to which fields may point */
+    } tracing;
     US_VEC(struct us_event *) events;
     US_VEC(struct us_recorded_binary) binaries;
     /* A file has these once it has been read to its end. */

@@ -1,5 +1,5 @@
 #include "output/formats/script.h"
-#include "cli/cli.h"
+#include "cli/signals.h"
 
 #include <unistd.h>
 
@@ -26,6 +26,7 @@ static int run(const struct cli_call *call)
         .max_stack = (unsigned)max_stack,
         .places = {cli_flag(call, "dsos"), cli_flag(call, "symbols")},
         .nanoseconds = cli_flag(call, "ns"),
+        .watch = cli_watch_tracepoint,
         .header = cli_flag(call, "header"),
         .hide_stacks = cli_flag(call, "hide-call-graph")};
     for (size_t i = 0; i < call->flag_count; i++)

@@ -1,8 +1,8 @@
 #include "output/formats/jsonl.h"
 
 #include "output/escape.h"
-#include "output/formats/stream.h"
 #include "profile/wait_shape.h"
+#include "output/formats/payload.h"
 #include "source/format.h"
 #include "sys/file.h"
 
@@ -287,6 +287,16 @@ static void put_sample(struct us_stream *stream, const struct us_sample *sample)
     put_number(sink, "\"period\":", fields->period);
     if (attr->sample_type & PERF_SAMPLE_READ)
         put_counts(stream, sample);
+    if (attr->sample_type & PERF_SAMPLE_ADDR) {
+        us_put(sink, "\"addr\":\"0x");
+        us_put_hex(sink, fields->address, 0);
+        us_put(sink, "\",");
+    }
+    if (sample->event->format.size && fields->raw.size) {
+        us_put(sink, "\"fields\":");
+        us_put_payload_json(sink, sample);
+        us_put_char(sink, ',');
+    }
     if (sample->arch)
         put_string(sink, "\"arch\":", sample->arch->name);
     if (options->regs) {

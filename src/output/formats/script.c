@@ -1,7 +1,7 @@
 #include "output/formats/script.h"
 
 #include "output/escape.h"
-#include "output/formats/stream.h"
+#include "output/formats/payload.h"
 #include "source/format.h"
 
 #include <ctype.h>
@@ -10,7 +10,8 @@
 
 enum {
     DEFAULT_FIELDS = US_FIELD_COMM | US_FIELD_TID | US_FIELD_CPU | US_FIELD_TIME | US_FIELD_PERIOD |
-                     US_FIELD_EVENT | US_FIELD_IP | US_FIELD_SYM | US_FIELD_SYMOFF | US_FIELD_DSO,
+                     US_FIELD_EVENT | US_FIELD_TRACE | US_FIELD_IP | US_FIELD_SYM |
+                     US_FIELD_SYMOFF | US_FIELD_DSO,
     COMM_WIDTH = 16,
     ADDRESS_WIDTH = 16,
 };
@@ -24,6 +25,7 @@ struct script {
     unsigned fields;
     bool header_due;
     size_t event_width, events_measured;
+    struct us_payloads payloads;
 };
 
 static void pad(struct us_sink *sink, size_t used, size_t width)
@@ -124,6 +126,11 @@ void us_put_script_header(struct us_sink *sink, const struct us_recording *recor
     us_put(sink, "# ========\n#\n");
 }
 
+static bool records_stacks(const struct us_attr *attr)
+{
+    return attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
+}
+
 /* A field that the event did not record is left out. */
 static unsigned fields_of(const struct script *script, const struct us_attr *attr)
 {
@@ -142,6 +149,10 @@ static unsigned fields_of(const struct script *script, const struct us_attr *att
             fields &= ~needs[i].field;
     if (attr->type == PERF_TYPE_TRACEPOINT && !(script->options.added & US_FIELD_PERIOD))
         fields &= ~(unsigned)US_FIELD_PERIOD;
+    /* A tracepoint's own address tells nothing; its callers do. */
+    if (attr->type == PERF_TYPE_TRACEPOINT && !(script->options.added & US_FIELD_IP) &&
+        !records_stacks(attr))
+        fields &= ~(unsigned)US_FIELD_IP;
     return fields;
 }
 
@@ -287,11 +298,6 @@ static void put_branches(struct us_sink *sink, struct us_words branches)
     }
 }
 
-static bool records_stacks(const struct us_attr *attr)
-{
-    return attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
-}
-
 static bool is_wanted(struct us_stream *stream, const struct us_places *places,
                       const struct us_sample *sample)
 {
@@ -330,6 +336,8 @@ static void put_sample(struct us_stream *stream, const struct us_sample *sample)
     }
     if (fields & US_FIELD_EVENT)
         put_event(stream, script, sample->event->name);
+    if ((fields & US_FIELD_TRACE) && sample->event->format.size && sample->fields.raw.size)
+        us_put_payload(&script->payloads, stream, sample);
     if (fields & US_FIELD_ADDR)
         us_put_hex(sink, sample->fields.address, ADDRESS_WIDTH);
     if (fields & US_FIELD_WEIGHT)
@@ -357,15 +365,17 @@ bool us_write_script(struct us_pipeline *pipeline, const struct us_script_option
 {
     struct script script = {.options = *options,
                             .fields = (DEFAULT_FIELDS & ~options->removed) | options->added,
-                            .header_due = options->header};
+                            .header_due = options->header,
+                            .payloads = {.watch = options->watch}};
     struct us_stream stream = {.pipeline = pipeline,
                                .sink = sink,
                                .options = &script,
                                .put_sample = put_sample,
                                .render = render_frame};
-    if (!us_stream_run(&stream, us_names_wanted(pipeline, script.fields & US_FIELD_SRCLINE), error))
-        return false;
-    if (script.header_due)
+    bool written =
+        us_stream_run(&stream, us_names_wanted(pipeline, script.fields & US_FIELD_SRCLINE), error);
+    if (written && script.header_due)
         us_put_script_header(sink, us_pipeline_recording(pipeline));
-    return true;
+    us_payloads_free(&script.payloads);
+    return written;
 }

@@ -15,7 +15,7 @@ enum us_field {
     US_FIELD_TIME = 1 << 5,
     US_FIELD_PERIOD = 1 << 6,
     US_FIELD_EVENT = 1 << 7,
-    US_FIELD_TRACE = 1 << 8, /* accepted for the scripts that pass it; payloads are not decoded */
+    US_FIELD_TRACE = 1 << 8,
     US_FIELD_ADDR = 1 << 9,
     US_FIELD_WEIGHT = 1 << 10,
     US_FIELD_IP = 1 << 11,
@@ -34,6 +34,8 @@ struct us_script_options {
     unsigned max_stack;      /* zero for no limit */
     struct us_places places; /* of the innermost frame */
     bool nanoseconds, header, hide_stacks;
+    /* As in us_trace_hooks. */
+    void (*watch)(const struct us_recording *recording, const struct us_event *event);
 };
 
 /* Applies one -F list: "comm,tid" replaces the fields, "+pid,-dso" changes them. */

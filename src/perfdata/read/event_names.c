@@ -90,7 +90,8 @@ static bool read_tracing_data(struct us_metadata *metadata, struct us_bytes byte
     us_cursor_skip(&cursor, TRACING_MAGIC_SIZE);
     us_read_string(&cursor); /* version */
     cursor.big_endian = us_read_u8(&cursor);
-    us_cursor_skip(&cursor, 1 + 4); /* the sizes of a long and of a page */
+    metadata->recording->tracing.long_size = us_read_u8(&cursor);
+    us_cursor_skip(&cursor, 4); /* the size of a page */
     for (int headers = 2; headers; headers--) {
         us_read_string(&cursor);
         us_cursor_skip(&cursor, us_read_u64(&cursor));
@@ -105,6 +106,8 @@ static bool read_tracing_data(struct us_metadata *metadata, struct us_bytes byte
         if (!index)
             systems = us_read_u32(&cursor);
     }
+    us_cursor_skip(&cursor, us_read_u32(&cursor)); /* kernel symbols */
+    metadata->recording->tracing.strings = us_read_bytes(&cursor, us_read_u32(&cursor));
     return true;
 }
 
