@@ -1,10 +1,12 @@
 #include "analysis/audit.h"
 
+#include "analysis/frame_pointers.h"
 #include "analysis/lost_binaries.h"
 #include "profile/gaps.h"
 #include "source/format.h"
 
-enum { DEPTH_STEP = 1024 }; /* stack pointers are counted in steps of this many bytes */
+enum { STACKS_EXAMINED = 15 }; /* of each problem, for frame pointers */
+enum { DEPTH_STEP = 1024 };    /* stack pointers are counted in steps of this many bytes */
 
 /* The truncated samples of one thread whose stacks begin at about one address. */
 struct cut {
@@ -34,9 +36,10 @@ static bool count_problem(struct us_auditor *auditor, const struct us_sample *sa
     struct us_audit *audit = auditor->audit;
     struct us_problem problem = {
         .end = sample->end, .arch = sample->arch, .order = audit->problems.count};
-    for (uint32_t i = sample->frame_count;
-         blames_binary(sample->end) && !problem.binary && i > sample->kernel_count;)
-        problem.binary = us_frame_mapping(&sample->frames[--i]);
+    const struct us_frame *last = NULL; /* that is mapped */
+    for (uint32_t i = sample->frame_count; !last && i-- > sample->kernel_count;)
+        last = sample->frames[i].region ? &sample->frames[i] : NULL;
+    problem.binary = last && blames_binary(sample->end) ? us_frame_mapping(last) : NULL;
     const struct us_mapping *binary = problem.binary;
     uint32_t *number = us_map_at(&auditor->problems, sample->end,
                                  binary ? us_hash_bytes(binary->name, strlen(binary->name)) : 0);
@@ -44,7 +47,9 @@ static bool count_problem(struct us_auditor *auditor, const struct us_sample *sa
         *number = (uint32_t)problem.order;
     if (!number || *number == US_NONE)
         return false;
-    audit->problems.items[*number].samples++;
+    struct us_problem *known = &audit->problems.items[*number];
+    if (known->samples++ < STACKS_EXAMINED && last)
+        known->frame_pointers += us_keeps_frame_pointers(last) ? 1 : -1;
     return true;
 }
 

@@ -10,8 +10,9 @@ struct us_problem {
     const struct us_mapping *binary; /* where the stacks stop; null when it is not to blame */
     const struct us_arch *arch;      /* of the first such sample; may be null */
     uint64_t samples;
-    size_t order;    /* of first appearance */
-    bool names_only; /* the stacks were finished before the binary was lost */
+    int frame_pointers; /* above zero if most of the first stacks stop in code that has them */
+    size_t order;       /* of first appearance */
+    bool names_only;    /* the stacks were finished before the binary was lost */
 };
 
 enum { US_LARGEST_DUMP = 65528 };

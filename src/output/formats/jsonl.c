@@ -1,8 +1,8 @@
 #include "output/formats/jsonl.h"
 
 #include "output/escape.h"
-#include "profile/wait_shape.h"
 #include "output/formats/payload.h"
+#include "profile/wait_shape.h"
 #include "source/format.h"
 #include "sys/file.h"
 

@@ -7,20 +7,44 @@
 
 #define COLLECTOR "the BPF collector, which `unspool record` uses as root, "
 
-static const char *advise_truncated(const struct us_truncation *truncation, uint64_t samples,
+/* Adds `cure`, which frame pointers bring, unless the code has them already. */
+static const char *or_frame_pointers(const struct us_problem *problem, const char *advice,
+                                     const char *cure, char *buffer)
+{
+    if (problem->frame_pointers > 0)
+        return advice;
+    snprintf(buffer, US_ADVICE_SIZE, "%s With -fno-omit-frame-pointer, %s", advice, cure);
+    return buffer;
+}
+
+#define GOES_ON "`unspool record` goes on from the kernel's chain."
+
+static const char *advise_truncated(const struct us_audit *audit, const struct us_problem *problem,
                                     char *buffer)
 {
+    const struct us_truncation *truncation = &audit->truncation;
+    uint64_t samples = problem->samples;
+    if (audit->by_collector)
+        return or_frame_pointers(
+            problem,
+            "The BPF collector copies up to 4 MiB of a stack, or half a ring buffer (-m). It "
+            "copies "
+            "64 KiB of a coroutine's, and of any once deep copies take a third of a CPU: lower the "
+            "rate (-F).",
+            GOES_ON, buffer);
     if (truncation->cut_early * 2 > samples)
-        return "The kernel stopped these dumps early, at a page of stack that was not in memory. A "
-               "larger dump does not help, but " COLLECTOR
-               "copies past such pages. So do frame pointers "
-               "(-fno-omit-frame-pointer) with `unspool record`.";
+        return or_frame_pointers(
+            problem,
+            "The kernel stopped these dumps early, at a page of stack that was not in memory. A "
+            "larger dump does not help, but " COLLECTOR "copies past such pages.",
+            GOES_ON, buffer);
     if (truncation->dump_size >= US_LARGEST_DUMP ||
         (truncation->enough > US_LARGEST_DUMP && !truncation->within_largest))
-        return "These stacks are deeper than the largest dump (65528 bytes), and " COLLECTOR
-               "copies up to 4 MiB. Or build with "
-               "-fno-omit-frame-pointer and use `unspool record`, which goes on from the kernel's "
-               "chain, or let --stitch guess the rest.";
+        return or_frame_pointers(
+            problem,
+            "These stacks are deeper than the largest dump (65528 bytes), and " COLLECTOR
+            "copies up to 4 MiB. Or let --stitch guess the rest.",
+            GOES_ON, buffer);
     if (truncation->enough > US_LARGEST_DUMP)
         snprintf(buffer, US_ADVICE_SIZE,
                  "The dump of %" PRIu64
@@ -75,6 +99,19 @@ static const char *advise_tables(const struct us_problem *problem)
                  ".cfi directives, a switch of stacks, or a file replaced since the recording.";
 }
 
+static const char *advise_chain_end(const struct us_problem *problem)
+{
+    if (problem->frame_pointers > 0)
+        return "This code keeps frame pointers, but the chain stops because its caller does not, "
+               "as when a library calls back. Record stack dumps, as `unspool record` does.";
+    if (!problem->binary || (problem->arch && problem->arch->chain.fp == US_REG_NONE))
+        return "The kernel's chain stops here, and nothing shows whether callers are missing. "
+               "Record stack dumps, as `unspool record` does.";
+    return "The frame-pointer chain stops in this binary, and nothing shows whether callers are "
+           "missing. Record stack dumps, as `unspool record` does, or rebuild this binary with "
+           "-fno-omit-frame-pointer.";
+}
+
 const char *us_advice(const struct us_audit *audit, const struct us_problem *problem,
                       char buffer[US_ADVICE_SIZE])
 {
@@ -91,9 +128,7 @@ const char *us_advice(const struct us_audit *audit, const struct us_problem *pro
                "kernel.perf_event_max_stack) or unspool's own. Raise the former, or record stack "
                "dumps, as `unspool record` does.";
     case US_END_CHAIN_END:
-        return "The frame-pointer chain stops here, and nothing shows whether callers are missing. "
-               "Rebuild with -fno-omit-frame-pointer, or record stack dumps, as `unspool record` "
-               "does.";
+        return advise_chain_end(problem);
     case US_END_UNMAPPED:
         return audit->lost
                    ? "An address is in no known mapping, and the recorder lost records, which may "
@@ -104,13 +139,7 @@ const char *us_advice(const struct us_audit *audit, const struct us_problem *pro
     case US_END_WRONG_BINARY:
         return advise_binary(problem, buffer);
     case US_END_STACK_TRUNCATED:
-        return audit->by_collector
-                   ? "The BPF collector copies up to 4 MiB of a stack, or half a ring buffer (-m). "
-                     "It copies "
-                     "64 KiB of a coroutine's, and of any once deep copies take a third of a CPU: "
-                     "lower the rate (-F). With -fno-omit-frame-pointer the kernel's chain goes on "
-                     "from there."
-                   : advise_truncated(&audit->truncation, problem->samples, buffer);
+        return advise_truncated(audit, problem, buffer);
     case US_END_UNKNOWN_REGISTER:
         return audit->by_collector ? "Unwinding needs a register that the sample lacks."
                                    : "Unwinding needs a register that the sample lacks, or that "
@@ -118,9 +147,11 @@ const char *us_advice(const struct us_audit *audit, const struct us_problem *pro
                                      "(leave out --user-regs); " COLLECTOR
                                      "also copies what lies below.";
     case US_END_OVERLOAD:
-        return "Samples came faster than they could be unwound or written, so the recorder kept "
-               "only their innermost frames. Lower the rate (-F), write to a faster place, or "
-               "build with -fno-omit-frame-pointer.";
+        return or_frame_pointers(
+            problem,
+            "Samples came faster than they could be unwound or written, so the recorder kept "
+            "only their innermost frames. Lower the rate (-F), or write to a faster place.",
+            "the kernel's chain is kept.", buffer);
     default:
         return advise_tables(problem);
     }
