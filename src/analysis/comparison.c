@@ -85,6 +85,37 @@ static bool build_tree(struct us_comparison *comparison, bool detailed)
     return true;
 }
 
+static bool has_function(const struct us_runs *runs, uint32_t function)
+{
+    for (size_t i = 0; i < runs->count; i++)
+        if (runs->items[i].function_costs[function].total.samples)
+            return true;
+    return false;
+}
+
+static bool find_anchors(struct us_comparison *comparison)
+{
+    const struct us_calltree *tree = &comparison->tree;
+    uint32_t *anchors = comparison->anchors = calloc(tree->trie.nodes.count, sizeof *anchors);
+    if (!anchors)
+        return false;
+    anchors[US_TRIE_ROOT] = (uint32_t)tree->functions.count;
+    for (uint32_t node = US_TRIE_ROOT + 1; node < tree->trie.nodes.count; node++) {
+        uint32_t function = us_calltree_site(tree, node)->function;
+        bool in_both = has_function(&comparison->sides[US_BEFORE], function) &&
+                       has_function(&comparison->sides[US_AFTER], function);
+        anchors[node] = in_both ? function : anchors[tree->trie.nodes.items[node].parent];
+    }
+    for (size_t i = 0; i < us_comparison_run_count(comparison); i++) {
+        struct us_compared *run = &all_runs(comparison)[i];
+        if (!(run->anchored_costs = calloc(tree->functions.count + 1, sizeof(struct us_costs))))
+            return false;
+        for (size_t node = 0; node < tree->trie.nodes.count; node++)
+            us_cost_add(&run->anchored_costs[anchors[node]].self, run->node_costs[node].self);
+    }
+    return true;
+}
+
 static void normalize(struct us_comparison *comparison)
 {
     double after = us_comparison_node_change(comparison, US_TRIE_ROOT).after;
@@ -109,7 +140,8 @@ bool us_comparison_build(struct us_comparison *comparison, const struct us_tally
     comparison->sides[US_AFTER] = (struct us_runs){runs + before_count, count - before_count};
     if (!choose_events(comparison, error))
         return false;
-    if (!match_names(comparison) || !build_tree(comparison, options.detailed))
+    if (!match_names(comparison) || !build_tree(comparison, options.detailed) ||
+        !find_anchors(comparison))
         return us_fail_memory(error);
     if (options.normalize)
         normalize(comparison);
@@ -123,7 +155,9 @@ void us_comparison_free(struct us_comparison *comparison)
         free(runs[i].leaves);
         free(runs[i].node_costs);
         free(runs[i].function_costs);
+        free(runs[i].anchored_costs);
     }
+    free(comparison->anchors);
     free(runs);
     us_calltree_free(&comparison->tree);
     us_arena_free(&comparison->labels);
@@ -140,14 +174,15 @@ double us_comparison_spread_factor(const struct us_comparison *comparison)
 
 /* Which cost of a run is compared. */
 struct subject {
-    bool is_node, total;
+    enum { NODE, FUNCTION, ANCHOR } kind;
+    bool total;
     uint32_t index;
 };
 
 static struct us_cost cost_of(const struct us_compared *run, struct subject subject)
 {
-    const struct us_costs *costs =
-        &(subject.is_node ? run->node_costs : run->function_costs)[subject.index];
+    const struct us_costs *all[] = {run->node_costs, run->function_costs, run->anchored_costs};
+    const struct us_costs *costs = &all[subject.kind][subject.index];
     return subject.total ? costs->total : costs->self;
 }
 
@@ -197,11 +232,17 @@ static struct us_change change_of(const struct us_comparison *comparison, struct
 
 struct us_change us_comparison_node_change(const struct us_comparison *comparison, uint32_t node)
 {
-    return change_of(comparison, (struct subject){true, true, node});
+    return change_of(comparison, (struct subject){NODE, true, node});
 }
 
 struct us_change us_comparison_function_change(const struct us_comparison *comparison,
                                                uint32_t function, bool total)
 {
-    return change_of(comparison, (struct subject){false, total, function});
+    return change_of(comparison, (struct subject){FUNCTION, total, function});
+}
+
+struct us_change us_comparison_anchor_change(const struct us_comparison *comparison,
+                                             uint32_t anchor)
+{
+    return change_of(comparison, (struct subject){ANCHOR, false, anchor});
 }

@@ -17,6 +17,7 @@ struct us_compared {
     const struct us_event *event;
     uint32_t *leaves;                             /* as from us_calltree_add() */
     struct us_costs *node_costs, *function_costs; /* unscaled */
+    struct us_costs *anchored_costs;              /* by anchor; only `self` is set */
     double scale;
 };
 
@@ -28,6 +29,9 @@ struct us_runs {
 struct us_comparison {
     struct us_calltree tree;
     struct us_runs sides[US_SIDE_COUNT];
+    /* For each node: its function if both sides have that, else its nearest caller that they have,
+     * else the number of functions. No renaming or inlining moves cost between anchors. */
+    uint32_t *anchors;
     bool normalized;
     bool without_inlined; /* because one side lacks the debug information for them */
     struct us_arena labels;
@@ -61,5 +65,8 @@ double us_comparison_spread_factor(const struct us_comparison *comparison);
 struct us_change us_comparison_node_change(const struct us_comparison *comparison, uint32_t node);
 struct us_change us_comparison_function_change(const struct us_comparison *comparison,
                                                uint32_t function, bool total);
+/* Of the self costs of all the nodes that have this anchor. */
+struct us_change us_comparison_anchor_change(const struct us_comparison *comparison,
+                                             uint32_t anchor);
 
 #endif

@@ -46,8 +46,51 @@ static void consider(struct growth *worst, struct growth growth)
         *worst = growth;
 }
 
+/* The part of the new functions' cost under an anchor that is no growth, because the anchor and the
+ * functions that are gone from under it had that cost before. */
+static double moved_share(const struct us_comparison *comparison, uint32_t anchor)
+{
+    struct us_change all = us_comparison_anchor_change(comparison, anchor), own = {0};
+    if (anchor < comparison->tree.functions.count)
+        own = us_comparison_function_change(comparison, anchor, false);
+    double arrived = all.after - own.after, left = all.before - own.after;
+    if (arrived <= 0 || left <= 0)
+        return 0;
+    return !all.significant && 2 * left >= arrived ? 1 : fmin(left / arrived, 1);
+}
+
+/* By function: the self cost that a new one only took over, by a renaming or by no longer being
+ * inlined. Null when memory runs out. */
+static double *find_moved_costs(const struct us_comparison *comparison)
+{
+    const struct us_calltree *tree = &comparison->tree;
+    const struct us_runs *after = &comparison->sides[US_AFTER];
+    double *moved = calloc(tree->functions.count + 1, sizeof *moved);
+    for (uint32_t node = US_TRIE_ROOT + 1; moved && node < tree->trie.nodes.count; node++) {
+        uint32_t function = us_calltree_site(tree, node)->function;
+        double cost = 0;
+        for (size_t i = 0; function != comparison->anchors[node] && i < after->count; i++)
+            cost += (double)after->items[i].node_costs[node].self.weight / (double)after->count;
+        if (cost > 0)
+            moved[function] += cost * moved_share(comparison, comparison->anchors[node]);
+    }
+    return moved;
+}
+
+/* Its self cost, without what merely changed its name. */
+static struct us_change real_change(const struct us_comparison *comparison, const double *moved,
+                                    uint32_t function)
+{
+    struct us_change own = us_comparison_function_change(comparison, function, false);
+    struct us_change all = us_comparison_anchor_change(comparison, function);
+    if (all.before > own.before && all.after - all.before < own.after - own.before)
+        return all;
+    own.after -= round(moved[function]);
+    return own;
+}
+
 /* The largest growth past its limit among those that are, or are not, significant. */
-static struct growth worst_growth(const struct us_comparison *comparison,
+static struct growth worst_growth(const struct us_comparison *comparison, const double *moved,
                                   struct us_gate_limits limits, bool significant)
 {
     const struct us_calltree *tree = &comparison->tree;
@@ -59,7 +102,7 @@ static struct growth worst_growth(const struct us_comparison *comparison,
                                          fmin(limits.any, limits.whole)});
     for (uint32_t function = 0; !isinf(limits.any) && function < tree->functions.count;
          function++) {
-        change = us_comparison_function_change(comparison, function, false);
+        change = real_change(comparison, moved, function);
         if (change.significant == significant &&
             strcmp(us_calltree_text(tree, tree->functions.items[function].name), US_LOST_LABEL) !=
                 0)
@@ -88,14 +131,21 @@ enum us_verdict us_gate_judge(const struct us_comparison *comparison, struct us_
         for (size_t i = 0; i < comparison->sides[side].count; i++)
             if (is_flawed(&comparison->sides[side].items[i], limits, reason))
                 return US_CANNOT_JUDGE;
-    struct growth worst = worst_growth(comparison, limits, true);
+    double *moved = find_moved_costs(comparison);
+    if (!moved) {
+        snprintf(reason, US_REASON_SIZE, "cannot judge: out of memory");
+        return US_CANNOT_JUDGE;
+    }
+    struct growth worst = worst_growth(comparison, moved, limits, true);
+    struct growth doubtful = worst_growth(comparison, moved, limits, false);
+    free(moved);
     if (worst.percent > 0) {
         describe(&comparison->tree, worst, "", reason);
         return US_GREW;
     }
-    worst = worst_growth(comparison, limits, false);
-    if (worst.percent <= 0)
+    if (doubtful.percent <= 0)
         return US_PASSED;
-    describe(&comparison->tree, worst, " but within noise; more or longer runs would tell", reason);
+    describe(&comparison->tree, doubtful, " but within noise; more or longer runs would tell",
+             reason);
     return US_PASSED_IN_DOUBT;
 }

@@ -53,6 +53,19 @@ class Diff(ShopTest):
         self.assertIn("the whole grew by 20.0%", self.gate("15%", 1))
         self.gate("0", 0, "--normalize")
 
+    def test_the_gate_passes_work_that_only_changed_its_name(self):
+        steady = {"main draw": 300}
+        for before, after, failure in (
+                ({"main parse": 300}, {"main walk": 330}, None),
+                ({"main parse_call digit": 300}, {"main parse": 310}, None),
+                ({"main parse": 310}, {"main parse_call digit": 300}, None),
+                ({"main parse": 300, "main draw": 600}, {"main walk": 600}, "walk grew by 33.3%"),
+                ({"main parse": 300}, {"main draw walk": 300}, "walk grew by 50.0%")):
+            with self.subTest(before=before, after=after):
+                self.record(steady | before, "before.data")
+                self.record(steady | after, "after.data")
+                self.assertIn(failure or "", self.gate("1", 1 if failure else 0))
+
     def test_the_gate_ignores_noise_and_gains(self):
         self.pair({"main parse": 10, "main draw": 200}, {"main parse": 20, "main draw": 20})
         self.gate("0", 0)
