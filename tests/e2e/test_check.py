@@ -2,7 +2,7 @@
 import json
 
 from support.perfdata import BASIC, KERNEL, MODE_KERNEL, USER
-from support.toy import PID, ToyTest
+from support.toy import BASE, PID, TOOLS, ToyTest
 
 WHOLE = ["leaf", "middle", "left", "main", "_start"]
 
@@ -40,6 +40,18 @@ class Check(ToyTest):
         text = self.text("check")
         self.assertIn("1 of 6 stacks are whole (16.7%)", text)
         self.assertIn("no-binary, 2 samples, in /none/libgone.so", text)
+
+    def test_only_code_without_frame_pointers_is_told_to_add_them(self):
+        for flag, told in ("-fno-omit-frame-pointer", False), ("-fomit-frame-pointer", True):
+            (self.dir / "app.c").write_text("void leaf(void) {}\n" + "".join(
+                f"int f{n}(void (*f)(void)) {{ f(); f(); return {n}; }}\n" for n in range(9)))
+            self.command(TOOLS + "gcc", "-O2", flag, "-nostdlib", "-static", "-Wl,-e,f8", "app.c",
+                         "-Wl,--eh-frame-hdr", "-o", "toy")
+            r = self.recording()
+            r.sample(PID, BASE + 0x1000, chain=[USER, BASE + 0x1000, 0x12345])
+            problem, = self.check(r)["problems"]
+            self.assertEqual((problem["end"], "-fno-omit" in problem["advice"]),
+                             ("chain-end", told))
 
     def test_the_advised_dump_is_enough(self):
         r = self.recording(dump=13312)

@@ -1,14 +1,21 @@
-"""`unspool script` beside the real `perf script`."""
+"""`unspool script` beside the real `perf script`. current/test_perf.py runs these with today's."""
 import re
 
 from support.program import ROOT, ProgramTest
+
+ROOT_FRAME = re.compile(r"(^| )(_start|_dl_start_user)\+0x")
 
 
 def stacks(text):
     return text.rstrip("\n").split("\n\n")
 
 
-class LikePerf(ProgramTest):
+def without_inventions(stack):
+    """perf ends some stacks with addresses that lie in no binary."""
+    return re.sub(r"(\n.* \[unknown] \((\[unknown]|\[stack]|//anon)\))+\Z", "", stack)
+
+
+class PerfTest(ProgramTest):
     def record(self, *options):
         self.need("perf", "gcc")
         self.command("gcc", "-O2", "-g", "-fno-omit-frame-pointer", ROOT / "examples/demo.c", "-o",
@@ -18,29 +25,32 @@ class LikePerf(ProgramTest):
         if result.returncode:
             self.unavailable("the kernel does not let perf sample: " + result.stderr.decode())
 
+    def in_common_dialect(self, text):
+        return text
+
     def both(self, *flags):
         theirs = self.command("perf", "script", "--no-inline", "-i", "perf.data", *flags).stdout
-        # perf has no name for the stub of an ifunc, and does not know those in .plt.got.
-        theirs, ours = (re.sub(r"\S*@plt", "@plt", text)
-                        for text in (theirs.decode(), self.text("script", "--no-inline", *flags)))
-        for address, stub in set(re.findall(r"(\w+) (@plt\S*)", ours)):
-            theirs = theirs.replace(f"{address} [unknown]", f"{address} {stub}")
-        # It stretches _init, which has no size, over the head of the PLT.
-        return [re.sub(r" _init\b\S*", " [unknown]", text) for text in (theirs, ours)]
+        # perf has no name for the stub of an ifunc, and does not know those in .plt.got. It
+        # stretches _init, which has no size, over the head of the PLT.
+        return [self.in_common_dialect(re.sub(r" (\S*@plt\S*|_init\b\S*)", " [unknown]", text))
+                for text in (theirs.decode(), self.text("script", "--no-inline", *flags))]
 
+
+class LikePerf(PerfTest):
     def test_unwound_stacks_match_line_for_line(self):
         self.record("-e", "cpu-clock:u", "--call-graph", "dwarf")
         theirs, ours = map(stacks, self.both())
         self.assertEqual(len(theirs), len(ours))
-        # Under the dynamic loader perf stops early or invents a caller.
-        pairs = [pair for pair in zip(theirs, ours) if re.search(r" main\+0x", pair[1])]
-        self.assertGreater(len(pairs), 50)
-        # Once an epilogue has popped the frame pointer, its slot is below the dump and perf stops.
-        stopped = [pair for pair in pairs if pair[1].startswith(pair[0] + "\n")]
-        self.assertLess(len(stopped), len(pairs) / 20)
-        for their_stack, our_stack in pairs:
-            if (their_stack, our_stack) not in stopped:
+        whole = 0
+        for their_stack, our_stack in zip(map(without_inventions, theirs), ours):
+            if ROOT_FRAME.search(their_stack.splitlines()[-1]):
+                whole += 1
                 self.assertEqual(their_stack, our_stack)
+            else:
+                # perf gave up, as in an epilogue. We agree that far, and reach the root.
+                self.assertEqual(their_stack, our_stack[:len(their_stack)])
+                self.assertRegex(our_stack.splitlines()[-1], ROOT_FRAME)
+        self.assertGreater(whole, 50)
 
     def test_fields_match_without_stacks(self):
         self.record("-e", "cpu-clock:u,task-clock:u", "--sample-cpu", "--user-regs", "-d")
@@ -56,5 +66,7 @@ class LikePerf(ProgramTest):
         theirs, ours = self.both("--max-stack", "1")
         self.assertEqual(stacks(theirs), stacks(ours))
         theirs, ours = self.both("--header")
-        for line in re.findall(r"# (?:hostname|os release|arch) .*", theirs):
+        described = re.findall(r"# (?:hostname|os release|arch) .*", theirs)
+        self.assertEqual(len(described), 3)
+        for line in described:
             self.assertIn(line, ours)

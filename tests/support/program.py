@@ -26,6 +26,15 @@ class ProgramTest(unittest.TestCase):
             if not shutil.which(program):
                 self.unavailable(f"{program} is not installed")
 
+    def need_tracefs(self):
+        """Sets self.with_tracefs, which runs a command where tracefs is mounted."""
+        self.with_tracefs = ["unshare", "--mount", "sh", "-c",
+                             '[ -d $0/events ] || mount -t tracefs none $0; exec "$@"',
+                             "/sys/kernel/tracing"]
+        if self.command(*self.with_tracefs, "test", "-d", "/sys/kernel/tracing/events/syscalls",
+                        status=None).returncode:
+            self.unavailable("tracepoints need root, and a kernel that has them")
+
     def unavailable(self, reason):
         (self.fail if os.environ.get("CI") else self.skipTest)(reason)
 

@@ -63,7 +63,7 @@ def compress_records(r, piece=100, second_form=False):
     return r
 
 
-def tracing_data(r, system, name, id):
+def tracing_data(r, system, name, id, fields="", wording='""'):
     """The section in which perf keeps the formats of tracepoints."""
     def sized(data):
         return r.words([len(data)]) + data
@@ -72,5 +72,5 @@ def tracing_data(r, system, name, id):
         b"\x17\x08Dtracing0.6\0", bytes([r.big_endian, 8]), r.pack("I", 4096),
         b"header_page\0", sized(b""), b"header_event\0", sized(b""), r.pack("II", 0, 1),
         system.encode() + b"\0", r.pack("I", 1),
-        sized(f"name: {name}\nID: {id}\nformat:\n\nprint fmt: \"\"\n".encode()),
+        sized(f"name: {name}\nID: {id}\nformat:\n{fields}\nprint fmt: {wording}\n".encode()),
         r.pack("IIQ", 0, 0, 0)]))

@@ -218,7 +218,10 @@ void us_labelled_attributes(const struct us_labelled *profile, uint32_t service,
     const struct us_attribute ours[] = {{"service.name", it->name},
                                         {"host.name", profile->tally->recording->hostname},
                                         {"container.id", it->container},
-                                        {"systemd.unit.name", it->unit}};
+                                        {"systemd.unit.name", it->unit},
+                                        {"unspool.incomplete", profile->tally->recording->complete
+                                                                   ? NULL
+                                                                   : "the recording is cut short"}};
     for (size_t i = 0; i < US_COUNT_OF(ours); i++)
         if (ours[i].value && !users_value(profile, ours[i].key))
             put(context, ours[i]);
