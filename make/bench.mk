@@ -4,6 +4,7 @@ bench:
 	scripts/install-packages build bench
 	$(MAKE) all
 	bench/read.py $(if $(RECORDINGS),--recordings $(RECORDINGS)) $(if $(SCALE),--scale $(SCALE))
+	bench/views.py
 	bench/growth.py
 	cmake --build build --target bench_unwind_self
 	build/bench_unwind_self

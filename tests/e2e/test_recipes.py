@@ -7,7 +7,7 @@ from support.program import BUILD, ROOT, ProgramTest
 
 
 class Recipes(ProgramTest):
-    def follow(self, name, **variables):
+    def follow(self, name, prefix=(), **variables):
         """Returns what each block of commands printed."""
         self.need("cc")
         if self.unspool("record", "-o", "probe.data", "--", "true", status=None).returncode:
@@ -16,7 +16,7 @@ class Recipes(ProgramTest):
         blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/recipes" / name).read_text(), re.S)
         path = {"PATH": f"{BUILD}:{os.environ['PATH']}", **variables}
         # perf would send its recording down a pipe.
-        return [self.command("sh", "-ec", f"{{\n{block}}} >printed; cat printed", env=path)
+        return [self.command(*prefix, "sh", "-ec", f"{{\n{block}}} >printed; cat printed", env=path)
                 .stdout.decode() for block in blocks]
 
     def test_hot_line(self):
@@ -30,6 +30,23 @@ class Recipes(ProgramTest):
         for text in (table, archived):
             self.assertRegex(text, r"\[all\]\n.*(%|new) +place_queens")
         self.assertIn("slower", gate)
+
+    def test_spike(self):
+        timeline, tree = self.follow("spike.md")
+        self.assertRegex(timeline, r"Spike .*\n\+.* rebuild_index\n")
+        self.assertRegex(tree, r"(?m)^ *([6-9]\d|100)\.\d\d% .* rebuild_index")
+
+    def test_gate(self):
+        _, verdict = self.follow("gate.md")
+        self.assertEqual(verdict.count("5 runs"), 2)
+        self.assertIn("the gate is closed", verdict)
+
+    def test_most_bytes(self):
+        self.need_tracefs()
+        fields, tree, rest = self.follow("most-bytes.md", self.with_tracefs)
+        self.assertIn('"count":16', fields)
+        self.assertRegex(tree, r"(?s)97\.62% [^\n]* save_state.* 2\.38% [^\n]* log_request")
+        self.assertNotIn("save_state", rest)
 
     def build_app(self):
         self.need("cc", "perf")
