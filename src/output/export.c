@@ -22,8 +22,8 @@ static const struct view views[US_FORMAT_COUNT] = {
     [US_FORMAT_FLAME_SVG] = {{.by_name = true}, NULL},
     [US_FORMAT_FIREFOX] = {{.lines = true, .timeline = true, .by_name = true}, us_write_firefox},
     [US_FORMAT_PERFETTO] = {{.lines = true, .timeline = true, .by_name = true}, us_write_perfetto},
-    [US_FORMAT_OTLP] = {{.lines = true}, us_write_otlp},
-    [US_FORMAT_OTLP_1_9] = {{.lines = true}, us_write_otlp_1_9},
+    [US_FORMAT_OTLP] = {{.lines = true, .by_name = true}, us_write_otlp},
+    [US_FORMAT_OTLP_1_9] = {{.lines = true, .by_name = true}, us_write_otlp_1_9},
     [US_FORMAT_FOLDED_COUNTS] = {{.by_name = true}, us_write_folded_counts},
 };
 

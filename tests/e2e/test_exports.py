@@ -1,4 +1,4 @@
-"""Perfetto, OTLP and pprof, read back. current/test_firefox_profiler.py has the Firefox Profiler."""
+"""Perfetto, OTLP and pprof, read back. The Firefox Profiler is tested in current/."""
 import ast
 import gzip
 from collections import Counter, defaultdict

@@ -38,7 +38,7 @@ class Recipes(ProgramTest):
 
     def test_gate(self):
         _, verdict = self.follow("gate.md")
-        self.assertEqual(verdict.count("5 runs"), 2)
+        self.assertEqual(verdict.count("and 4 more"), 2)
         self.assertIn("the gate is closed", verdict)
 
     def test_most_bytes(self):
