@@ -173,6 +173,13 @@ static enum us_root ask_root(struct us_cache *cache, struct us_module *module, s
     return us_root_evidence(module, site, &rule);
 }
 
+static enum us_found ask_entry(struct us_module *module, struct us_site key, struct us_rule *rule)
+{
+    int16_t distance = (int16_t)(key.address >> US_DISTANCE_SHIFT);
+    key.address &= (UINT64_C(1) << US_DISTANCE_SHIFT) - 1;
+    return us_code_rule_from(module, key, distance, rule);
+}
+
 enum { VIA_SHIFT = 12 }; /* in the marks of a shared rule, above the flags */
 
 static bool share(const struct us_cached *entry)
@@ -222,12 +229,13 @@ static bool find_kept(const struct us_cache *cache, struct us_cached *entry)
 static struct us_cached work_out(struct us_cache *cache, struct us_module *module,
                                  struct us_site site, enum us_question question)
 {
-    struct us_cached entry = {module, site.address, .tag = us_cache_tag(site, question) & 31};
+    struct us_cached entry = {module, site.address, .tag = us_cache_tag(site, question) & 63};
     struct us_rule rule;
     bool disputed = false;
-    unsigned answer = question == US_ASK_ROOT   ? (unsigned)ask_root(cache, module, site)
-                      : question == US_ASK_CODE ? us_code_rule(module, site, &rule)
-                                                : us_first_rule(module, site, &rule, &disputed);
+    unsigned answer = question == US_ASK_ROOT    ? (unsigned)ask_root(cache, module, site)
+                      : question == US_ASK_ENTRY ? ask_entry(module, site, &rule)
+                      : question == US_ASK_CODE  ? us_code_rule(module, site, &rule)
+                                                 : us_first_rule(module, site, &rule, &disputed);
     entry.answer = answer & 7;
 
     unsigned flags = 0;
@@ -255,7 +263,7 @@ static struct us_cached work_out(struct us_cache *cache, struct us_module *modul
 const struct us_cached *us_cache_fill(struct us_cache *cache, struct us_module *module,
                                       struct us_site site, enum us_question question)
 {
-    struct us_cached entry = {module, site.address, .tag = us_cache_tag(site, question) & 31};
+    struct us_cached entry = {module, site.address, .tag = us_cache_tag(site, question) & 63};
     if (!(question == US_ASK_RULE && find_shared(&entry)) && !find_kept(cache, &entry))
         entry = work_out(cache, module, site, question);
     size_t slot = us_cache_hash(module, site.address) % US_RECENT_SLOTS;

@@ -14,6 +14,7 @@ enum us_question {
     US_ASK_CODE,       /* us_code_rule: a second opinion on a table */
     US_ASK_ROOT,       /* us_root_evidence */
     US_ASK_WHOLE_RULE, /* as the first, of a site whose rule is simple: the other registers too */
+    US_ASK_ENTRY,      /* us_code_rule_from; see us_ask_entry */
 };
 
 enum {
@@ -39,10 +40,10 @@ struct us_cached {
     int16_t pc_offset, fp_offset; /* the save slots, from the caller's SP */
     unsigned flags : 12;
     unsigned cell : 20;  /* where the whole rule is, unless it is simple */
-    unsigned tag : 5;    /* the rest of the key */
+    unsigned tag : 6;    /* the rest of the key */
     unsigned answer : 3; /* enum us_found, or enum us_root */
     unsigned via : 4;
-    unsigned caller : 20; /* the recent slot that held the caller's entry last time: only a guess */
+    unsigned caller : 19; /* the recent slot that held the caller's entry last time: only a guess */
 };
 
 enum { US_RECENT_SLOTS = 1 << 13 };
@@ -95,6 +96,20 @@ static inline const struct us_cached *us_ask(struct us_cache *cache, const struc
 {
     struct us_site site = {frame->ip - frame->region->bias, frame->exact, isa};
     return us_cache_get(cache, frame->region->module, site, question);
+}
+
+enum { US_DISTANCE_SHIFT = 48 };
+
+/* The entry's distance is part of the key, above the address. Null where that leaves no room. */
+static inline const struct us_cached *us_ask_entry(struct us_cache *cache,
+                                                   const struct us_frame *frame, enum us_isa isa,
+                                                   int64_t distance)
+{
+    struct us_site site = {frame->ip - frame->region->bias, frame->exact, isa};
+    if (site.address >> US_DISTANCE_SHIFT)
+        return NULL;
+    site.address |= (uint64_t)distance << US_DISTANCE_SHIFT;
+    return us_cache_get(cache, frame->region->module, site, US_ASK_ENTRY);
 }
 
 /* Looks up the rule at `callee`'s return address, and remembers it as the next guess. */

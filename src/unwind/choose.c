@@ -138,6 +138,11 @@ static enum us_found first_rule(struct us_module *module, struct us_site site, s
     enum us_found found = find_rule(module, site, rule);
     if (found != US_FOUND)
         return found;
+    /* libgcc describes all its routines that save registers as if they were the largest. */
+    unsigned millicode = module->arch->decoder->millicode_link;
+    if (millicode && rule->via != US_VIA_CODE && rule->pc.kind == US_PLACE_REG &&
+        rule->pc.reg == millicode)
+        return us_code_rule(module, site, rule);
     mend_realigned_epilogue(module, site, rule, from_code);
     if (!is_doubtful(module->arch, site, rule))
         return US_FOUND;

@@ -1,5 +1,6 @@
 #include "unwind/lookahead.h"
 
+#include "unwind/entry_search.h"
 #include "unwind/frame_pointer.h"
 #include "unwind/lost_return.h"
 #include "unwind/trial.h"
@@ -64,7 +65,9 @@ bool us_find_caller(struct us_walk *walk, const struct us_activation *callee,
     case US_STEP_GUESSED:
         return leads_on(walk, caller);
     case US_STEP_UNDESCRIBED:
-        return step_to_root(walk, callee, caller) || us_deduce_lost_return(walk, callee, caller);
+        return step_to_root(walk, callee, caller) || us_deduce_lost_return(walk, callee, caller) ||
+               (us_step_from_likely_entry(walk, callee, caller) &&
+                us_try_out(walk, caller) == US_TRIAL_CONFIRMED);
     default:
         return walk->end >= US_END_UNKNOWN_REGISTER && us_deduce_lost_return(walk, callee, caller);
     }

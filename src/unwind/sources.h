@@ -22,6 +22,11 @@ enum us_found us_exidx_rule(struct us_module *module, struct us_site site, struc
  * say. `rule` then gives the rest of its frame. */
 enum us_found us_code_rule(struct us_module *module, struct us_site site, struct us_rule *rule);
 
+/* The rule that holds if the function starts `distance` bytes before the site. */
+enum { US_GUESS_THE_ENTRY = -1 };
+enum us_found us_code_rule_from(struct us_module *module, struct us_site site, int distance,
+                                struct us_rule *rule);
+
 /* The stretch of code that an address's entry in .ARM.exidx covers; false if it has none. */
 bool us_exidx_bounds(const struct us_module *module, uint64_t address, struct us_function *bounds);
 

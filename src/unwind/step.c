@@ -1,6 +1,7 @@
 /* Decides among a table, the code and the frame pointer by what each makes of this stack. */
 #include "unwind/step.h"
 
+#include "unwind/entry_search.h"
 #include "unwind/frame_pointer.h"
 #include "unwind/generated.h"
 
@@ -166,9 +167,11 @@ static enum us_stepped step_in_binary(struct us_walk *walk, const struct us_acti
     enum us_end end =
         has_table || entry.answer == US_MALFORMED ? US_END_BAD_UNWIND_INFO : US_END_NO_UNWIND_INFO;
     struct us_attempt attempt = {.outcome = US_OUTCOME_NONSENSE};
+    bool is_doubtful = false;
     if (entry.answer == US_FOUND && !(entry.flags & US_CACHED_OUTERMOST)) {
         struct us_rule rule;
         us_cache_rule(walk->cache, &entry, &rule);
+        is_doubtful = rule.doubtful;
         if (rule.switched_stack)
             return stop(walk, US_END_STACK_TRUNCATED);
         if (step_by_rule(walk, &rule, entry.flags & US_CACHED_DISPUTED, callee, caller, &attempt))
@@ -176,6 +179,9 @@ static enum us_stepped step_in_binary(struct us_walk *walk, const struct us_acti
     }
     if (is_root(walk, callee, attempt, caller))
         return stop(walk, US_END_ROOT);
+    if (!has_table && (attempt.outcome != US_OUTCOME_TRUNCATED || is_doubtful) &&
+        us_step_from_called_entry(walk, callee, caller))
+        return US_STEP_FOUND;
     if (has_table || attempt.outcome == US_OUTCOME_TRUNCATED) {
         fail(walk, attempt, end);
         bool is_refuted = walk->end == US_END_BAD_UNWIND_INFO &&

@@ -23,8 +23,8 @@ from accuracy.targets import Target
 from support import perfdata
 from support.program import BUILD
 
-# Of the samples that hold their answer, in percent: the least that are exact, the most wrong.
-LIMITS = (99.9, 0.01)
+# Of the samples that hold their answer, in percent.
+LEAST_EXACT, MOST_WRONG = 99.9, 0.01
 
 
 @dataclass
@@ -36,8 +36,8 @@ class Score:
     def share(self, verdict: str) -> float:
         return 100 * self.counts[verdict] / (self.counts.total() - self.counts["unanswerable"])
 
-    def meets(self, limits: tuple[float, float]) -> bool:
-        return self.share("exact") >= limits[0] and self.share("wrong") <= limits[1]
+    def meets_limits(self) -> bool:
+        return self.share("exact") >= LEAST_EXACT and self.share("wrong") <= MOST_WRONG
 
     def row(self, name: str) -> str:
         return (f"{name:48} {self.counts.total():7} {self.share('exact'):7.2f} "
@@ -48,10 +48,6 @@ class Score:
         kinds = sorted(self.failures.items(), key=lambda item: -len(item[1]))
         return "\n".join(f"    {len(cases):5} {kind}: {', '.join(cases[:3])}"
                          for kind, cases in kinds)
-
-
-def limits(build: Build) -> tuple[float, float]:
-    return (97, 0.3) if build.target.mostly_read or "bare" in build.variant else LIMITS
 
 
 def holds(target: Target, sample: Sample, address: int) -> bool:
@@ -103,7 +99,8 @@ def measure(build: Build, work: Path, every: int = 1, keep: bool = False) -> Sco
             kind = (f"{verdict} ({cause}) {'at' if right == 1 else 'above'} "
                     f"{last['dso']} {last['symbol'] or ''}")
             offset = file_offset(mappings, int(last["ip"], 16))
-            score.failures[kind].append(f"#{number} +{offset:x}")
+            pc = f" from +{file_offset(mappings, truth.truth[0]):x}" * (right > 1)
+            score.failures[kind].append(f"#{number} +{offset:x}{pc}")
     if not keep:
         shutil.rmtree(folder)
     return score
@@ -138,13 +135,14 @@ def main() -> int:
                 failed += 1
                 continue
             score = outcome.result()
-            passed = score.meets(limits(build))
+            passed = score.meets_limits()
             failed += not passed
-            groups[f"{build.target.name} {build.variant.split('-')[0]}"].counts += score.counts
+            kind = "bare" if build.variant.startswith("bare") else "with tables"
+            groups[f"{build.target.name}, {kind}"].counts += score.counts
             if options.verbose or not passed:
                 print(score.row(build.name) + ("" if passed else "  FAILED"))
                 print(score.explanation(), end="\n" * bool(score.failures), flush=True)
-    for name, score in groups.items():
+    for name, score in sorted(groups.items()):
         print(score.row(name))
     print(f"{len(builds) - failed} of {len(builds)} builds are within their limits")
     return 1 if failed else 0

@@ -25,8 +25,6 @@ class Target:
     lld: bool = True
     # Where qemu's signal frame is not the kernel's: how far above SP it keeps the registers.
     signal_registers: Optional[int] = None
-    # Debian's libc has no tables for much of its code.
-    mostly_read: bool = False
     # Debian 12 has neither GCC nor a C library for it, so Clang builds it with no_libc/.
     no_libc: bool = False
 
@@ -63,9 +61,9 @@ TARGETS = {target.name: target for target in [
     Target("aarch64", "aarch64-linux-gnu", "aarch64", "aarch64", 8, (32, *range(32)), sp=31,
            link=30, qemu_flags=("-cpu", "max,pauth-impdef=on,sve256=on,sme=off")),
     Target("arm", "arm-linux-gnueabihf", "arm", "armv7l", 4, tuple(range(16)), sp=13, link=14,
-           flags=("-marm",), mostly_read=True),
+           flags=("-marm",)),
     Target("thumb", "arm-linux-gnueabihf", "arm", "armv7l", 4, tuple(range(16)), sp=13, link=14,
-           flags=("-mthumb",), mostly_read=True),
+           flags=("-mthumb",)),
     Target("ppc64le", "powerpc64le-linux-gnu", "ppc64le", "ppc64le", 8, POWER, sp=1, link=36,
            qemu_flags=("-cpu", "power10"), signal_registers=376),
     Target("ppc64", "powerpc64-linux-gnu", "ppc64", "ppc64", 8, POWER, sp=1, link=36, lld=False,
@@ -73,12 +71,12 @@ TARGETS = {target.name: target for target in [
     Target("ppc", "powerpc-linux-gnu", "ppc", "ppc", 4, POWER, sp=1, link=36,
            clang_flags=("-msecure-plt",)),
     Target("riscv64", "riscv64-linux-gnu", "riscv64", "riscv64", 8, (0, SKIP, *range(1, 32)),
-           sp=2, link=1, spare_link=5, lld=False, mostly_read=True),
+           sp=2, link=1, spare_link=5, lld=False),
     Target("s390x", "s390x-linux-gnu", "s390x", "s390x", 8, (32, 33, *range(32)), sp=15, link=14,
            qemu_flags=("-d", "cpu,fpu,nochain"), lld=False),
     Target("loongarch64", "loongarch64-linux-gnu", "loongarch64", "loongarch64", 8,
            (0, SKIP, SKIP, *range(1, 32)), sp=3, link=1, flags=("-mno-lsx",), no_libc=True),
     *(Target(name, f"{name}-linux-gnu" + "abi64" * (word == 8), name, name, word, MIPS, sp=29,
-             link=31, spare_link=15, lld=False, mostly_read=True)
+             link=31, spare_link=15, lld=False)
       for name, word in (("mips64el", 8), ("mips64", 8), ("mipsel", 4), ("mips", 4))),
 ]}

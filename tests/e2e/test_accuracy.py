@@ -6,7 +6,8 @@ from pathlib import Path
 from accuracy import rules, stacks
 from accuracy.builds import all_builds
 
-# For each CPU one build with tables and one without, and one for each other kind of table.
+# For each CPU one build with tables and one without, and one for each other kind of table and
+# of program.
 BUILDS = [
     "x86_64-gcc-O2-dynamic-tables", "x86_64-clang-Os-dynamic-bare", "x86_64-gcc-O2-dynamic-sframe",
     "i386-clang-O3-static-tables", "i386-gcc-O2-dynamic-bare",
@@ -18,6 +19,8 @@ BUILDS = [
     "s390x-gcc-O2-static-tables", "s390x-gcc-Os-dynamic-bare",
     "loongarch64-clang-O0-static-tables", "loongarch64-clang-O0-static-bare",
     "mips64el-gcc-O2-dynamic-tables", "mips-gcc-Os-dynamic-bare",
+    "x86_64-gcc-O2-dynamic-exceptions", "ppc64le-clang-O2-dynamic-generated-1",
+    "arm-clang-Os-dynamic-bare-generated-2",
 ]
 
 
@@ -28,8 +31,7 @@ class AccuracyTest(unittest.TestCase):
             with self.subTest(name), tempfile.TemporaryDirectory() as work:
                 score = stacks.measure(builds[name], Path(work), every=3)
                 self.assertGreater(score.counts.total(), 500)
-                self.assertTrue(score.meets(stacks.limits(builds[name])),
-                                f"{score.row(name)}\n{score.explanation()}")
+                self.assertTrue(score.meets_limits(), f"{score.row(name)}\n{score.explanation()}")
 
     def test_rules_from_code_agree_with_cfi(self):
         for subject in rules.LIBRARIES:

@@ -74,14 +74,27 @@ static bool is_in_millicode_call(const struct us_reading *reading)
 }
 
 /* The caller's return address is still in the link register. */
-static void read_millicode(const struct us_reading *reading, struct us_rule *rule)
+static void return_from_millicode(const struct us_arch *arch, struct us_rule *rule)
 {
-    const struct us_arch *arch = reading->module->arch;
-    if (us_read_from_entry(reading, true, rule) != US_ENTRY_FOUND)
-        us_code_entry_rule(arch, rule);
     rule->pc = (struct us_place){.kind = US_PLACE_REG, .reg = arch->decoder->millicode_link};
     rule->regs[arch->lr].kind = US_PLACE_SAME;
     rule->doubtful = true;
+}
+
+/* Routines that build frames of several sizes share their end, where only the call tells which. */
+static enum us_found read_millicode(const struct us_reading *reading, struct us_rule *rule)
+{
+    const struct us_arch *arch = reading->module->arch;
+    struct us_insn insn;
+    if (!us_code_decode_at(reading->module, reading->site, &insn) ||
+        (insn.flow != US_FLOW_NEXT && insn.target_reg != US_REG_NONE))
+        return US_NOT_COVERED;
+    bool is_entry = insn.effect_count && insn.effects[0].op == US_OP_ADD &&
+                    insn.effects[0].reg == arch->sp && insn.effects[0].value < 0;
+    if (is_entry || us_read_from_entry(reading, true, rule) != US_ENTRY_FOUND)
+        us_code_entry_rule(arch, rule);
+    return_from_millicode(arch, rule);
+    return US_FOUND;
 }
 
 static enum us_found read_rule(const struct us_reading *reading, struct us_rule *rule)
@@ -91,10 +104,8 @@ static enum us_found read_rule(const struct us_reading *reading, struct us_rule 
         return US_FOUND;
     }
     enum us_exit by_exit = us_read_to_exit(reading, rule);
-    if (by_exit == US_EXIT_MILLICODE) {
-        read_millicode(reading, rule);
-        return US_FOUND;
-    }
+    if (by_exit == US_EXIT_MILLICODE)
+        return read_millicode(reading, rule);
     if (by_exit == US_EXIT_FOUND) {
         complete_from_entry(reading, rule);
         return US_FOUND;
@@ -153,6 +164,25 @@ enum us_found us_code_rule(struct us_module *module, struct us_site site, struct
     enum us_found found = read_rule(&reading, rule);
     free(reading.search);
     return found;
+}
+
+enum us_found us_code_rule_from(struct us_module *module, struct us_site site, int distance,
+                                struct us_rule *rule)
+{
+    struct us_reading reading;
+    if (!start_reading(&reading, module, site))
+        return US_NOT_COVERED;
+    reading.is_last_resort = true;
+    bool is_millicode = module->arch->decoder->millicode_link && site.exact &&
+                        us_read_to_exit(&reading, rule) == US_EXIT_MILLICODE;
+    enum us_entry found =
+        distance == US_GUESS_THE_ENTRY
+            ? us_read_from_entry(&reading, false, rule)
+            : us_read_from(&reading, site.address - (uint64_t)distance, US_FROM_GUESS, rule);
+    free(reading.search);
+    if (is_millicode)
+        return_from_millicode(module->arch, rule);
+    return found >= US_ENTRY_DISPATCHES ? US_FOUND : US_NOT_COVERED;
 }
 
 bool us_code_can_return(struct us_module *module, struct us_site site)

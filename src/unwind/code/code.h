@@ -9,6 +9,7 @@ struct us_reading {
     struct us_module *module;
     struct us_position site;
     bool exact;
+    bool is_last_resort; /* the result will be tried out, so weak signs of an entry will do */
     bool has_function;
     struct us_function function;
     struct us_search *search;

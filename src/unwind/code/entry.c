@@ -165,6 +165,26 @@ static bool returns_again(const struct us_reading *reading, struct us_position r
     return us_read_to_exit(&from_there, &rule) == US_EXIT_FOUND;
 }
 
+/* A case may have pushed arguments by the site. It drops them before it dispatches again. */
+static void allow_for_arguments(const struct us_reading *reading, struct us_rule *rule)
+{
+    enum { CASE_STEPS = 200, MAX_ARGUMENTS = 256 };
+    const struct us_arch *arch = reading->module->arch;
+    if (arch->lr != US_REG_NONE || rule->cfa.kind != US_PLACE_REG || rule->cfa.reg != arch->sp)
+        return;
+    struct us_search_notes notes = reading->search->notes;
+    struct us_search_plan plan = {
+        .start = reading->site, .start_is_return_address = !reading->exact, .steps = CASE_STEPS};
+    struct us_stop stop;
+    us_search_start(reading->search, reading->module, &plan);
+    if (us_search_next(reading->search, &stop) && stop.kind == US_STOP_INDIRECT) {
+        struct us_value sp = stop.path->machine.regs[arch->sp];
+        if (us_value_is_from(sp, arch->sp) && sp.offset > 0 && sp.offset <= MAX_ARGUMENTS)
+            rule->cfa.offset += (int32_t)sp.offset;
+    }
+    reading->search->notes = notes;
+}
+
 enum us_entry us_read_from(const struct us_reading *reading, uint64_t entry,
                            enum us_approach approach, struct us_rule *rule)
 {
@@ -217,6 +237,8 @@ enum us_entry us_read_from(const struct us_reading *reading, uint64_t entry,
         return US_ENTRY_NONE;
     prefer_frame_pointer(reading->search, arrival);
     *rule = arrival->rule;
+    if (!reached)
+        allow_for_arguments(reading, rule);
     if (is_certain)
         return US_ENTRY_FOUND;
     if (!reached)

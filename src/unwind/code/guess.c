@@ -185,7 +185,9 @@ static enum us_entry read_from_gaps(const struct us_reading *reading, struct us_
         if (!starts_with_prologue(module, at) || !follows_gap(module, at))
             continue;
         struct us_rule guess;
-        if (us_read_from(reading, at.address, US_FROM_ALIGNED_GUESS, &guess) >= US_ENTRY_DOUBTFUL) {
+        enum us_entry found = us_read_from(reading, at.address, US_FROM_ALIGNED_GUESS, &guess);
+        if (found >= US_ENTRY_DOUBTFUL ||
+            (found == US_ENTRY_DISPATCHES && reading->is_last_resort && best == US_ENTRY_NONE)) {
             best = US_ENTRY_DOUBTFUL;
             *rule = guess;
         }

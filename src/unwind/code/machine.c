@@ -90,8 +90,12 @@ static void store(struct us_machine *machine, const struct us_arch *arch, struct
                   struct us_value value)
 {
     if (!is_on_stack(machine, arch, address)) {
-        machine->saved_elsewhere |=
-            us_value_is_initial(value, arch->lr) || us_value_is_initial(value, arch->fp);
+        /* The link register may have been copied earlier, for its slot in the caller's frame. */
+        bool may_be_link = arch->caller_save_area && address.kind == US_VALUE_REG &&
+                           address.offset > 0 && address.offset <= 2 * arch->word_size &&
+                           us_value_is_initial(value, value.reg);
+        machine->saved_elsewhere |= may_be_link || us_value_is_initial(value, arch->lr) ||
+                                    us_value_is_initial(value, arch->fp);
         return;
     }
     machine->saved_stale |= value.kind == US_VALUE_STALE;

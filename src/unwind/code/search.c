@@ -267,6 +267,14 @@ static void recall_constants(struct us_search *search)
             now[reg] = us_value_add(arch, now[arch->sp],
                                     (int64_t)((uint64_t)value.offset - (uint64_t)sp.offset));
     }
+    /* A back chain that was just stored relates the two ways to address the caller's frame. */
+    struct us_value chain = us_machine_load_word(earlier, search->module, sp);
+    if (us_has_back_chain(arch) && us_value_is_from(sp, arch->sp) &&
+        us_value_is_initial(chain, arch->sp)) {
+        struct us_machine *machine = &search->current.machine;
+        machine->slots[machine->slot_count++] = (struct us_slot){
+            arch->sp, 0, us_value_add(arch, now[arch->sp], (int64_t)(0 - (uint64_t)sp.offset))};
+    }
 }
 
 void us_search_start(struct us_search *search, const struct us_module *module,
@@ -313,7 +321,11 @@ static enum outcome call(struct us_search *search, const struct us_insn *insn, s
     if (insn->target_reg == US_REG_NONE &&
         run_helper(search, direct_target(path, insn), insn->link))
         return GOES_ON;
-    if (!search->plan.avoid_calls) {
+    /* Another function starts between here and the goal, which so is not in this one. */
+    bool is_before_goal = search->plan.has_goal && !search->plan.function_end &&
+                          insn->target_reg == US_REG_NONE && insn->target >= path->at.address &&
+                          insn->target < search->plan.goal + !search->plan.goal_is_return_address;
+    if (!search->plan.avoid_calls && !is_before_goal) {
         note_call(search);
         us_machine_return_from_call(&path->machine, arch);
         if (insn->target_reg == US_REG_NONE)

@@ -53,8 +53,9 @@ static APART void system_calls(void)
 
 static jmp_buf escape;
 
-/* The return address lies past the end of this function. */
-static APART _Noreturn void fail_deeply(long depth)
+/* The return address lies past the end of this function. A static one could be placed just after
+ * the call to it, which the stepper would then not see. */
+APART _Noreturn void fail_deeply(long depth)
 {
     sink = opaque(depth);
     give_up(escape, opaque(depth));

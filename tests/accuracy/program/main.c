@@ -71,6 +71,8 @@ int main(int argc, char **argv)
     run_branches(argc + 1);
     close(MARK_QUIET);
 
-    atexit(finish);
+    /* If main could not return, Clang for ARM would not save its return address. */
+    if (atexit(finish))
+        return EXIT_FAILURE;
     exit(EXIT_SUCCESS);
 }

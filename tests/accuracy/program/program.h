@@ -14,6 +14,7 @@ long opaque(long value);
 void fill(void *bytes, size_t size);
 
 /* Linked before its caller: the stepper would not see a call to the very next instruction. */
+_Noreturn void fail_deeply(long depth);
 _Noreturn void give_up(jmp_buf escape, long reason);
 
 void run_frames(long seed);

@@ -36,13 +36,15 @@ static bool hands_on_its_return(const struct shadow *shadow, struct moment now)
 
 /* The depth that a non-local jump comes to: longjmp goes back to an earlier return address, and an
  * exception to a landing pad, which only SP gives away. The present depth if it is no such jump. */
-static size_t depth_after_jump(const struct shadow *shadow, struct moment now)
+static size_t depth_after_jump(const struct shadow *shadow, uint64_t from, struct moment now)
 {
     for (size_t i = 0; i < shadow->made_count && shadow->made[i].depth < shadow->depth; i++)
         if (now.pc == shadow->made[i].return_address && now.sp == shadow->made[i].sp)
             return shadow->made[i].depth;
+    /* longjmp may branch a little way once it has loaded SP. */
+    enum { NEARBY = 256 };
     size_t depth = shadow->depth;
-    if (now.sp > shadow->open[depth - 1].sp)
+    if (now.sp > shadow->open[depth - 1].sp && now.pc - from + NEARBY > 2 * NEARBY)
         while (depth && shadow->open[depth - 1].sp <= now.sp)
             depth--;
     return depth;
@@ -69,7 +71,7 @@ bool shadow_advance(struct shadow *shadow, struct moment now, unsigned pushed, s
         return_to(shadow, innermost.depth);
         return false;
     }
-    size_t depth = depth_after_jump(shadow, now);
+    size_t depth = depth_after_jump(shadow, last.pc, now);
     if (depth == shadow->depth)
         return false;
     return_to(shadow, depth);

@@ -18,9 +18,9 @@ struct call {
     uint64_t return_address, sp;
     size_t depth;        /* of the caller */
     size_t first_sample; /* taken in the callee */
-    size_t
-        last_calls[2]; /* the first samples of the callee's own last two calls, the latest first */
-    bool moves_sp;     /* millicode returns with another SP */
+    /* The first samples of the callee's own last two calls, the latest first. */
+    size_t last_calls[2];
+    bool moves_sp; /* millicode returns with another SP */
 };
 
 enum { MAX_DEPTH = 64, MAX_CALLS = 1024 };
