@@ -97,14 +97,24 @@ bool us_record_file_create(struct us_record_file *file, const char *path,
     return false;
 }
 
+bool us_record_file_keep_earlier_as(struct us_record_file *file, const char *name,
+                                    struct us_error *error)
+{
+    if (rename(file->old_path, name))
+        return us_fail_errno(error, "cannot keep the earlier recording as %s", name);
+    free(file->old_path);
+    file->old_path = NULL;
+    return true;
+}
+
 bool us_record_file_confirm(struct us_record_file *file, bool worthless, struct us_error *error)
 {
     if (!file->old_path)
         return true;
     char *name = strndup(file->old_path, strlen(file->path) + strlen(".old"));
     bool dropped = name && worthless && !access(name, F_OK) && !unlink(file->old_path);
-    bool ok = dropped || (name && !rename(file->old_path, name)) ||
-              us_fail_errno(error, "cannot keep the earlier recording as %s.old", file->path);
+    bool ok = dropped ||
+              (name ? us_record_file_keep_earlier_as(file, name, error) : us_fail_memory(error));
     free(name);
     return ok;
 }

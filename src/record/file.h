@@ -21,6 +21,9 @@ bool us_record_file_create(struct us_record_file *file, const char *path,
 /* The recording has begun, so the earlier file now takes the place of PATH.old. A `worthless`
  * one does so only if that place is free. */
 bool us_record_file_confirm(struct us_record_file *file, bool worthless, struct us_error *error);
+/* Instead of that, where there is an earlier file: gives it this name. */
+bool us_record_file_keep_earlier_as(struct us_record_file *file, const char *name,
+                                    struct us_error *error);
 /* For the finished file. If it has been deleted or moved meanwhile, this fails and says where the
  * recording is. */
 bool us_record_file_check(const struct us_record_file *file, struct us_error *error);

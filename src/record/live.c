@@ -9,6 +9,7 @@
 #include "record/refusal.h"
 #include "record/short_tasks.h"
 #include "record/synthesize.h"
+#include "sys/clock.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -502,4 +503,9 @@ bool us_live_uses_bpf(const struct us_source *source, const char **obstacle)
 size_t us_live_ring_size(const struct us_source *source)
 {
     return ((const struct live *)source)->counters.ring_size;
+}
+
+uint64_t us_live_time(const struct us_source *source)
+{
+    return (uint64_t)us_clock(((const struct live *)source)->plan.clock);
 }

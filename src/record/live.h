@@ -29,5 +29,7 @@ uint64_t us_live_peak_rate(const struct us_source *source);
 bool us_live_uses_bpf(const struct us_source *source, const char **obstacle);
 /* Bytes for each CPU. */
 size_t us_live_ring_size(const struct us_source *source);
+/* Now, by the clock that times the records. */
+uint64_t us_live_time(const struct us_source *source);
 
 #endif

@@ -5,11 +5,9 @@
 #include <time.h>
 #include <unistd.h>
 
-char *us_rotated_files_name(struct us_rotated_files *files)
+char *us_rotated_files_name(struct us_rotated_files *files, uint64_t time)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    uint64_t stamp = (uint64_t)now.tv_sec * 100 + (uint64_t)now.tv_nsec / 10000000;
+    uint64_t stamp = time / 10000000; /* hundredths of a second */
     for (stamp = stamp > files->last_stamp ? stamp : files->last_stamp + 1;; stamp++) {
         time_t seconds = (time_t)(stamp / 100);
         struct tm local = {0};

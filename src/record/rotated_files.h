@@ -21,8 +21,9 @@ struct us_rotated_files {
     uint64_t bytes, last_stamp;
 };
 
-/* A name that is free and later than the last, for the caller to free. Null without memory. */
-char *us_rotated_files_name(struct us_rotated_files *files);
+/* For a file that ends at `time`, in nanoseconds since 1970: a name that is free and later than the
+ * last, for the caller to free. Null without memory. */
+char *us_rotated_files_name(struct us_rotated_files *files, uint64_t time);
 /* Takes over a path from above, now a finished file. False when memory runs out. */
 bool us_rotated_files_add(struct us_rotated_files *files, char *path, uint64_t size);
 /* Deletes the oldest until the caps hold, with `more` bytes besides. The newest always stays. */

@@ -6,8 +6,7 @@
 #include "push/requests.h"
 #include "record/system.h"
 #include "source/format.h"
-
-#include <time.h>
+#include "sys/clock.h"
 
 struct agent {
     const struct us_agent_options *options;
@@ -41,14 +40,6 @@ static void drop_interval(struct agent *agent)
     us_provenances_free(&agent->origins);
     us_ledger_free(&agent->ledger);
     us_vec_free(&agent->recording.losses);
-}
-
-/* Asked each time, as the clock may be set while we run. */
-static uint64_t time_of_day(uint64_t time)
-{
-    struct timespec wall;
-    clock_gettime(CLOCK_REALTIME, &wall);
-    return (uint64_t)wall.tv_sec * US_SECOND + (uint64_t)wall.tv_nsec - (us_now() - time);
 }
 
 static void spool_request(void *sender, const struct us_request *request)
@@ -91,7 +82,7 @@ static bool send_interval(struct agent *agent, uint64_t end)
     struct us_labelling labelling = {.origins = agent->origins.threads.items,
                                      .attributes = options->attributes,
                                      .attribute_count = options->attribute_count,
-                                     .start = time_of_day(agent->start),
+                                     .start = (uint64_t)us_wall_time(CLOCK_MONOTONIC, agent->start),
                                      .duration = end - agent->start};
     struct us_labelled profile;
     bool ok = us_labelled_build(&profile, &agent->tally, labelling) &&

@@ -270,7 +270,8 @@ enum us_next us_live_session_step(struct us_live_session *session, struct us_ste
             return next;
         }
         if (!us_live_backlog(session->source))
-            advance_idle_time(session, us_now() - DELAY_MILLISECONDS * US_MILLISECOND);
+            advance_idle_time(session,
+                              us_live_session_time(session) - DELAY_MILLISECONDS * US_MILLISECOND);
     }
     if (tick_is_due(session))
         tick(session);
@@ -310,4 +311,9 @@ void us_live_session_close(struct us_live_session *session)
 struct us_pipeline *us_live_session_pipeline(const struct us_live_session *session)
 {
     return session->pipeline;
+}
+
+uint64_t us_live_session_time(const struct us_live_session *session)
+{
+    return us_live_time(session->source);
 }

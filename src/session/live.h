@@ -57,6 +57,8 @@ void us_live_session_close(struct us_live_session *session);
 
 /* For its recording, store and options; take steps only through the session. */
 struct us_pipeline *us_live_session_pipeline(const struct us_live_session *session);
+/* Now, by the clock that times the steps. */
+uint64_t us_live_session_time(const struct us_live_session *session);
 /* True if the command of the session that made `recording` failed before it had done anything
  * worth a profile. */
 bool us_recording_is_false_start(const struct us_recording *recording);

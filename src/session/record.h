@@ -3,39 +3,7 @@
 #ifndef US_SESSION_RECORD_H
 #define US_SESSION_RECORD_H
 
-#include "session/live.h"
-
-struct us_record_status {
-    uint64_t copied_files, copied_bytes; /* into the build-id cache; known at the end */
-    struct us_live_status session;
-    uint64_t bytes; /* written, to all files */
-    uint64_t dumps; /* samples that were written with stack memory */
-    uint64_t files; /* finished, where there are several */
-    bool reached_max_size;
-};
-
-/* When a recording goes on in a new file. */
-struct us_rotation {
-    bool on;                     /* at least on request */
-    uint64_t nanoseconds, bytes; /* of one file */
-    uint64_t max_files;
-    uint64_t keep; /* nanoseconds to hold in memory; a file is written only when one is due */
-};
-
-/* Zero is the default for every field. */
-struct us_record_options {
-    struct us_live_session_options session;
-    const char *output; /* null is perf.data */
-    int zstd_level;
-    bool no_copies; /* leave the build-id cache alone */
-    /* One file ends the recording at this size; of several, the oldest are deleted. */
-    uint64_t max_bytes;
-    struct us_rotation rotation;
-    /* These may be null, and get the session's context. The first is asked along with `keep_going`.
-     */
-    bool (*wants_new_file)(void *context);
-    void (*finished_file)(void *context, const char *path);
-};
+#include "session/record_options.h"
 
 /* `status` is kept up to date for `keep_going` to see. It is filled in even on failure, when the
  * file holds what was written until then. */

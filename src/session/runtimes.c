@@ -237,7 +237,7 @@ bool us_runtimes_follow(struct us_runtimes *runtimes, struct us_step *step)
             us_runtime_processes_exec(&runtimes->processes, comm.pid);
         return true;
     case US_RECORD_IDLE:
-        us_runtime_processes_sweep(&runtimes->processes, us_now());
+        us_runtime_processes_sweep(&runtimes->processes, us_live_time(runtimes->source));
         return true;
     default:
         return true;

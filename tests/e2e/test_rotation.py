@@ -90,6 +90,21 @@ class Rotation(RotationTest):
                 path.unlink()
         self.assertTrue(others.exists())
 
+    def test_the_file_of_a_killed_recorder_joins_the_others(self):
+        self.need_sampling()
+        process = self.start_threads()
+        recorder = self.start(UNSPOOL, "record", "-q", *USER_CLOCK, "--switch-output", "1h", "-p",
+                              process.pid)
+        self.await_size(30000)
+        recorder.kill()
+        recorder.wait()
+        process.kill()
+        cut = (self.dir / "perf.data").read_bytes()
+        for _ in range(2):
+            summary = self.record(*USER_CLOCK, "--switch-output", "1h", self.plain, "spin", 10)
+            self.assertIn(f"flame -i {self.files()[-1].name}", summary)
+        self.assertEqual([path.read_bytes() == cut for path in self.files()], [True, False, False])
+
     def test_on_a_signal(self):
         self.start_shell("--switch-output")
         self.run_in_shell(f"{self.plain} secret 60")
@@ -111,6 +126,12 @@ class Rotation(RotationTest):
         window = ",".join(f"{time // 10**9}.{time % 10**9:09}" for time in (start, stop))
         self.assertEqual(self.samples("-i", "night", "--time", window),
                          [sample for sample in samples if start <= sample["time"] <= stop])
+
+    def test_files_go_by_the_clock_that_times_the_samples(self):
+        self.start_shell("--switch-output", "1h", "--clockid", "realtime")
+        self.run_in_shell(f"{self.plain} spin 60")
+        self.assertEqual(self.files(), [])
+        self.assert_true_paths(self.ask_for_file())
 
     def test_late_timers_are_not_lost_samples_of_the_last_file(self):
         self.record("-e", "cpu-clock", "-F", "max", "-g", "-m", "16M", "--switch-output", "200K",

@@ -181,8 +181,11 @@ void cli_summarize_record(const struct us_record_options *options,
     char input[PATH_MAX + 8];
     char folder[PATH_MAX];
     snprintf(folder, sizeof folder, "%s", options->output);
+    bool in_folder = status->files > 1 && !options->rotation.keep;
     format_input_flag(input, sizeof input,
-                      options->rotation.on ? dirname(folder) : options->output);
+                      in_folder       ? dirname(folder)
+                      : status->files ? status->last_file
+                                      : options->output);
     struct stacks stacks = count_stacks(status);
     if (!status->session.samples) {
         cli_note("nothing ran for long enough to be sampled; raise -F, or add --wall to see waits");

@@ -126,6 +126,23 @@ static void put_line(struct writer *writer, uint32_t node)
     nest(writer, LOCATION, LOCATION_LINES, LINE);
 }
 
+/* As OpenTelemetry's conventions name it; null where they have no name. */
+static const char *frame_type(const struct us_calltree *tree,
+                              const struct us_call_function *function)
+{
+    static const char *const types[US_LANGUAGE_COUNT] = {[US_LANGUAGE_PYTHON] = "cpython",
+                                                         [US_LANGUAGE_JAVA] = "jvm",
+                                                         [US_LANGUAGE_JAVASCRIPT] = "v8js"};
+    if (!function->label || !function->binary)
+        return NULL;
+    if (function->kind != US_CALL_JIT)
+        return function->kind == US_CALL_KERNEL ? "kernel" : "native";
+    for (enum us_language language = 0; language < US_LANGUAGE_COUNT; language++)
+        if (!strcmp(us_calltree_text(tree, function->binary), us_language_binary(language)))
+            return types[language];
+    return NULL;
+}
+
 /* Of the calls from `innermost` up to `physical`, which they were inlined into. */
 static uint32_t make_location(struct writer *writer, uint32_t innermost, uint32_t physical)
 {
@@ -136,9 +153,9 @@ static uint32_t make_location(struct writer *writer, uint32_t innermost, uint32_
     for (uint32_t node = innermost; node != physical; node = tree->trie.nodes.items[node].parent)
         put_line(writer, node);
     put_line(writer, physical);
-    if (function->binary && (function->kind == US_CALL_KERNEL || function->kind == US_CALL_USER)) {
-        list_attribute(writer, "profile.frame.type",
-                       function->kind == US_CALL_KERNEL ? "kernel" : "native", 0);
+    const char *type = frame_type(tree, function);
+    if (type) {
+        list_attribute(writer, "profile.frame.type", type, 0);
         nest(writer, LOCATION, LOCATION_ATTRIBUTES, LIST);
     }
     return intern(writer, LOCATIONS, LOCATION);
