@@ -1,4 +1,5 @@
 """A recorder that is left running: rotated files, and the flight recorder."""
+import os
 import re
 import shutil
 import signal
@@ -8,7 +9,7 @@ from e2e import test_record
 from e2e.test_record import USER_CLOCK
 from record import workload
 from record.workload import path_of, spinning
-from support.program import UNSPOOL
+from support.program import BUILD, ROOT, UNSPOOL
 
 
 def written(summary):
@@ -104,6 +105,24 @@ class Rotation(RotationTest):
             summary = self.record(*USER_CLOCK, "--switch-output", "1h", self.plain, "spin", 10)
             self.assertIn(f"flame -i {self.files()[-1].name}", summary)
         self.assertEqual([path.read_bytes() == cut for path in self.files()], [True, False, False])
+
+    def test_the_recipe(self):
+        self.need_sampling()
+        recipe = (ROOT / "docs/recipes/slow-minute.md").read_text()
+        start, ask, compare, draw = re.findall(r"```sh\n(.*?)```", recipe, re.S)
+        env = {"PATH": f"{BUILD}:{os.environ['PATH']}", "PID": str(self.start_threads().pid)}
+
+        def follow(block):
+            return self.command("sh", "-ec", block, env=env).stdout.decode()
+        follow(start)
+        self.await_condition(lambda: b"leaf" in self.unspool("report", "-i", "profiles",
+                                                             status=None).stdout)
+        follow(ask)
+        self.await_condition(lambda: list(self.dir.glob("profiles/perf.data.2*")))
+        self.assertRegex(follow(compare), r"(?s) leaf .*\[all\]")
+        follow(draw)
+        self.assertIn("thread_main", (self.dir / "flame.html").read_text())
+        self.await_condition(lambda: "next: " in (self.dir / "recorder.log").read_text())
 
     def test_on_a_signal(self):
         self.start_shell("--switch-output")

@@ -1,7 +1,7 @@
 /* The parts of the live source that need no kernel, and the public function's own checks. */
 #include "support/unit.h"
 
-#include "record/backlog.h"
+#include "record/drain.h"
 #include "record/ring.h"
 #include "record/synthesize.h"
 
@@ -53,11 +53,52 @@ TEST(the_backlog_keeps_order_across_blocks)
     for (struct us_span span; us_backlog_take(backlog, &span); us_chunk_release(span.chunk)) {
         for (size_t at = SIZE - 1; at < span.bytes.size; at += SIZE)
             assert_int_equal(span.bytes.data[at], taken++);
+        assert_true(span.chunk->size >= span.bytes.size);
         assert_int_equal(span.ends_round, taken % 25 == 0);
     }
     assert_int_equal(taken, RECORDS);
     assert_int_equal(us_backlog_size(backlog), 0);
     us_backlog_destroy(backlog);
+}
+
+static void await_empty_ring(struct perf_event_mmap_page *control)
+{
+    while (__atomic_load_n(&control->data_tail, __ATOMIC_ACQUIRE) != control->data_head)
+        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+}
+
+/* The end of a round lets records go in order, which those that stay in the kernel would break. */
+TEST(no_round_ends_while_samples_are_left_in_their_ring)
+{
+    enum { BLOCK = 512 << 10 };
+    struct perf_event_header rings[2][2] = {{{.size = 8}}, {{.size = 8}}};
+    struct perf_event_mmap_page controls[2] = {{.data_head = 8}, {.data_head = 8}};
+    struct us_channel channels[2];
+    for (size_t i = 0; i < 2; i++)
+        channels[i] = (struct us_channel){
+            .ring = {&controls[i], (uint8_t *)rings[i], sizeof rings[i]}, .has_samples = !i};
+    struct us_counter silent = {.descriptor = -1};
+    channels[0].counters.items = &silent;
+    channels[0].counters.count = 1;
+    struct us_drain drain = {.counters = &(struct us_counters){.channels = {channels, 2}},
+                             .collector = &(struct us_collector){0},
+                             .recording = &(struct us_recording){.big_endian = US_HOST_BIG_ENDIAN},
+                             .backlog = us_backlog_create(),
+                             .control = &(struct us_control){0}};
+    while (us_backlog_size(drain.backlog) < US_MAX_BACKLOG)
+        assert_non_null(us_backlog_append(drain.backlog, BLOCK));
+    struct us_error error;
+    assert_true(us_drain_start(&drain, &error));
+    await_empty_ring(&controls[1]);
+    assert_int_equal(controls[0].data_tail, 0);
+    us_drain_join(&drain);
+    assert_int_equal(controls[0].data_tail, 8);
+    int rounds = 0;
+    for (struct us_span span; us_backlog_take(drain.backlog, &span); rounds += span.ends_round)
+        if (span.chunk)
+            us_chunk_release(span.chunk);
+    assert_int_equal(rounds, 1);
+    us_backlog_destroy(drain.backlog);
 }
 
 TEST(lines_of_proc_maps)
@@ -141,6 +182,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_record_that_wraps_comes_out_whole),
         cmocka_unit_test(the_backlog_keeps_order_across_blocks),
+        cmocka_unit_test(no_round_ends_while_samples_are_left_in_their_ring),
         cmocka_unit_test(lines_of_proc_maps),
         cmocka_unit_test(the_public_function_refuses_what_it_does_not_know),
         cmocka_unit_test(a_program_can_record_itself_without_a_cache),
