@@ -44,6 +44,7 @@ struct us_object_key {
         uint64_t start, end, inode;
         uint32_t generation;
         int64_t time;
+        int pin; /* for the length of a call: a descriptor of what was at the path; or zero */
     } mapping;
 
     /* JIT: what is known of the process, by which its files are told from those of others. */

@@ -10,7 +10,7 @@
 struct us_sample {
     struct us_sample_fields fields;
     const struct us_event *event;
-    const char *comm; /* null when unknown; equal names share one address for good */
+    const char *comm; /* null when unknown; unless live, equal names share one address for good */
     /* Samples of one process that have the same version saw the same mappings. */
     uint64_t space_version;
     /* Physical frames, innermost first: `kernel_count` of the kernel's, then the user's. */

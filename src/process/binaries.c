@@ -209,7 +209,8 @@ static bool describe_file(struct us_binaries *binaries, const struct us_mapper *
         .member_offset = mmap->member_offset,
         .mapping = {mmap->start, mmap->start + mmap->length, mmap->inode, mmap->generation,
                     binaries->origin.is_live ? us_provenance_latest(&binaries->origin, mapper->time)
-                                             : 0}};
+                                             : 0,
+                    mapper->pin}};
     mapping->file = (struct us_recorded_file){mmap->device, mmap->inode, mapper->time,
                                               .generation = mmap->generation};
     struct us_object *object = find_build_id(binaries, key.path, &key.build_id, &mapping->file)

@@ -26,6 +26,7 @@ struct us_mapper {
     const struct us_arch *kernel; /* may be null */
     const struct us_task *process;
     uint64_t time;
+    int pin; /* the record's `mapped_file` */
 };
 
 /* These fill a zeroed mapping, which then holds its object. False when memory runs out. */

@@ -2,7 +2,7 @@
 
 #include "process/annotation.h"
 #include "process/binaries.h"
-#include "process/tasks.h"
+#include "process/thread_names.h"
 #include "source/format.h"
 #include "sys/clock.h"
 #include "sys/file.h"
@@ -18,6 +18,7 @@ struct us_machine {
     struct us_binaries binaries;
     struct us_maps_pool pool;
     struct us_tasks tasks;
+    struct us_thread_names thread_names;
     uint64_t changes, kernel_changed;
     struct us_maps *kernel;
     bool kernel_mapped, clock_told, has_guest;
@@ -63,6 +64,7 @@ void us_machine_destroy(struct us_machine *machine)
     us_binaries_free(&machine->binaries);
     us_maps_pool_free(&machine->pool);
     us_tasks_free(&machine->tasks);
+    us_thread_names_free(&machine->thread_names);
     free(machine);
 }
 
@@ -107,7 +109,10 @@ static bool apply_comm(struct us_machine *machine, const struct us_comm_fields *
 {
     struct us_task *thread = find_task(machine, comm->pid, comm->tid);
     struct us_task *process = find_task(machine, comm->pid, comm->pid);
-    const char *name = us_strings_intern(&machine->binaries.names, comm->name);
+    if (machine->pool.reuses_mappings &&
+        !us_thread_names_renew(&machine->thread_names, &machine->tasks))
+        return false;
+    const char *name = us_thread_name(&machine->thread_names, comm->name);
     if (!thread || !process || !name)
         return false;
     thread->comm = name;
@@ -195,7 +200,7 @@ static bool map_user(struct us_machine *machine, const struct us_record *record,
         machine->arch = us_machine_arch(machine);
         process->maps_python |= strstr(us_base_name(mmap->path), "python") != NULL;
         mapping = us_mapping_create(&machine->pool);
-        struct us_mapper mapper = {machine->arch, process, record->time};
+        struct us_mapper mapper = {machine->arch, process, record->time, record->mapped_file};
         if (!mapping || !us_describe_user_mapping(&machine->binaries, &mapper, mmap, mapping))
             return false;
         if (machine->binaries.origin.is_live && record->type == PERF_RECORD_MMAP2 &&
@@ -329,6 +334,7 @@ bool us_machine_view(struct us_machine *machine, const struct us_record *sample,
                                   .machine = machine,
                                   .kernel_arch = machine->arch,
                                   .comm = thread->comm,
+                                  .name_table = machine->thread_names.current,
                                   .user = process->maps,
                                   .kernel = machine->kernel,
                                   .program = process->program,
@@ -340,6 +346,7 @@ bool us_machine_view(struct us_machine *machine, const struct us_record *sample,
 
 void us_view_hold(const struct us_task_view *view)
 {
+    view->machine->thread_names.holders[view->name_table]++;
     us_maps_retain(view->user);
     us_maps_retain(view->kernel);
     us_mapping_retain(view->program);
@@ -347,6 +354,7 @@ void us_view_hold(const struct us_task_view *view)
 
 void us_view_release(const struct us_task_view *view)
 {
+    view->machine->thread_names.holders[view->name_table]--;
     us_maps_release(&view->machine->pool, view->user);
     us_maps_release(&view->machine->pool, view->kernel);
     us_mapping_release(&view->machine->pool, view->program);

@@ -17,14 +17,15 @@ struct us_task_view {
     uint64_t highest_address;
     uint64_t space_version; /* in one process, views of one version have the same mappings */
     uint32_t collections;   /* how often the machine had freed binaries by then */
-    uint32_t life; /* differs between threads, between uses of one tid, and across an exec */
+    uint32_t life;      /* differs between threads, between uses of one tid, and across an exec */
+    uint8_t name_table; /* the one that has `comm` */
 };
 
 /* Null when memory runs out. */
 struct us_machine *us_machine_create(const struct us_recording *recording, struct us_store *store);
 void us_machine_destroy(struct us_machine *machine);
-/* Keeps memory flat while processes come and go. A mapping then lasts only while a view that has it
- * is held, so nothing may keep frames for longer. */
+/* Keeps memory flat while processes come and go. A mapping or a thread's name then lasts only while
+ * a view that has it is held, so nothing may keep frames for longer. */
 void us_machine_forget_the_dead(struct us_machine *machine);
 
 enum us_applied { US_APPLIED, US_APPLIED_MALFORMED, US_APPLIED_NO_MEMORY };

@@ -13,7 +13,10 @@
 enum {
     ROUND_MILLISECONDS = 100,
     /* A record is released one round after it was seen, and a new mapping should not wait. */
-    HURRIED_MILLISECONDS = 2,
+    HURRIED_MICROSECONDS = 2000,
+    /* For a while after a new binary has run, since the next may be deleted as soon as it ends. */
+    VIGILANT_MICROSECONDS = 250,
+    VIGILANT_SECONDS = 2,
 };
 
 struct watch {
@@ -29,6 +32,7 @@ struct work {
     struct watch *watches;
     struct pollfd *polled; /* one for each channel, then the stop signal and the commands */
     uint8_t *scratch;
+    uint64_t vigilant_until;
     bool hurried, overloaded, out_of_memory;
 };
 
@@ -64,6 +68,8 @@ static bool copy_record(struct work *work, struct watch *watch, bool has_samples
     struct us_sample_fields sample;
     if (!us_record_decode(work->drain->recording, bytes, &record) || !record.event)
         return true;
+    if (!has_samples && us_pins_add(work->drain->pins, &record))
+        work->vigilant_until = us_now() + VIGILANT_SECONDS * US_SECOND;
     if (record.type == PERF_RECORD_LOST)
         watch->lost += us_record_lost(&record);
     /* Readers would take lost mappings for lost samples, and give them weight. */
@@ -91,6 +97,7 @@ static bool drain_round(struct work *work, bool with_samples)
     work->overloaded =
         work->drain->may_cut_dumps && us_backlog_size(work->drain->backlog) > threshold;
     work->hurried = false;
+    us_pins_expire(work->drain->pins);
     for (size_t i = 0; i < work->count; i++) {
         struct us_channel *channel = &work->channels[i];
         if (channel->has_samples && !with_samples)
@@ -115,14 +122,17 @@ static unsigned round_milliseconds(struct us_drain *drain)
     return drain->hasty_milliseconds;
 }
 
-static int milliseconds_to_wait(const struct work *work)
+static struct timespec time_to_wait(const struct work *work)
 {
-    uint64_t wait = work->hurried ? HURRIED_MILLISECONDS : round_milliseconds(work->drain);
     uint64_t due = us_control_due(work->drain->control), now = us_now();
+    uint64_t hurried = now < work->vigilant_until ? VIGILANT_MICROSECONDS : HURRIED_MICROSECONDS;
+    uint64_t wait =
+        work->hurried ? hurried * 1000 : round_milliseconds(work->drain) * US_MILLISECOND;
     if (work->drain->deadline && work->drain->deadline < due)
         due = work->drain->deadline;
-    uint64_t left = now < due ? (due - now) / US_MILLISECOND : 0;
-    return (int)(left < wait ? left + 1 : wait);
+    uint64_t left = now < due ? due - now : 0;
+    wait = left < wait ? left + US_MILLISECOND : wait;
+    return (struct timespec){(time_t)(wait / US_SECOND), (long)(wait % US_SECOND)};
 }
 
 static uint64_t time_of_records(const struct us_drain *drain)
@@ -165,7 +175,8 @@ static bool await_round(struct work *work)
     struct us_control *control = work->drain->control;
     work->polled[work->count + 1] =
         (struct pollfd){.fd = control->listens ? control->commands : -1, .events = POLLIN};
-    if (poll(work->polled, work->count + 2, milliseconds_to_wait(work)) < 0 && errno != EINTR) {
+    struct timespec wait = time_to_wait(work);
+    if (ppoll(work->polled, work->count + 2, &wait, NULL) < 0 && errno != EINTR) {
         work->drain->failure = errno;
         return false;
     }

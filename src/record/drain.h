@@ -6,6 +6,7 @@
 #include "record/backlog.h"
 #include "record/bpf/collector.h"
 #include "record/control.h"
+#include "record/pins.h"
 
 #include <pthread.h>
 
@@ -23,6 +24,7 @@ struct us_drain {
     const struct us_recording *recording;
     struct us_backlog *backlog;
     struct us_control *control;
+    struct us_pins *pins;
     bool announces_pauses; /* with the records of record/waits.h */
     int clock;             /* of the records */
     uint64_t deadline;     /* zero for none */

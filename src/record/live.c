@@ -28,6 +28,7 @@ struct live {
     const char *bpf_obstacle;
     struct us_control control;
     struct us_drain drain;
+    struct us_pins pins;
     struct us_order *order;
     struct us_finisher finisher;
     struct us_short_tasks short_tasks;
@@ -222,6 +223,7 @@ static enum us_next next(struct us_source *source, struct us_record *record, str
     struct live *live = (struct live *)source;
     enum us_next found = find_next(live, record, error);
     if (found == US_NEXT_ITEM) {
+        us_pins_lend(&live->pins, record);
         if (record->type == PERF_RECORD_SAMPLE)
             us_ledger_count(&live->ledger, record, us_ledger_period(&live->ledger, record));
         live->recording.lost += us_record_lost(record);
@@ -234,6 +236,7 @@ static void close_live(struct us_source *source)
 {
     struct live *live = (struct live *)source;
     us_drain_join(&live->drain);
+    us_pins_close(&live->pins);
     us_counters_close(&live->counters);
     us_collector_close(&live->collector);
     us_finisher_free(&live->finisher);
@@ -374,6 +377,7 @@ static bool prepare_queues(struct live *live, struct us_error *error)
                           .recording = &live->recording,
                           .backlog = us_backlog_create(),
                           .control = &live->control,
+                          .pins = &live->pins,
                           .announces_pauses = live->plan.wait_period != 0,
                           .clock = live->plan.clock,
                           .may_cut_dumps = !live->options.dumps_only && !live->options.keep_dumps};
@@ -393,6 +397,7 @@ static struct live *open_live(const struct us_live_options *options, struct us_e
     live->source =
         (struct us_source){.recording = &live->recording, .next = next, .close = close_live};
     live->options = *options;
+    pthread_mutex_init(&live->pins.lock, NULL);
     live->recording = (struct us_recording){
         .name = "the live recording", .big_endian = US_HOST_BIG_ENDIAN, .complete = true};
     if (us_describe_machine(&live->recording, error) &&

@@ -7,6 +7,7 @@
 #include "sys/threads.h"
 
 #define REVIEW_NANOSECONDS UINT64_C(100000000)
+enum { SAVERS_BETWEEN_PRUNINGS = 64 };
 
 /* They are held. */
 typedef US_VEC(struct us_object *) objects;
@@ -52,8 +53,10 @@ static void *copy_binaries(void *context)
         }
     }
     const char *cache = saver->saving.cache;
-    if (saver->saving.has_written && !warned &&
-        !us_prune_cache(cache, us_cache_cap(cache), &(struct us_pruning){0}, &error))
+    /* Pruning also deletes the lists of files that are gone, and each file adds one. */
+    bool is_due = ++saver->copying->savers % SAVERS_BETWEEN_PRUNINGS == 0;
+    if ((saver->saving.has_written || is_due) &&
+        !us_prune_cache(cache, us_cache_cap(cache), &(struct us_pruning){0}, &error) && !warned)
         us_warn(warnings, "%s", error.message);
     return NULL;
 }

@@ -11,6 +11,7 @@ struct us_build_id_saver;
 struct us_copying {
     uint64_t lifetime;     /* of a recording that is not written to a file; see us_ledger_name() */
     uint64_t files, bytes; /* that took up new room in the cache, for the savers that are gone */
+    uint64_t savers;
 };
 
 /* The pipeline and the writer must outlive it. `fd` is the writer's. With a null `copying`, only

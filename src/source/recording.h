@@ -126,6 +126,7 @@ struct us_record {
     uint32_t type;
     uint16_t misc;
     uint32_t pid, tid;            /* of a sample; US_NO_TASK when it has none */
+    int mapped_file;              /* live: an O_PATH descriptor until the next record; or zero */
     uint64_t time;                /* zero when it has none */
     uint64_t offset;              /* in the file, for messages */
     const struct us_event *event; /* never null in a record from the kernel */

@@ -1,7 +1,6 @@
 #include "unwind/generated.h"
 
 #include "unwind/apply.h"
-#include "unwind/frame_pointer.h"
 
 static bool step_by_table(struct us_walk *walk, const struct us_generated_code *code,
                           const struct us_activation *callee, struct us_activation *caller)
@@ -50,8 +49,7 @@ static bool step_over_thunk(struct us_walk *walk, const struct us_activation *ca
         rule.regs[arch->fp] = (struct us_place){.kind = US_PLACE_AT_CFA, .offset = -2 * word};
     return (has_frame || callee->frame.exact) &&
            us_apply(walk, &rule, callee, caller).outcome == US_OUTCOME_CHECKED &&
-           us_frame_module(arch, &caller->frame) && !us_skips_a_frame(arch, callee, caller) &&
-           !returns_by_link(walk, callee, caller);
+           us_frame_module(arch, &caller->frame) && !returns_by_link(walk, callee, caller);
 }
 
 bool us_step_as_told(struct us_walk *walk, const struct us_activation *callee,

@@ -121,6 +121,18 @@ class Binaries(SampledTest):
             for try in $(seq 300); do [ $(held) = 0 ] && exit; ./places; sleep 0.1; done; exit 1""")
         self.assert_seen("main;first")
 
+    def test_programs_that_are_deleted_within_milliseconds_are_saved(self):
+        self.places()
+        self.spinner("app", "first", NO_ID, milliseconds=2)
+        names = [f"./app-{number}" for number in range(150)]
+        for name in names:
+            (self.dir / name).write_bytes((self.dir / "app").read_bytes() + name.encode())
+            (self.dir / name).chmod(0o755)
+        self.record("./places", "programs", *names)
+        names = [frame["symbol"] for sample in self.samples() for frame in sample["frames"][:1]
+                 if "/app-" in frame["dso"]]
+        self.assertGreater(names.count("first"), max(20, 0.7 * len(names)))
+
     def test_a_loop_of_builds_does_not_fill_its_disk(self):
         """Twice the disk's size is linked, run and deleted, and the cache is on that disk too."""
         if os.geteuid():

@@ -1,7 +1,9 @@
 /* What a recorder forgets while processes come and go. */
 #include "support/unit.h"
 
-#include "process/tasks.h"
+#include "process/thread_names.h"
+
+#include <stdio.h>
 
 enum { SERVER = 1, WORKER = 2, FIRST_SHORT = 100, SHORT_PROCESSES = 50000, AT = 0x1000 };
 
@@ -50,10 +52,35 @@ TEST(the_long_dead_are_dropped_but_not_what_is_still_in_use)
     us_maps_pool_free(&pool);
 }
 
+TEST(names_that_no_thread_has_are_dropped_once_nothing_holds_them)
+{
+    struct us_thread_names names = {0};
+    struct us_tasks tasks = {0};
+    struct us_task *server = us_tasks_find(&tasks, SERVER, SERVER);
+    server->comm = us_thread_name(&names, "server");
+    const char *held = us_thread_name(&names, "held");
+    names.holders[names.current] = 1;
+    for (unsigned i = 0; i < SHORT_PROCESSES; i++) {
+        char text[16];
+        snprintf(text, sizeof text, "job-%u", i);
+        assert_true(us_thread_names_renew(&names, &tasks));
+        assert_string_equal(us_thread_name(&names, text), text);
+        if (i == SHORT_PROCESSES / 2) {
+            assert_string_equal(held, "held");
+            names.holders[0] = 0;
+        }
+    }
+    assert_string_equal(server->comm, "server");
+    assert_in_range(names.tables[0].all.count + names.tables[1].all.count, 1, 10000);
+    us_thread_names_free(&names);
+    us_tasks_free(&tasks);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_long_dead_are_dropped_but_not_what_is_still_in_use),
+        cmocka_unit_test(names_that_no_thread_has_are_dropped_once_nothing_holds_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -12,6 +12,9 @@
 #define CAP_FILE "max-size"
 #define DEFAULT_CAP (UINT64_C(1) << 30)
 
+/* No file is free, or a million small JIT maps would never reach the cap. */
+enum { BLOCK = 4096 };
+
 struct candidate {
     const char *link;
     uint64_t bytes;
@@ -44,7 +47,7 @@ static bool measure(struct candidate *entry)
             !S_ISREG(status.st_mode))
             continue;
         is_perfs |= !strcmp(file->d_name, "probes");
-        entry->bytes += status.st_nlink == 1 ? (uint64_t)status.st_size : 0;
+        entry->bytes += status.st_nlink == 1 ? ((uint64_t)status.st_size / BLOCK + 1) * BLOCK : 0;
         if (!strcmp(file->d_name, US_OWN_MARK)) {
             is_ours = true;
             entry->last_used =

@@ -11,12 +11,16 @@
 enum { LARGEST_COPY = 32 << 20, RECENT_BUDGET = 64 << 20, SETTLED_BUDGET = 16 << 20 };
 #define SETTLED_NANOSECONDS (INT64_C(3600) * 1000000000)
 
-/* The ways to a mapped file. The middle two lead to a deleted one; the first needs privileges. */
-enum way { IN_ITS_ROOT, MAP_FILES, PROGRAM, IN_OUR_ROOT, WAYS };
+/* The ways to a mapped file. The middle three lead to a deleted one; MAP_FILES needs privileges. */
+enum way { IN_ITS_ROOT, PINNED, MAP_FILES, PROGRAM, IN_OUR_ROOT, WAYS };
 
 static int open_by(enum way way, const struct us_object_key *key)
 {
     char path[PATH_MAX];
+    if (way == PINNED)
+        return key->mapping.pin && us_path(path, "/proc/self/fd/%d", key->mapping.pin)
+                   ? us_file_open(NULL, path)
+                   : -1;
     if (way == MAP_FILES)
         us_path(path, "/proc/%" PRIu32 "/map_files/%" PRIx64 "-%" PRIx64, key->pid,
                 key->mapping.start, key->mapping.end);
@@ -37,8 +41,9 @@ static bool is_the_mapped_file(const struct us_file_facts *file, enum way way,
         return way == IN_ITS_ROOT && untouched;
     if (file->generation && key->mapping.generation && file->generation != key->mapping.generation)
         return false;
-    /* Deleting or linking it is a change too, but then the process still leads to it. */
-    return untouched || way == PROGRAM || (way == MAP_FILES && file->modified <= key->mapping.time);
+    /* Deleting or linking it is a change too, but then the process or the pin still leads to it. */
+    return untouched || way == PROGRAM ||
+           ((way == MAP_FILES || way == PINNED) && file->modified <= key->mapping.time);
 }
 
 /* A descriptor, or -1. */
@@ -59,7 +64,8 @@ uint64_t us_live_file_version(const struct us_object_key *key)
         int fd = open_mapped(way, key, &facts);
         if (fd >= 0) {
             close(fd);
-            return us_hash_pair(us_hash_pair(facts.device, facts.inode), (uint64_t)facts.changed);
+            return us_hash_pair(us_hash_pair(facts.device, facts.inode),
+                                us_hash_pair(facts.generation, (uint64_t)facts.changed));
         }
     }
     return us_hash_pair(key->pid, (uint64_t)key->mapping.time);
