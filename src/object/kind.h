@@ -32,6 +32,7 @@ struct us_object_operations {
     bool (*place)(struct us_object *object, struct us_code_address *at);
     /* In a live store: the running process in `key` maps the object. */
     void (*capture)(struct us_object *object, const struct us_object_key *key);
+    void (*watch)(struct us_object *object);
 };
 
 struct us_object {

@@ -132,6 +132,12 @@ size_t us_object_source(struct us_object *object, struct us_code_address at, boo
     return object->operations->source(object, at, want_lines, lines);
 }
 
+void us_object_watch(struct us_object *object)
+{
+    if (object->operations->watch)
+        object->operations->watch(object);
+}
+
 bool us_object_save(struct us_object *object, struct us_saving *saving, struct us_error *error)
 {
     return object->operations->save(object, saving, error);

@@ -97,6 +97,9 @@ bool us_object_symbol(struct us_object *object, struct us_code_address at,
 size_t us_object_source(struct us_object *object, struct us_code_address at, bool want_lines,
                         struct us_source_line lines[US_MAX_INLINE_DEPTH]);
 
+/* In a live store: notes how far a JIT's map has got. The more often, the better its lines are
+ * dated. */
+void us_object_watch(struct us_object *object);
 /* Saves what was found for the object (binary, debug file, vDSO, kallsyms, JIT files). Having
  * nothing to save is no error. Save JIT objects last: their maps grow until the process ends. */
 bool us_object_save(struct us_object *object, struct us_saving *saving, struct us_error *error);

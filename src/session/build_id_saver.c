@@ -118,12 +118,17 @@ static bool queue_copy(struct us_build_id_saver *saver, struct us_object *object
 }
 
 /* What only we hold is of a process that has ended. */
-static void copy_what_is_final(struct us_build_id_saver *saver)
+static void review_if_due(struct us_build_id_saver *saver, uint64_t time)
 {
+    if (time < saver->reviewed_at + REVIEW_NANOSECONDS)
+        return;
+    saver->reviewed_at = time;
     objects *waiting = &saver->for_later;
     for (size_t i = waiting->count; i--;)
         if (us_object_holders(waiting->items[i]) == 1 && queue_copy(saver, waiting->items[i]))
             waiting->items[i] = waiting->items[--waiting->count];
+        else
+            us_object_watch(waiting->items[i]);
 }
 
 static bool list_build_id(struct us_build_id_saver *saver, struct us_object *object,
@@ -164,10 +169,7 @@ static bool keep(struct us_build_id_saver *saver, struct us_object *object, stru
 bool us_build_id_saver_keep_frames(struct us_build_id_saver *saver, const struct us_sample *sample,
                                    struct us_error *error)
 {
-    if (sample->fields.time > saver->reviewed_at + REVIEW_NANOSECONDS) {
-        saver->reviewed_at = sample->fields.time;
-        copy_what_is_final(saver);
-    }
+    review_if_due(saver, sample->fields.time);
     const struct us_mapping *last = NULL;
     for (uint32_t i = 0; i < sample->frame_count; i++) {
         const struct us_mapping *mapping = us_frame_mapping(&sample->frames[i]);
@@ -178,13 +180,13 @@ bool us_build_id_saver_keep_frames(struct us_build_id_saver *saver, const struct
     return true;
 }
 
-bool us_build_id_saver_keep_all(struct us_build_id_saver *saver, struct us_error *error)
+bool us_build_id_saver_keep_all(struct us_build_id_saver *saver, uint64_t time,
+                                struct us_error *error)
 {
+    review_if_due(saver, time);
     const struct us_store *store = us_pipeline_store(saver->pipeline);
-    for (struct us_object *object; (object = us_store_next_object(store, &saver->last_serial));) {
-        copy_what_is_final(saver);
+    for (struct us_object *object; (object = us_store_next_object(store, &saver->last_serial));)
         if (!keep(saver, object, error))
             return false;
-    }
     return true;
 }

@@ -27,6 +27,7 @@ void us_build_id_saver_destroy(struct us_build_id_saver *saver);
 bool us_build_id_saver_keep_frames(struct us_build_id_saver *saver, const struct us_sample *sample,
                                    struct us_error *error);
 /* Keeps all that are mapped, for a sample that has yet to be unwound. */
-bool us_build_id_saver_keep_all(struct us_build_id_saver *saver, struct us_error *error);
+bool us_build_id_saver_keep_all(struct us_build_id_saver *saver, uint64_t time,
+                                struct us_error *error);
 
 #endif

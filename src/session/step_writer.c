@@ -26,7 +26,7 @@ static bool write_deferred(struct us_step_writer *out, const struct us_step *ste
     const struct us_sample_fields *fields = &step->sample->fields;
     struct us_sample_edit edit;
     out->dumps += fields->stack.size != 0;
-    if (!us_build_id_saver_keep_all(out->saver, error))
+    if (!us_build_id_saver_keep_all(out->saver, fields->time, error))
         return false;
     if (out->live->dumps_only || !fields->stack.size)
         return us_writer_record(out->writer, step->record, error);

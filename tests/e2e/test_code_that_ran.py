@@ -162,6 +162,13 @@ class JitFiles(SampledTest):
         self.assert_seen("original;work", "-i", "perf.tar.zst")
         self.assert_never_seen("imposter")
 
+    def test_code_keeps_its_name_when_other_code_takes_its_place(self):
+        self.record("./places", "reuse", *["earlier"] * 8, *["later"] * 2)
+        self.unspool("archive")
+        for source in ["perf.data", "perf.tar.zst"]:
+            self.assert_seen("earlier;work", "-i", source, least=100)
+            self.assert_seen("later;work", "-i", source, least=50)
+
     def test_a_later_process_with_the_same_pid_changes_nothing(self):
         if os.geteuid():
             self.unavailable("a namespace for pids needs root")

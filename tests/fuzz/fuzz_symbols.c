@@ -1,7 +1,7 @@
 /* Reads the input as an ELF file with debug information, and as kallsyms, a JIT map and a jitdump.
  */
 #include "object/elf_code.h"
-#include "object/jit/formats.h"
+#include "object/jit/growth.h"
 #include "object/kernel/kallsyms.h"
 #include "object/object.h"
 #include "object/symbols/demangle.h"
@@ -79,6 +79,8 @@ static void read_jit(struct us_bytes bytes, struct us_diagnostics *trouble)
     struct us_jit_table table = {0};
     struct us_jit_reader reader = {"input", .timed = true};
     us_read_jit_map(&table, &reader, bytes, trouble);
+    us_jit_reader_reset(&reader);
+    us_read_dated_jit_map(&table, &reader, bytes, bytes, trouble);
     us_jit_reader_reset(&reader);
     us_read_jitdump(&table, &reader, (struct us_bytes){bytes.data, bytes.size / 2}, trouble);
     us_read_jitdump(&table, &reader, bytes, trouble);

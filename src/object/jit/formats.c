@@ -17,7 +17,7 @@ void us_read_jit_map(struct us_jit_table *table, struct us_jit_reader *reader,
     us_cursor_seek(&cursor, reader->offset);
     reader->offset = bytes.size;
     for (struct us_text line; us_text_line(&cursor, &line);) {
-        struct us_named_code code = {0};
+        struct us_named_code code = {.time = reader->time};
         if (!us_text_hex(&line, &code.start) || !us_text_hex(&line, &code.size)) {
             /* A JIT that is still running, or was killed, leaves half a line. */
             unreadable += us_cursor_left(&cursor) || ends_line(bytes.data[bytes.size - 1]);

@@ -34,6 +34,7 @@ struct us_jit_reader {
     bool timed;       /* a dump's clock is the recording's; else its code was always there */
     bool growing;     /* so its last line may be half written */
     size_t offset;
+    uint64_t time; /* of a map: since when its next lines hold */
 
     /* Of a dump. */
     bool big_endian, is_v8, ended;

@@ -3,7 +3,7 @@
 #include "object/cache/save.h"
 #include "object/find/find.h"
 #include "object/find/live.h"
-#include "object/jit/formats.h"
+#include "object/jit/growth.h"
 #include "object/jit/trust.h"
 #include "object/own_id.h"
 #include "sys/clock.h"
@@ -18,6 +18,8 @@ enum { MAX_DUMPS = 64, TAIL = 64 };
 /* With `-X perf`, CPython calls each function through a trampoline of its own. */
 #define PYTHON_PREFIX "py::"
 enum { PYTHON_ARENA = 64 << 10 };
+
+#define GROWTH_LEAF "growth"
 
 /* Where the first release saved JIT files, by path. */
 #define OLD_CACHE "jit"
@@ -46,6 +48,8 @@ struct jit {
     size_t loaded;
     uint64_t read_at; /* live, on CLOCK_MONOTONIC */
     struct us_jit_table table;
+    struct us_map_growth growth; /* live */
+    struct us_file saved_growth;
 };
 
 static struct jit *lock(struct us_object *object)
@@ -130,21 +134,36 @@ static void parse(struct jit *jit, struct source *source, struct us_bytes bytes)
         us_read_jitdump(&jit->table, &source->reader, bytes, diagnostics);
 }
 
+/* For an archive: under the id where there is one. */
+static void note_file(const struct jit *jit, const char *path, struct us_bytes bytes)
+{
+    char leaf[PATH_MAX], saved[PATH_MAX];
+    bool has_id =
+        us_path(leaf, "/%s", us_base_name(path)) && us_build_id_path(saved, &jit->id, leaf);
+    us_finder_note_file(jit->object.finder, has_id ? saved : path, bytes);
+}
+
 static void read_finished(struct jit *jit, struct source *source)
 {
     struct us_finder *finder = jit->object.finder;
-    if (!map_saved(jit, source) && !map_original(jit, source) && !map_old_copy(jit, source)) {
+    bool is_saved = map_saved(jit, source);
+    if (!is_saved && !map_original(jit, source) && !map_old_copy(jit, source)) {
         if (source->objection)
             us_warn(&finder->diagnostics.warnings,
                     "%s is not used: it %s. If it is the right one, pass --symfs /", source->path,
                     source->objection);
         return;
     }
-    char leaf[PATH_MAX], saved[PATH_MAX];
-    bool has_id =
-        us_path(leaf, "/%s", us_base_name(source->path)) && us_build_id_path(saved, &jit->id, leaf);
-    us_finder_note_file(finder, has_id ? saved : source->path, source->file.bytes);
-    parse(jit, source, source->file.bytes);
+    note_file(jit, source->path, source->file.bytes);
+    /* A jitdump has better times of its own. */
+    if (is_saved && jit->sources.count == 1 && source->reader.timed &&
+        us_find_cached(finder, &jit->id, GROWTH_LEAF, &jit->saved_growth)) {
+        note_file(jit, GROWTH_LEAF, jit->saved_growth.bytes);
+        us_read_dated_jit_map(&jit->table, &source->reader, source->file.bytes,
+                              jit->saved_growth.bytes, &finder->diagnostics);
+    } else {
+        parse(jit, source, source->file.bytes);
+    }
     us_jit_reader_reset(&source->reader);
 }
 
@@ -190,10 +209,19 @@ static enum us_object_state state_of(struct us_object *object)
     return has_names ? US_OBJECT_FOUND : US_OBJECT_MISSING;
 }
 
+/* A map's line may be written long after its code began to run. */
+static uint32_t find_version(const struct jit *jit, uint64_t address, uint64_t time)
+{
+    uint32_t version = us_code_history_version(&jit->table.history, address, time);
+    return version || !jit->saved_growth.bytes.size
+               ? version
+               : us_code_history_version(&jit->table.history, address, UINT64_MAX);
+}
+
 static uint32_t version_at(struct us_object *object, uint64_t address, uint64_t time)
 {
     struct jit *jit = lock_as_of(object, time);
-    uint32_t version = us_code_history_version(&jit->table.history, address, time);
+    uint32_t version = find_version(jit, address, time);
     unlock(jit);
     return version;
 }
@@ -232,7 +260,7 @@ static bool describe(struct us_object *object, struct us_generated_site site,
         return false;
     const struct us_code_history *history = &lock_as_of(object, site.time)->table.history;
     const struct us_named_code *code =
-        us_code_history_code(history, us_code_history_version(history, site.address, site.time));
+        us_code_history_code(history, find_version(jit, site.address, site.time));
     if (code) {
         *described = us_jit_table_frames(&jit->table, code);
         described->is_thunk = !strncmp(code->name, PYTHON_PREFIX, strlen(PYTHON_PREFIX));
@@ -261,6 +289,28 @@ static void capture(struct us_object *object, const struct us_object_key *key)
     unlock(jit);
 }
 
+static void watch(struct us_object *object)
+{
+    struct jit *jit = lock(object);
+    struct source *map = jit->sources.items;
+    struct us_file_facts facts;
+    uint64_t now = (uint64_t)us_clock(CLOCK_MONOTONIC);
+    reopen(jit, map);
+    if (map->fd >= 0 && us_file_examine(&facts, map->fd))
+        us_map_growth_note(&jit->growth, &facts, now);
+    unlock(jit);
+}
+
+static bool save_growth(struct jit *jit, struct us_saving *saving, struct us_error *error)
+{
+    watch(&jit->object);
+    lock(&jit->object);
+    struct us_bytes text = {(const uint8_t *)jit->growth.text.items, jit->growth.text.count};
+    bool saved = !text.data || us_save_text(saving, "[jit]", jit->id, GROWTH_LEAF, text, error);
+    unlock(jit);
+    return saved;
+}
+
 static bool save_source(struct jit *jit, size_t index, struct us_saving *saving,
                         struct us_error *error)
 {
@@ -277,7 +327,8 @@ static bool save_source(struct jit *jit, size_t index, struct us_saving *saving,
     bool saved = !mapped ||
                  (source.saved_change == source.file.facts.modified &&
                   us_save_again(saving, jit->id, leaf)) ||
-                 us_save_text(saving, "[jit]", jit->id, leaf, source.file.bytes, error);
+                 (us_save_text(saving, "[jit]", jit->id, leaf, source.file.bytes, error) &&
+                  (index || save_growth(jit, saving, error)));
     us_file_close(&source.file);
     return saved;
 }
@@ -305,6 +356,8 @@ static void finish(struct us_object *object)
     }
     us_vec_free(&jit->sources);
     us_jit_table_free(&jit->table);
+    us_vec_free(&jit->growth.text);
+    us_file_close(&jit->saved_growth);
 }
 
 /* `name` is what the process calls the file. */
@@ -357,7 +410,8 @@ struct us_object *us_jit_create(struct us_finder *finder, const struct us_object
                                                            .id = id_of,
                                                            .version = version_at,
                                                            .describe = describe,
-                                                           .capture = capture};
+                                                           .capture = capture,
+                                                           .watch = watch};
     struct jit *jit = us_object_create(sizeof *jit, &operations, finder, key);
     if (!jit)
         return NULL;
