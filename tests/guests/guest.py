@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import tarfile
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,8 +31,8 @@ class Port:
     bus: str
     console: str
     testing: bool = False  # Debian 12 lacks the port
-    # A package of Debian testing with the emulator, where Debian 12's is too old.
-    qemu_package: str = ""
+    # The package of the UEFI that the kernel needs. It and the emulator come from Debian testing.
+    firmware: str = ""
     build_flags: str = "-O1"
 
     @property
@@ -47,10 +48,11 @@ class Port:
 
     @property
     def emulator(self):
-        if not self.qemu_package:
+        if not self.firmware:
             return self.qemu
-        root = testing_root(self.qemu_package)
-        return [*on_host(root, f"usr/bin/{self.qemu[0]}"), *self.qemu[1:]]
+        root = testing_root("qemu-system-misc", self.firmware)
+        return [*on_host(root, f"usr/bin/{self.qemu[0]}"), *self.qemu[1:],
+                "-bios", root / "usr/share" / self.firmware / "QEMU_EFI.fd"]
 
     @property
     def kernel(self):
@@ -74,7 +76,7 @@ RISCV64 = Port("riscv64", "riscv64-linux-gnu", "linux-image-riscv64",
                ("qemu-system-riscv64", "-M", "virt"), "mmio", "ttyS0", True, build_flags="-O0")
 LOONG64 = Port("loong64", "loongarch64-linux-gnu", "linux-image-loong64",
                ("qemu-system-loongarch64", "-M", "virt"), "pci", "ttyS0", True,
-               qemu_package="qemu-system-misc", build_flags="-O0")
+               firmware="qemu-efi-loongarch64", build_flags="-O0")
 
 
 def run(*command, **options):
@@ -186,6 +188,22 @@ class Image:
         self.add_libraries(program, triplet)
 
 
+def emulate(*command, cwd):
+    """Runs qemu until the guest's console says that it is over: not every kernel can power off."""
+    with subprocess.Popen(command, cwd=cwd, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                          stderr=subprocess.STDOUT) as qemu, open(cwd / "console", "wb", 0) as log:
+        deadline = threading.Timer(900, qemu.kill)
+        deadline.start()
+        try:
+            for line in qemu.stdout:
+                log.write(line)
+                if b"guest: finished" in line or b"Kernel panic" in line:
+                    break
+        finally:
+            deadline.cancel()
+            qemu.kill()
+
+
 def boot(port, cpu, name, fill, steps, cpus=1, megabytes=1024):
     """Runs `steps`, a script for each name, in an image that `fill` may add to. Returns the folder
     of their results, which stays for whoever has a failure to look into."""
@@ -203,16 +221,16 @@ def boot(port, cpu, name, fill, steps, cpus=1, megabytes=1024):
     # It hangs some guests that have more than one CPU. A kernel may time its CPU by the wall clock,
     # so that has to keep the same pace.
     clock = ["-icount", "shift=2,sleep=off", "-rtc", "clock=vm"] * (cpus == 1)
-    run(*port.emulator, "-cpu", cpu, "-accel", "tcg", "-smp", str(cpus), *clock,
-        "-m", str(megabytes), "-nic", "none", "-nodefaults", "-display", "none", "-no-reboot",
-        "-serial", "file:console", "-kernel", port.kernel,
-        "-initrd", "initrd", "-drive", "if=none,id=d,file=disk,format=raw,cache=unsafe",
-        "-device", f"{device},drive=d",
-        "-append", f"console={port.console} quiet panic=-1 cryptomgr.notests",
-        cwd=folder, timeout=900)
+    emulate(*port.emulator, "-cpu", cpu, "-accel", "tcg", "-smp", str(cpus), *clock,
+            "-m", str(megabytes), "-nic", "none", "-nodefaults", "-display", "none", "-no-reboot",
+            "-serial", "stdio", "-kernel", port.kernel,
+            "-initrd", "initrd", "-drive", "if=none,id=d,file=disk,format=raw,cache=unsafe",
+            "-device", f"{device},drive=d", "-append",
+            f"console={port.console} quiet panic=-1 cryptomgr.notests", cwd=folder)
     with tarfile.open(folder / "disk") as results:
         if not results.getnames():
-            raise RuntimeError("the guest left no results:\n" + (folder / "console").read_text())
+            raise RuntimeError("the guest left no results:\n" +
+                               (folder / "console").read_text(errors="replace"))
         results.extractall(folder / "out")
     for large in ("disk", "initrd"):
         (folder / large).unlink()
