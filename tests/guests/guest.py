@@ -112,6 +112,7 @@ def cross_build(port):
     run("cmake", "-S", ROOT, "-B", folder, "-G", "Ninja", "-DCMAKE_SYSTEM_NAME=Linux",
         f"-DCMAKE_SYSTEM_PROCESSOR={port.triplet.split('-')[0]}",
         f"-DCMAKE_C_COMPILER={';'.join(port.compiler)}", f"-DCMAKE_SYSROOT={port.sysroot}",
+        "-DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY", "-DCMAKE_FIND_ROOT_PATH_MODE_LIBRARY=ONLY",
         "-DCMAKE_BUILD_TYPE=Guest", f"-DCMAKE_C_FLAGS_GUEST={port.build_flags} -pipe -w",
         f"-DCMAKE_ASM_FLAGS_GUEST={' '.join(port.compiler[1:])}",
         f"-DCMAKE_EXE_LINKER_FLAGS=-Wl,-rpath-link,{libraries[0]}:{libraries[1]}",
