@@ -6,7 +6,7 @@
 
 enum {
     DEFAULT_KERNEL_DEPTH = 127,
-    HINT_DUMP_SIZE = 256, /* no larger, a dump is there to repair the chain beside it */
+    HINT_DUMP_SIZE = 256,
 };
 
 /* One sample on its way. */
@@ -312,6 +312,12 @@ static bool is_kernel_thread(const struct recovery *recovery)
     return named && !recovery->view->user;
 }
 
+/* Whether a dump of this size is there to repair the chain beside it. */
+static bool is_hint(const struct us_arch *arch, uint32_t size)
+{
+    return size <= HINT_DUMP_SIZE || size <= arch->sampling.leaf_stack_bytes;
+}
+
 static void recover_user_stack(struct recovery *recovery, struct us_stack *stack)
 {
     const struct us_sample *sample = recovery->sample;
@@ -322,7 +328,7 @@ static void recover_user_stack(struct recovery *recovery, struct us_stack *stack
             (struct us_memory){recovery->regs.value[sample->arch->sp], fields->stack};
     bool can_unwind =
         has_sp && recovery->has_pc && (sample->event->attr.sample_type & PERF_SAMPLE_STACK_USER) &&
-        (!recovery->user_chain.count || sample->event->attr.stack_size > HINT_DUMP_SIZE);
+        (!recovery->user_chain.count || !is_hint(sample->arch, sample->event->attr.stack_size));
     bool has_branch_stack = fields->branches.count && (sample->event->attr.branch_sample_type &
                                                        PERF_SAMPLE_BRANCH_CALL_STACK);
     bool is_of_unknown_cpu = recovery->user_chain.count && !sample->arch && !has_branch_stack;
