@@ -128,6 +128,7 @@ static bool examine(void *context, const struct us_sample *sample)
         count_gaps(auditor, sample);
     else
         audit->broken_with_gaps += sample->caller_missing;
+    us_runtime_gaps_count(&audit->runtime_gaps, sample);
     if (sample->event->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER))
         audit->records_stacks = true;
     if (sample->fields.trailer.present && sample->end != US_END_NO_BINARY &&

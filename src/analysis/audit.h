@@ -3,6 +3,7 @@
 #define US_ANALYSIS_AUDIT_H
 
 #include "analysis/nameless.h"
+#include "analysis/runtime_gaps.h"
 #include "pipeline/pipeline.h"
 
 struct us_problem {
@@ -38,6 +39,7 @@ struct us_audit {
     uint64_t gaps_in_generated_code; /* of those that reach their root */
     bool records_stacks;             /* some sample's event asked for a chain or a dump */
     struct us_truncation truncation;
+    struct us_runtime_gaps runtime_gaps;
     US_VEC(struct us_problem) problems; /* largest first */
     struct us_nameless nameless;        /* only from us_audit_run() */
     struct us_auditor *auditor;

@@ -35,6 +35,35 @@ static bool is_system_source(const char *path)
            !starts_with(path, "/usr/local/src/");
 }
 
+/* A Java file goes by its package, which is all that tells a library from the program. */
+static bool is_java_library(const char *file)
+{
+    static const char *const packages[] = {"java/",
+                                           "javax/",
+                                           "jakarta/",
+                                           "jdk/",
+                                           "sun/",
+                                           "com/sun/",
+                                           "kotlin/",
+                                           "kotlinx/",
+                                           "scala/",
+                                           "clojure/",
+                                           "groovy/",
+                                           "org/apache/",
+                                           "org/springframework/",
+                                           "org/hibernate/",
+                                           "org/eclipse/",
+                                           "org/junit/",
+                                           "org/slf4j/",
+                                           "ch/qos/",
+                                           "com/google/",
+                                           "com/fasterxml/",
+                                           "io/netty/",
+                                           "io/grpc/",
+                                           NULL};
+    return starts_with_any(file, packages);
+}
+
 static const char *file_of(const struct us_calltree *tree, const struct us_call_site *site)
 {
     const char *file = us_calltree_text(tree, site->file);
@@ -110,6 +139,13 @@ static bool is_own(const struct us_calltree *tree, const struct survey *survey,
     bool by_binary = !*file && !survey->has_lines[function->binary];
     if (*part)
         return strstr(by_binary ? binary : file, part);
+    for (enum us_language language = US_LANGUAGE_PYTHON; language < US_LANGUAGE_COUNT; language++)
+        if (!strcmp(binary, us_language_binary(language)))
+            return *file && !is_system_source(file) &&
+                   !(language == US_LANGUAGE_JAVA && is_java_library(file));
+    if (us_language_of_binary(binary) || strstr(binary, "/lib/python3") ||
+        strstr(binary, "/lib/jvm/") || strstr(binary, "/node_modules/"))
+        return false;
     if (function->kind == US_CALL_KERNEL || starts_with(binary, "/lib") ||
         starts_with(binary, "/usr/lib") || *binary == '[')
         return false;

@@ -105,8 +105,9 @@ static struct evidence gather(const struct us_tally *tally, const struct us_loca
                               const struct us_line *line)
 {
     struct us_object *object = location->binary->object;
-    struct evidence evidence = {.stamp =
-                                    us_object_source_stamp(object, location->code, line->file)};
+    struct evidence evidence = {0};
+    if (object)
+        evidence.stamp = us_object_source_stamp(object, location->code, line->file);
     /* The binary may be a later copy, but it was built before it was recorded. */
     struct stat status;
     if (stat(tally->recording->name, &status) == 0 && S_ISREG(status.st_mode) &&
@@ -114,9 +115,9 @@ static struct evidence gather(const struct us_tally *tally, const struct us_loca
         evidence.stamp.built = us_modified(&status);
     struct us_origin origin;
     size_t level = (size_t)(us_location_physical(location) - line);
-    if (!*line->label->aliases && us_object_origin(object, location->code, level, &origin) &&
-        origin.file && strcmp(origin.file, line->file) == 0 &&
-        find_last_word(evidence.name, line->label->name))
+    if (object && !*line->label->aliases &&
+        us_object_origin(object, location->code, level, &origin) && origin.file &&
+        strcmp(origin.file, line->file) == 0 && find_last_word(evidence.name, line->label->name))
         evidence.name_line = origin.line;
     return evidence;
 }
@@ -138,18 +139,35 @@ static bool try_place(struct us_source_text *text, const struct evidence *eviden
     return indexed;
 }
 
+/* A class knows only its package and the name of its file. */
+static bool try_java_folders(struct us_source_text *text, const struct evidence *evidence,
+                             const char *project, const char *file)
+{
+    static const char *const usual[] = {"src/main/java", "src/main/kotlin", "src/main/scala",
+                                        "src/test/java", "src"};
+    char path[PATH_MAX];
+    for (size_t i = 0; i < US_COUNT_OF(usual); i++)
+        if (us_path(path, "%s/%s/%s", project, usual[i], file) &&
+            !try_place(text, evidence, "", path))
+            return false;
+    return true;
+}
+
 bool us_source_text_open(struct us_source_text *text, const struct us_tally *tally,
                          const struct us_location *location, const struct us_line *line,
                          uint32_t last_line, struct us_source_places places)
 {
     *text = (struct us_source_text){0};
-    if (!line->file || !location->binary || !location->binary->object)
+    if (!line->file || !(location->interpreted || (location->binary && location->binary->object)))
         return true;
     struct evidence evidence = gather(tally, location, line);
     evidence.last_line = last_line;
     for (const char *end = line->file; places.folder && end && *end; end = strchr(end + 1, '/'))
         if (!try_place(text, &evidence, places.folder, end))
             return false;
+    if (location->interpreted && location->interpreted->language == US_LANGUAGE_JAVA &&
+        !try_java_folders(text, &evidence, places.folder ? places.folder : ".", line->file))
+        return false;
     return (!places.symfs || try_place(text, &evidence, places.symfs, line->file)) &&
            try_place(text, &evidence, "", line->file);
 }

@@ -14,7 +14,8 @@ const struct us_hotspot_frames *us_hotspot_frames(const struct us_arch *arch)
     return arch == &us_x86_64 ? &x86_64 : NULL;
 }
 
-bool us_knows_v8_frames(const struct us_arch *arch)
+const struct us_v8_frames *us_v8_frames(const struct us_arch *arch)
 {
-    return arch == &us_x86_64;
+    static const struct us_v8_frames x86_64 = {.closure_register = 5};
+    return arch == &us_x86_64 ? &x86_64 : NULL;
 }

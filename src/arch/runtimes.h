@@ -16,6 +16,10 @@ struct us_hotspot_frames {
 const struct us_hotspot_frames *us_hotspot_frames(const struct us_arch *arch);
 
 /* V8 says the rest itself. */
-bool us_knows_v8_frames(const struct us_arch *arch);
+struct us_v8_frames {
+    uint8_t closure_register; /* on entry to a function */
+};
+
+const struct us_v8_frames *us_v8_frames(const struct us_arch *arch);
 
 #endif

@@ -23,7 +23,7 @@ enum us_gap {
     US_GAP_EXITED,      /* it was gone before its names were read */
     US_GAP_CHANGED,     /* a structure was half built, moved or freed */
     US_GAP_TOO_DEEP,
-    US_GAP_NO_DUMP,       /* the sample has no stack memory */
+    US_GAP_NOT_READ,      /* the recorder was another, or had no stack memory */
     US_GAP_NO_LEAF_LINES, /* the compiler did not say what it inlined at the sampled instruction */
     US_GAP_COUNT
 };
@@ -56,6 +56,8 @@ const char *us_language_title(enum us_language language);
 /* As in jsonl. */
 const char *us_language_name(enum us_language language);
 const char *us_gap_name(enum us_gap gap);
+/* Goes by the name of its file alone, for recordings that know no better. */
+enum us_language us_language_of_binary(const char *path);
 /* What views show in place of a binary. */
 const char *us_language_binary(enum us_language language);
 

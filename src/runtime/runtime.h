@@ -12,8 +12,10 @@
 struct us_guided_frame {
     uint64_t ip, sp, fp;
     uint64_t position; /* in the function's code; the reader says in what terms */
+    uint64_t callee;   /* what a register may say of the function; the reader's */
     const void *code;  /* the reader's note on it */
-    uint8_t kind;      /* the reader's */
+    bool is_stuck;
+    uint8_t kind; /* the reader's */
 };
 
 /* One sample of one process on its way through a reader. */
@@ -49,6 +51,10 @@ struct us_runtime {
                       enum us_gap *gap);
     /* Null unless BPF has work to do in each sample: what it must know about the process. */
     struct us_bytes (*capture_plan)(const void *layout);
+    /* With that: does BPF's work for a thread that is not running. For the caller to free; null
+     * when memory runs out. */
+    uint8_t *(*capture_still)(const void *layout, struct us_remote *remote, uint64_t thread_pointer,
+                              size_t *size);
     /* Null unless the runtime generates code. See struct us_guide. */
     enum us_guidance (*step)(struct us_reading *reading, const struct us_guide_step *step);
     /* Finds the functions that the frames of `reading->stack` were running. */

@@ -236,6 +236,9 @@ static bool finish_sample(struct us_live_session *session, struct us_step *step)
     if (sample->end == US_END_STACK_TRUNCATED &&
         us_live_dump_was_cut(sample->event, &sample->fields))
         sample->end = US_END_OVERLOAD;
+    struct us_stored_frames interpreted;
+    if (us_sample_interpreted(sample, &interpreted))
+        session->status->runtime_gaps[interpreted.gap]++;
     session->status->samples++;
     if (sample->raw)
         session->status->raw++;

@@ -11,7 +11,8 @@ struct us_live_status {
     uint64_t nanoseconds;
     uint64_t samples, lost, throttles;
     uint64_t ends[US_END_COUNT]; /* of the samples that were unwound */
-    uint64_t raw;                /* samples that were not */
+    uint64_t runtime_gaps[US_GAP_COUNT];
+    uint64_t raw; /* samples that were not */
     size_t ring_size;
     bool uses_bpf;
     const char *bpf_obstacle; /* see us_live_uses_bpf() */

@@ -124,6 +124,10 @@ static bool take_user_stack(struct us_runtimes *runtimes)
     struct us_stack *stack = &runtimes->reading.stack;
     *stack = (struct us_stack){runtimes->frames.items + sample->kernel_count, US_MAX_FRAMES,
                                sample->frame_count - sample->kernel_count, .end = sample->end};
+    /* The session would drop these later, and the stored frames must agree with the chain. */
+    while (us_end_is_broken(stack->end) && stack->count > 1 &&
+           !stack->frames[stack->count - 1].region)
+        stack->count--;
     bool may_run_language = false;
     for (size_t i = 0; i < stack->count; i++) {
         runtimes->is_own[i] = stack->frames[i].ip - found->start < found->end - found->start;
@@ -142,7 +146,7 @@ static void describe(struct us_runtimes *runtimes)
     if (process->found.gap || (runtime->step && !reading->dump.bytes.size))
         reading->gap = !may_run_language    ? US_GAP_NONE
                        : process->found.gap ? process->found.gap
-                                            : US_GAP_NO_DUMP;
+                                            : US_GAP_NOT_READ;
     else
         runtime->describe(reading);
     if (reading->gap == US_GAP_EXITED && process->is_forbidden)
@@ -156,6 +160,9 @@ static bool store_frames(struct us_runtimes *runtimes)
     const struct us_reading *reading = &runtimes->reading;
     struct us_sample *sample = &runtimes->sample;
     sample->frame_count = sample->kernel_count + (uint32_t)reading->stack.count;
+    sample->caller_missing = false;
+    for (size_t i = 0; i < reading->stack.count; i++)
+        sample->caller_missing |= reading->stack.frames[i].callee_skipped;
     sample->end = reading->stack.end;
     if (!reading->frames.count && !reading->gap)
         return true;

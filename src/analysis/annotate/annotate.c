@@ -108,7 +108,10 @@ static bool refuse(const struct us_piece *piece, struct us_error *error)
 {
     const struct us_binary *binary = piece->location->binary;
     enum us_object_kind kind = binary->object ? us_object_key(binary->object)->kind : US_OBJECT_JIT;
-    const char *reason = kind == US_OBJECT_JIT ? "was generated, and no file holds its instructions"
+    const char *reason = piece->location->interpreted
+                             ? "has no instructions of its own: see its lines with report --source"
+                         : kind == US_OBJECT_JIT
+                             ? "was generated, and no file holds its instructions"
                          : kind == US_OBJECT_KERNEL_MODULE
                              ? "is in a kernel module, whose file does not hold the code as it ran"
                          : kind == US_OBJECT_KERNEL ? "is in the kernel: give --vmlinux"
@@ -126,7 +129,8 @@ static bool read_piece(struct annotator *annotator, struct us_piece *piece, stru
     struct us_code_address start = {piece->start, location->code.version};
     struct us_bytes code;
     const struct us_arch *arch;
-    if (!location->has_start || !us_object_code(location->binary->object, start, &code, &arch))
+    if (location->interpreted || !location->has_start ||
+        !us_object_code(location->binary->object, start, &code, &arch))
         return refuse(piece, error);
     struct us_function function;
     /* One entry of an unwind table covers all the stubs. */

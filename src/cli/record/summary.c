@@ -119,6 +119,13 @@ static void note_gaps(const struct us_record_status *status)
             status->session.samples)
         cli_note("the BPF collector copies whole stacks and loses fewer, but %s",
                  status->session.bpf_obstacle);
+    const uint64_t *gaps = status->session.runtime_gaps;
+    if (gaps[US_GAP_NO_BPF] * 100 > status->session.samples && status->session.bpf_obstacle)
+        cli_note("Python's frames need the BPF collector, but %s; `unspool check` has more",
+                 status->session.bpf_obstacle);
+    if (gaps[US_GAP_NO_ACCESS] * 100 > status->session.samples)
+        cli_note("the frames of Java and JavaScript need the right to read the process's memory; "
+                 "run unspool with sudo");
     if (status->session.throttles)
         cli_note("the kernel throttled sampling %s times, which leaves gaps; lower the rate",
                  us_format_count(count, status->session.throttles));

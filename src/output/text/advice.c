@@ -89,8 +89,9 @@ static const char *advise_binary(const struct us_problem *problem, char *buffer)
 static const char *advise_tables(const struct us_problem *problem)
 {
     if (problem->binary && problem->binary->region.kind == US_REGION_ANONYMOUS)
-        return "This code has no file, so only frame pointers lead through it. Tell the runtime to "
-               "keep them (for Java, -XX:+PreserveFramePointer).";
+        return "This code has no file. `unspool record` walks Java's and node's without any flag; "
+               "through other code, and in perf's recordings, only frame pointers lead (for Java, "
+               "-XX:+PreserveFramePointer).";
     return problem->end == US_END_NO_UNWIND_INFO
                ? "No table describes this code, and reading it gave no answer. Install the "
                  "binary's "
@@ -166,8 +167,9 @@ const char *us_advice_on_names(const struct us_nameless_binary *binary)
     if (!mapping)
         return "These addresses are in no known mapping, so nothing can name them.";
     if (mapping->region.kind == US_REGION_ANONYMOUS)
-        return "This code was generated, and no map names it. Have the runtime write a perf map or "
-               "a jitdump, as `node --perf-basic-prof` and `java -XX:+DumpPerfMapAtExit` do.";
+        return "This code was generated, and no map names it. `unspool record` names Java's and "
+               "node's by itself. Otherwise have the runtime write a perf map or a jitdump, as "
+               "`node --perf-basic-prof` and `java -XX:+DumpPerfMapAtExit` do.";
     if (!mapping->has_names)
         return "The file that ran was not found. Point --symfs at a copy of the recorded system, "
                "or --buildid-dir at its ~/.debug.";

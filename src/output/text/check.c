@@ -2,6 +2,7 @@
 
 #include "output/escape.h"
 #include "output/text/advice.h"
+#include "output/text/runtime_gaps.h"
 #include "output/units.h"
 
 #include <inttypes.h>
@@ -108,6 +109,58 @@ static void put_nameless_json(const struct us_nameless *nameless, struct us_sink
     us_put(sink, "],");
 }
 
+static uint64_t samples_in(const struct us_runtime_gaps *gaps, enum us_language language)
+{
+    uint64_t sum = 0;
+    for (int gap = 0; gap < US_GAP_COUNT; gap++)
+        sum += gaps->samples[language][gap];
+    return sum;
+}
+
+static void put_runtime_gaps(const struct us_runtime_gaps *gaps, enum us_language language,
+                             struct us_sink *sink)
+{
+    const uint64_t *samples = gaps->samples[language];
+    uint64_t all = samples_in(gaps, language);
+    uint64_t named = samples[US_GAP_NONE] + samples[US_GAP_NO_LEAF_LINES];
+    if (all)
+        us_put_format(
+            sink, "\n%" PRIu64 " of %" PRIu64 " samples that ran %s have its frames (%.1f%%).\n",
+            named, all, us_language_title(language), percent(named, all));
+    for (enum us_gap gap = US_GAP_NONE + 1; gap < US_GAP_COUNT; gap++) {
+        if (!samples[gap])
+            continue;
+        us_put_format(sink, "\n%5.1f%%  %s, %" PRIu64 " sample%s\n", percent(samples[gap], all),
+                      us_gap_name(gap), samples[gap], samples[gap] == 1 ? "" : "s");
+        put_paragraph(sink, us_gap_advice(language, gap));
+    }
+}
+
+static void put_runtime_gaps_json(const struct us_runtime_gaps *gaps, struct us_sink *sink)
+{
+    const char *before_language = "";
+    us_put(sink, ",\"runtimes\":[");
+    for (enum us_language language = 0; language < US_LANGUAGE_COUNT; language++) {
+        if (!samples_in(gaps, language))
+            continue;
+        us_put_format(sink, "%s{\"language\":\"%s\",\"samples\":%" PRIu64 ",\"gaps\":[",
+                      before_language, us_language_name(language), samples_in(gaps, language));
+        const char *before_gap = "";
+        for (enum us_gap gap = US_GAP_NONE + 1; gap < US_GAP_COUNT; gap++) {
+            if (!gaps->samples[language][gap])
+                continue;
+            us_put_format(sink, "%s{\"gap\":\"%s\",\"samples\":%" PRIu64 ",\"advice\":", before_gap,
+                          us_gap_name(gap), gaps->samples[language][gap]);
+            us_put_json(sink, us_gap_advice(language, gap));
+            us_put_char(sink, '}');
+            before_gap = ",";
+        }
+        us_put(sink, "]}");
+        before_language = ",";
+    }
+    us_put_char(sink, ']');
+}
+
 void us_write_check(const struct us_audit *audit, struct us_sink *sink)
 {
     const struct us_totals *totals = &audit->totals;
@@ -133,6 +186,8 @@ void us_write_check(const struct us_audit *audit, struct us_sink *sink)
     put_gaps(audit, sink, stacks);
     put_problems(audit, sink, stacks);
     put_nameless(audit, sink);
+    for (enum us_language language = 0; language < US_LANGUAGE_COUNT; language++)
+        put_runtime_gaps(&audit->runtime_gaps, language, sink);
 }
 
 static void put_problem_json(const struct us_audit *audit, const struct us_problem *problem,
@@ -171,5 +226,7 @@ void us_write_check_json(const struct us_audit *audit, struct us_sink *sink)
             us_put_char(sink, ',');
         put_problem_json(audit, &audit->problems.items[i], sink);
     }
-    us_put(sink, "]}\n");
+    us_put_char(sink, ']');
+    put_runtime_gaps_json(&audit->runtime_gaps, sink);
+    us_put(sink, "}\n");
 }

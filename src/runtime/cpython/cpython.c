@@ -5,6 +5,7 @@
 #include "runtime/cpython/code.h"
 #include "runtime/cpython/layout.h"
 #include "runtime/cpython/lines.h"
+#include "runtime/cpython/still.h"
 
 struct capture {
     struct us_python_capture header;
@@ -251,5 +252,6 @@ const struct us_runtime us_cpython = {
                               "PyIter_Send", "PyFrame_GetBack", "_Py_ForgetReference", NULL},
     .recognize = recognize,
     .capture_plan = capture_plan,
+    .capture_still = us_python_capture_still,
     .describe = describe,
 };

@@ -194,6 +194,14 @@ static enum us_guidance leave_interpreted(struct step *step)
     return saved < method->code_size ? guidance : US_GUIDE_STUCK;
 }
 
+/* After a call, the interpreter works out its SP from the frame, and then forgets the call. */
+static bool has_just_returned(const struct step *step, const struct us_lookahead *ahead)
+{
+    uint64_t address = step->frame.fp + (uint64_t)(int64_t)step->abi->sp_at_call, sp_at_call;
+    return !us_regs_has(&ahead->regs, step->snapshot->arch->sp) ||
+           (us_lookahead_read(ahead, address, &sp_at_call) && !sp_at_call);
+}
+
 /* The frame pointer may be that of an outer frame, with compiled ones in between. Such a frame is
  * making a call. */
 static enum us_guidance leave_interpreter_anywhere(struct step *step,
@@ -210,6 +218,8 @@ static enum us_guidance leave_interpreter_anywhere(struct step *step,
     enum us_lookahead_end end = us_look_ahead(&ahead, step->regs);
     const uint64_t *caller_sp = register_ahead(&ahead, abi->caller_sp_register);
     uint64_t sp = step->frame.sp, fp = step->frame.fp;
+    if (has_frame && has_just_returned(step, &ahead))
+        return leave_interpreted(step);
     if (end == US_AHEAD_ENTERED && caller_sp)
         return leave_record_ahead(step, &ahead, ahead.regs.value[step->snapshot->arch->fp] + RECORD,
                                   *caller_sp);
@@ -302,6 +312,7 @@ static enum us_guidance guide(struct us_reading *reading, const struct us_guide_
     if (guidance == US_GUIDE_STEPPED && step.frame.ip != jvm->call_stub_return &&
         !is_possible_caller(&step, site->blob))
         guidance = US_GUIDE_STUCK;
+    step.frame.is_stuck = guidance == US_GUIDE_STUCK;
     us_reading_guided(reading, step.frame);
     return guidance;
 }
@@ -314,18 +325,28 @@ static bool ends_at_return_barrier(const struct us_guided_frame *last)
     return site && site->blob->kind == US_JVM_STUB && !site->follows_call;
 }
 
+/* The kernel's chain passes over compiled frames, so it is good only up to the first. */
+static void drop_chain(struct us_reading *reading)
+{
+    struct us_stack *stack = &reading->stack;
+    size_t guided = reading->guided.count;
+    for (size_t i = 1; i < stack->count; i++) {
+        const struct us_region *callee = stack->frames[i - 1].region;
+        if (stack->frames[i].via == US_VIA_CHAIN && callee && callee->kind == US_REGION_ANONYMOUS) {
+            stack->count = i;
+            stack->end = guided && reading->guided.items[guided - 1].is_stuck
+                             ? US_END_NO_UNWIND_INFO
+                             : US_END_STACK_TRUNCATED;
+        }
+    }
+}
+
 /* What follows a wrong step may be what earlier calls left on the stack, and pass every check. */
 static void drop_unproven_frames(struct us_reading *reading)
 {
     const struct us_jvm *jvm = reading->layout;
     struct us_stack *stack = &reading->stack;
     const struct us_guided_frame *last = &reading->guided.items[reading->guided.count - 1];
-    /* The kernel's chain passes over compiled frames, so it cannot take up where we left off. */
-    for (size_t i = 1; i < stack->count; i++)
-        if (stack->frames[i].via == US_VIA_CHAIN) {
-            stack->count = i;
-            stack->end = US_END_STACK_TRUNCATED;
-        }
     if (stack->end == US_END_ROOT || stack->end == US_END_STACK_TRUNCATED ||
         stack->end == US_END_DEPTH_LIMIT || stack->frames[stack->count - 1].ip != last->ip)
         return;
@@ -363,6 +384,7 @@ static void describe_frame(struct us_reading *reading, const struct us_guided_fr
 
 static void describe(struct us_reading *reading)
 {
+    drop_chain(reading);
     if (!reading->guided.count)
         return;
     drop_unproven_frames(reading);

@@ -95,7 +95,7 @@ bool us_v8_recognize(struct us_v8_layout *v8, const struct us_exports *exports,
     read_constant(exports, "_ZN2v88internal7Version6major_E", &major);
     read_constant(exports, "_ZN2v88internal7Version6minor_E", &minor);
     read_constant(exports, "v8dbg_TaggedSize", &pointer_size);
-    if (!us_knows_v8_frames(arch) || pointer_size != sizeof(uint64_t))
+    if (!us_v8_frames(arch) || pointer_size != sizeof(uint64_t))
         return true;
     for (size_t i = 0; i < US_V8_CONSTANTS; i++)
         if (!read_constant(exports, names[i], &v8->constants[i]))

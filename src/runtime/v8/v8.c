@@ -3,6 +3,7 @@
  * closure, and the code or bytecode that the frame was running. */
 #include "runtime/v8/v8.h"
 
+#include "arch/runtimes.h"
 #include "runtime/lookahead.h"
 #include "runtime/v8/code.h"
 #include "runtime/v8/function.h"
@@ -143,8 +144,16 @@ static enum us_guidance guide(struct us_reading *reading, const struct us_guide_
         frame.code = us_v8_site(reading, step->frame);
     if (step->frame->exact)
         frame.position = live_position(reading, step->regs, frame.fp);
+    unsigned closure = us_v8_frames(arch)->closure_register;
+    if (step->frame->exact && us_regs_has(step->regs, closure))
+        frame.callee = step->regs->value[closure];
     enum us_guidance guidance =
         step->frame->exact ? leave_anywhere(reading, step, &frame) : leave_frame(step, &frame);
+    /* The code went with the process, but the unwinder may still follow the frame pointer. */
+    if (guidance == US_GUIDE_STUCK && reading->remote->gone) {
+        us_reading_failed(reading);
+        return US_GUIDE_PASSES;
+    }
     us_reading_guided(reading, frame);
     return guidance;
 }
@@ -181,12 +190,14 @@ static void describe_compiled(struct us_reading *reading, const struct us_guided
     const struct us_v8_site *site = frame->code;
     const struct us_v8_code *code = site->code;
     uint64_t closure = frame->kind == FRAMED ? slot(reading, frame, US_V8_FRAME_FUNCTION) : 0;
+    bool is_entering = !closure && frame->callee;
+    closure = is_entering ? frame->callee : closure;
     bool was_there = code->found_at < reading->remote->sample_time;
     if (code->kind == US_V8_BASELINE) {
         bool agrees =
             was_there || (closure && slot(reading, frame, US_V8_FRAME_BYTECODE) == code->data);
         const struct us_v8_bytecode *bytecode =
-            agrees ? us_v8_bytecode(reading, code->data, closure, true) : NULL;
+            agrees || is_entering ? us_v8_bytecode(reading, code->data, closure, agrees) : NULL;
         us_reading_add(
             reading, US_LANGUAGE_JAVASCRIPT, bytecode ? bytecode->function->function : NULL,
             bytecode ? us_v8_bytecode_line(reading, bytecode, site->bytecode_offset) : 0, index);

@@ -1,0 +1,246 @@
+/* Walks one thread's Python frames into a capture. BPF runs this at a sample's instant, and the
+ * recorder for a thread that was asleep before the recording. The file that includes it defines
+ * PYTHON_LOOP(), which does what bpf_loop() does, and the two functions that are only declared. */
+#ifndef US_RUNTIME_CPYTHON_WALK_H
+#define US_RUNTIME_CPYTHON_WALK_H
+
+#include "runtime/cpython/capture.h"
+
+#include <stdbool.h>
+
+#define PYTHON_INLINE static inline __attribute__((always_inline))
+#define PYTHON_APART static __attribute__((noinline))
+/* Hides what the compiler knows of a value, so that it keeps the check that the verifier needs. */
+#define PYTHON_OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
+
+enum {
+    PYTHON_MOST_FRAMES = (US_PYTHON_CAPTURE_SIZE - sizeof(struct us_python_capture)) /
+                         sizeof(struct us_python_frame),
+    PYTHON_MOST_THREADS = 4096,
+    PYTHON_LARGEST_COPY = 4096,
+    PYTHON_FIRST_MARK_OWNER = 3,
+    /* A thread's id is the address of the C library's data on it, at or below the thread pointer.
+     */
+    PYTHON_THREAD_DATA = 4096,
+};
+
+/* All state is in here, where no verifier takes it for a constant. */
+struct python_walk {
+    struct us_python_plan plan;
+    uint64_t thread_pointer, salt;
+    uint64_t interpreter, thread, frame, last_code;
+    uint32_t last_fingerprint, size;
+    struct us_python_traits traits;
+    uint64_t frame_block[US_PYTHON_BLOCK / 8], code_block[US_PYTHON_BLOCK / 8];
+    union {
+        struct {
+            struct us_python_capture header;
+            struct us_python_frame frames[PYTHON_MOST_FRAMES];
+        };
+        uint8_t bytes[US_PYTHON_CAPTURE_SIZE + sizeof(struct us_python_copy) + PYTHON_LARGEST_COPY];
+    };
+};
+
+/* Gives zeros if it fails. */
+PYTHON_INLINE bool python_fetch(struct python_walk *walk, void *to, uint64_t size,
+                                uint64_t address);
+/* Holds `key` if what names that code was sent lately. May be null. */
+PYTHON_INLINE uint64_t *python_seen_slot(struct python_walk *walk, uint64_t key);
+
+/* Zero if it cannot be read. */
+PYTHON_INLINE uint64_t python_word(struct python_walk *walk, uint64_t address)
+{
+    uint64_t word;
+    python_fetch(walk, &word, sizeof word, address);
+    return word;
+}
+
+/* A field and those that follow it in its word. */
+PYTHON_INLINE uint64_t python_field(const uint64_t *block, uint64_t offset)
+{
+    return block[offset / 8 % (US_PYTHON_BLOCK / 8)] >> offset % 8 * 8;
+}
+
+PYTHON_INLINE bool python_read(struct python_walk *walk, void *to, uint64_t size, uint64_t most,
+                               uint64_t address)
+{
+    PYTHON_OPAQUE(size);
+    if (size > most)
+        return false;
+    PYTHON_OPAQUE(size);
+    return python_fetch(walk, to, size, address);
+}
+
+/* A thread that is about to start has a state with its parent's id, but no frames. */
+static long python_try_thread(uint32_t step, struct python_walk **context)
+{
+    (void)step;
+    struct python_walk *walk = *context;
+    const struct us_python_plan *plan = &walk->plan;
+    uint64_t thread = walk->thread;
+    if (!thread) {
+        if (!walk->interpreter)
+            return 1;
+        walk->thread = python_word(walk, walk->interpreter + plan->interpreter_threads);
+        walk->interpreter = python_word(walk, walk->interpreter + plan->interpreter_next);
+        return 0;
+    }
+    if (walk->thread_pointer - python_word(walk, thread + plan->thread_id) < PYTHON_THREAD_DATA) {
+        uint64_t holder = thread;
+        if (plan->thread_c_frame != US_PYTHON_ABSENT)
+            walk->header.c_frame = python_word(walk, thread + plan->thread_c_frame);
+        if (plan->frame_is_in_c_frame)
+            holder = walk->header.c_frame;
+        walk->frame = python_word(walk, holder + plan->current_frame);
+        if (walk->frame)
+            return 1;
+    }
+    walk->thread = python_word(walk, thread + plan->thread_next);
+    return 0;
+}
+
+/* Reads the code object into its block; false if it is none. */
+PYTHON_APART bool python_identify(struct python_walk *walk, uint64_t code)
+{
+    const struct us_python_plan *plan = &walk->plan;
+    const uint64_t *block = walk->code_block;
+    if (!python_read(walk, walk->code_block, plan->code_size, US_PYTHON_BLOCK, code) ||
+        python_field(block, plan->object_type) != plan->code_type)
+        return false;
+    struct us_python_traits *traits = &walk->traits;
+    traits->name_hash = python_word(walk, python_field(block, plan->code_name) + plan->string_hash);
+    traits->shown_name = python_field(block, plan->code_shown_name);
+    traits->file = python_field(block, plan->code_file);
+    traits->lines = python_field(block, plan->code_lines);
+    traits->length = python_field(block, plan->object_length);
+    traits->first_line = (uint32_t)python_field(block, plan->code_first_line);
+    __builtin_memset(traits->path_tail, 0, sizeof traits->path_tail);
+    if (traits->first_line == 1) {
+        uint64_t length = python_word(walk, traits->file + plan->object_length);
+        uint64_t size = length < US_PYTHON_PATH_TAIL ? length : US_PYTHON_PATH_TAIL;
+        python_read(walk, traits->path_tail, size, US_PYTHON_PATH_TAIL,
+                    traits->file + plan->string_text + length - size);
+    }
+    walk->last_code = code;
+    walk->last_fingerprint = us_python_fingerprint(traits);
+    return true;
+}
+
+PYTHON_INLINE int32_t python_position(struct python_walk *walk, uint64_t code)
+{
+    const struct us_python_plan *plan = &walk->plan;
+    uint64_t position = python_field(walk->frame_block, plan->frame_position);
+    if (plan->position_scale)
+        return (int32_t)((uint32_t)position * plan->position_scale);
+    uint64_t start = code + plan->code_instructions;
+    if (plan->frame_copy != US_PYTHON_ABSENT) {
+        uint64_t index = (uint32_t)python_field(walk->frame_block, plan->frame_copy);
+        start =
+            python_word(walk, python_field(walk->code_block, plan->code_copies) + 8 + index * 8);
+    }
+    return position - start + 2 < INT32_MAX ? (int32_t)(position - start) : INT32_MAX;
+}
+
+static long python_take_frame(uint32_t step, struct python_walk **context)
+{
+    struct python_walk *walk = *context;
+    const struct us_python_plan *plan = &walk->plan;
+    const uint64_t *block = walk->frame_block;
+    uint64_t index = step;
+    PYTHON_OPAQUE(index);
+    if (index >= PYTHON_MOST_FRAMES)
+        return 1;
+    PYTHON_OPAQUE(index);
+    struct us_python_frame *frame = &walk->frames[index];
+    walk->header.end = US_PYTHON_BROKEN;
+    if (!python_read(walk, walk->frame_block, plan->frame_size, US_PYTHON_BLOCK, walk->frame))
+        return 1;
+    uint64_t code = python_field(block, plan->frame_code) & ~(uint64_t)US_PYTHON_TAGS;
+    if (plan->frame_owner != US_PYTHON_ABSENT &&
+        (uint8_t)python_field(block, plan->frame_owner) >= PYTHON_FIRST_MARK_OWNER) {
+        *frame = (struct us_python_frame){.code = walk->frame | US_PYTHON_ENTRY_MARK};
+    } else {
+        if (!code || (code != walk->last_code && !python_identify(walk, code)))
+            return 1;
+        bool is_entry =
+            plan->position_scale || (plan->frame_is_entry != US_PYTHON_ABSENT &&
+                                     (uint8_t)python_field(block, plan->frame_is_entry));
+        *frame = (struct us_python_frame){code | (is_entry ? US_PYTHON_ENTRY : 0),
+                                          walk->last_fingerprint, python_position(walk, code)};
+    }
+    walk->header.frame_count = step + 1;
+    walk->frame = python_field(block, plan->frame_previous);
+    walk->header.end = walk->frame ? US_PYTHON_TOO_DEEP : US_PYTHON_WHOLE;
+    return !walk->frame;
+}
+
+/* False only if there is no room. What is too large or cannot be read is left for the reader. */
+PYTHON_APART bool python_copy(struct python_walk *walk, uint64_t address, uint64_t size)
+{
+    uint64_t at = walk->size;
+    PYTHON_OPAQUE(at);
+    if (at > US_PYTHON_CAPTURE_SIZE)
+        return false;
+    PYTHON_OPAQUE(at);
+    struct us_python_copy *copy = (struct us_python_copy *)(walk->bytes + at);
+    if (!python_read(walk, copy + 1, size, PYTHON_LARGEST_COPY, address))
+        return true;
+    *copy = (struct us_python_copy){address, size};
+    uint64_t end = at + sizeof *copy + (size + 7) / 8 * 8;
+    if (end > US_PYTHON_CAPTURE_SIZE)
+        return false;
+    walk->size = (uint32_t)end;
+    return true;
+}
+
+PYTHON_INLINE bool python_copy_text(struct python_walk *walk, uint64_t object, uint64_t header_size)
+{
+    return python_copy(walk, object,
+                       header_size + python_word(walk, object + walk->plan.object_length));
+}
+
+/* Code may be freed within the millisecond, as a module's is, or its process may end. */
+static long python_copy_new_code(uint32_t step, struct python_walk **context)
+{
+    struct python_walk *walk = *context;
+    const struct us_python_plan *plan = &walk->plan;
+    uint64_t index = step;
+    PYTHON_OPAQUE(index);
+    if (index >= PYTHON_MOST_FRAMES)
+        return 1;
+    PYTHON_OPAQUE(index);
+    const struct us_python_frame *frame = &walk->frames[index];
+    uint64_t code = frame->code & ~(uint64_t)US_PYTHON_TAGS;
+    uint64_t key = (code + walk->salt) * 0x9e3779b97f4a7c15U + frame->fingerprint;
+    uint64_t *seen = python_seen_slot(walk, key);
+    if (!seen || *seen == key || (frame->code & US_PYTHON_ENTRY_MARK) ||
+        !python_identify(walk, code))
+        return 0;
+    uint32_t size = walk->size;
+    if (!python_copy(walk, code, plan->code_size) ||
+        !python_copy(walk, python_field(walk->code_block, plan->code_name), plan->string_text) ||
+        !python_copy_text(walk, walk->traits.shown_name, plan->string_text) ||
+        !python_copy_text(walk, walk->traits.file, plan->string_text) ||
+        !python_copy_text(walk, walk->traits.lines, plan->bytes_text)) {
+        walk->size = size;
+        return 1;
+    }
+    *seen = key;
+    return 0;
+}
+
+/* Leaves `size` bytes in a walk whose plan, thread pointer and salt are set. */
+PYTHON_INLINE void python_walk_thread(struct python_walk *walk)
+{
+    walk->header = (struct us_python_capture){.code_type = walk->plan.code_type};
+    walk->thread = walk->frame = walk->last_code = 0;
+    walk->interpreter = python_word(walk, walk->plan.first_interpreter);
+    PYTHON_LOOP(PYTHON_MOST_THREADS, python_try_thread, &walk);
+    if (walk->frame)
+        PYTHON_LOOP(PYTHON_MOST_FRAMES, python_take_frame, &walk);
+    walk->size = (uint32_t)(sizeof walk->header + walk->header.frame_count * sizeof *walk->frames);
+    if (walk->header.end == US_PYTHON_WHOLE)
+        PYTHON_LOOP(walk->header.frame_count, python_copy_new_code, &walk);
+}
+
+#endif
