@@ -250,7 +250,7 @@ static void unwind_dump(const struct recovery *recovery, struct us_stack *stack)
     } else if (recovery->user_chain.count > (recovery->mode == PERF_RECORD_MISC_KERNEL)) {
         /* Inside an exec or an exit, the kernel still gives the PC, but as a chain of one. */
         struct us_chain chain = user_chain(recovery);
-        us_join_chain(recovery->unwinder, &recovery->snapshot, &chain, stack);
+        us_join_chain(recovery->unwinder, &snapshot, &chain, stack);
     } else if (!fields->stack.size) {
         stack->end = US_END_NO_STACK;
     }

@@ -16,6 +16,7 @@ static const struct {
     {"pthread_exit", US_ROLE_FINISHES},
     {"__pthread_exit", US_ROLE_FINISHES},
     {"__call_tls_dtors", US_ROLE_FINISHES},
+    {"__nptl_deallocate_tsd", US_ROLE_FINISHES},
     {"setcontext", US_ROLE_SETS_CONTEXT},
     {"__setcontext", US_ROLE_SETS_CONTEXT},
     {"makecontext", US_ROLE_MAKES_FIBERS},

@@ -35,6 +35,9 @@ static void read_sequel(const struct us_module *module, struct us_site site, str
     *sequel = (struct sequel){0};
     for (; sequel->length < MAX_LOOK_AHEAD && us_code_decode_at(module, at, insn);
          sequel->length++) {
+        /* In a static program, a call to a weak function that is not there is never made. */
+        if (insn->flow == US_FLOW_CALL && insn->target_reg == US_REG_NONE && !insn->target)
+            insn->flow = US_FLOW_NEXT;
         sequel->calls = insn->flow == US_FLOW_CALL;
         sequel->uses_stack |= uses_stack(module->arch, insn);
         at.address += insn->length;

@@ -6,6 +6,7 @@
 #include "unwind/generated.h"
 
 enum { MAX_SIGNAL_FRAME = 128 << 10 }; /* with the largest vector and matrix state */
+enum { MAX_HAND_WRITTEN_FRAME = 64 };
 
 static enum us_stepped stop(struct us_walk *walk, enum us_end end)
 {
@@ -87,10 +88,32 @@ static bool is_vouched_for(const struct us_walk *walk, struct us_attempt attempt
     return attempt.outcome == US_OUTCOME_NO_CALL || us_could_be_code(walk->snapshot, frame->ip);
 }
 
+/* Hand-written tables miss a push or a pop here and there, as in glibc's string routines for i386.
+ */
+static bool try_one_word_off(struct us_walk *walk, const struct us_rule *rule,
+                             const struct us_activation *callee, struct us_activation *caller)
+{
+    const struct us_arch *arch = walk->snapshot->arch;
+    if (!callee->frame.exact || arch->lr != US_REG_NONE || rule->cfa.kind != US_PLACE_REG ||
+        rule->cfa.reg != arch->sp || rule->cfa.offset > MAX_HAND_WRITTEN_FRAME ||
+        rule->cfa.offset < arch->word_size)
+        return false;
+    struct us_rule other = *rule;
+    other.via = US_VIA_FP;
+    for (int words = -1; words <= 1; words += 2) {
+        other.cfa.offset = rule->cfa.offset + words * arch->word_size;
+        if (us_apply(walk, &other, callee, caller).outcome == US_OUTCOME_CHECKED &&
+            !us_skips_a_frame(arch, callee, caller))
+            return true;
+    }
+    return false;
+}
+
 /* Whether to go on to `caller` after a table's `attempt`. Where the table is disputed or fails the
  * checks, the code is read too, and what it gives may replace `caller` and `attempt`. */
-static bool review_table(struct us_walk *walk, bool disputed, const struct us_activation *callee,
-                         struct us_activation *caller, struct us_attempt *attempt)
+static bool review_table(struct us_walk *walk, const struct us_rule *rule, bool disputed,
+                         const struct us_activation *callee, struct us_activation *caller,
+                         struct us_attempt *attempt)
 {
     bool checked = attempt->outcome == US_OUTCOME_CHECKED;
     if (!disputed && (checked || attempt->outcome == US_OUTCOME_TRUNCATED))
@@ -100,7 +123,8 @@ static bool review_table(struct us_walk *walk, bool disputed, const struct us_ac
     struct us_activation other;
     struct us_attempt second = try_code(walk, callee, &other, &has_opinion);
     bool agree = has_caller(*attempt) && has_caller(second) && same_caller(caller, &other);
-    if (second.outcome == US_OUTCOME_CHECKED && !agree) {
+    if ((second.outcome == US_OUTCOME_CHECKED && !agree) ||
+        (!checked && try_one_word_off(walk, rule, callee, &other))) {
         *caller = other;
         return true;
     }
@@ -141,8 +165,9 @@ static bool step_by_rule(struct us_walk *walk, struct us_rule *rule, bool disput
     *attempt = us_apply(walk, rule, callee, caller);
     if (rule->signal_frame)
         return has_caller(*attempt);
-    bool found = rule->via == US_VIA_CODE ? attempt->outcome == US_OUTCOME_CHECKED
-                                          : review_table(walk, disputed, callee, caller, attempt);
+    bool found = rule->via == US_VIA_CODE
+                     ? attempt->outcome == US_OUTCOME_CHECKED
+                     : review_table(walk, rule, disputed, callee, caller, attempt);
     /* Without SP the rule has leaned on the frame pointer, which may be an outer frame's. */
     if (found && !us_regs_has(&callee->regs, arch->sp) && us_skips_a_frame(arch, callee, caller)) {
         attempt->outcome = US_OUTCOME_REGISTER;

@@ -28,7 +28,7 @@ class OtherStacks(ProgramTest):
         self.command("gcc", "-O2", "-pthread", "-fno-omit-frame-pointer",
                      "-fno-stack-clash-protection", FIXTURES / "other_stacks.c", "-o", "program")
         names = {name for path in PATHS for name in path}
-        for options in (["--call-graph", "dwarf,65528"], ["--call-graph", "dwarf,512"]):
+        for options in ([], ["--no-bpf"], ["--call-graph", "dwarf,512"]):
             with self.subTest(options):
                 samples = self.spinning(*options)
                 self.assertEqual(self.paths(samples, names), {(path, "root") for path in PATHS})
@@ -36,6 +36,12 @@ class OtherStacks(ProgramTest):
                 self.assertNotIn("[truncated]", "".join(
                     line for line in self.text("export", "--format", "folded").splitlines()
                     if ";spin" in line))
+
+    def test_so_it_does_in_the_threads_of_a_static_program(self):
+        self.command("gcc", "-O2", "-static", "-pthread", "-fno-omit-frame-pointer",
+                     "-fno-stack-clash-protection", FIXTURES / "other_stacks.c", "-o", "program")
+        samples = self.spinning("--call-graph", "dwarf,512")
+        self.assertEqual({s["end"] for s in samples if "thread_main" in symbols(s)}, {"root"})
 
     def test_without_frame_pointers_nothing_is_made_up(self):
         self.command("gcc", "-O2", "-pthread", "-fomit-frame-pointer",
