@@ -1,8 +1,9 @@
 # Vendors' names for events, if libpfm4's headers are at hand. Other builds than the static one load
 # the library when they first meet such a name.
-find_path(PFM_INCLUDE_DIR perfmon/pfmlib_perf_event.h)
+include(CheckIncludeFile)
+check_include_file(perfmon/pfmlib_perf_event.h HAVE_PFM_HEADER)
 find_library(PFM_STATIC_LIBRARY libpfm.a)
-if(NOT PFM_INCLUDE_DIR OR (UNSPOOL_STATIC AND NOT PFM_STATIC_LIBRARY))
+if(NOT HAVE_PFM_HEADER OR (UNSPOOL_STATIC AND NOT PFM_STATIC_LIBRARY))
   message(STATUS "Vendors' names for events are left out: they need libpfm4")
   return()
 endif()
