@@ -129,7 +129,7 @@ static enum us_wait kind_of_block(const struct us_inner_frames *frames, size_t c
         for (size_t i = 0; i < US_COUNT_OF(kernel_rules); i++)
             if (has_word(frames->items[at].function, kernel_rules[i].parts))
                 return kernel_rules[i].kind;
-    if (kernel_count && *frames->items[0].function)
+    if (kernel_count && *frames->items[kernel_count - 1].function)
         return US_WAIT_BLOCKED;
     for (size_t at = kernel_count; at <= call && at < frames->count; at++)
         for (size_t i = 0; i < US_COUNT_OF(call_rules); i++)

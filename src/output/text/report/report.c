@@ -9,7 +9,8 @@ struct us_tally_options us_report_needs(const struct us_report_options *options)
 {
     struct us_tally_options needs = {.lines = options->subject >= US_OF_SOURCE || options->own,
                                      .wakings = options->subject == US_OF_WAKERS,
-                                     .timeline = options->keys[0] == US_BY_TIME,
+                                     .timeline = options->keys[0] == US_BY_TIME ||
+                                                 options->subject == US_OF_WAKERS,
                                      .by_name = true,
                                      .fields = *options->fields ? options->fields : NULL};
     for (size_t i = 0; i < options->key_count; i++)

@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-enum { INDENT = 4 };
+enum { INDENT = 4, QUEUES_MATTER_PERCENT = 10 };
 
 /* Threads of one name that woke from one stack. */
 struct waker {
@@ -14,6 +14,7 @@ struct waker {
     const struct us_thread_label *thread;
     bool several_threads;
     struct us_cost cost;
+    uint64_t at_head; /* its weight once queues are followed back */
     size_t order;
 };
 
@@ -25,6 +26,7 @@ struct printer {
     US_VEC(struct waker) wakers;
     struct us_map waker_by_node;
     struct us_cost blocked, explained;
+    uint64_t passed_on; /* by wakers that had waited in the same queue */
 };
 
 static bool mark_subject(struct printer *printer)
@@ -72,6 +74,69 @@ static bool add_waking(struct printer *printer, const struct us_waking *waking)
     return true;
 }
 
+/* A thread's last wait for a lock under the subject, and the waker to blame for most of it. */
+struct queued {
+    uint64_t start, end;
+    struct waker *head;
+};
+
+struct queues {
+    US_VEC(struct queued) waits;
+    struct us_map by_tid;
+};
+
+static uint32_t tid_of(const struct us_tally *tally, const struct us_moment *moment)
+{
+    return tally->threads.items[tally->rows.items[moment->row].thread].tid;
+}
+
+/* While a waker was itself waiting for a lock there, the time is that of whoever held it up. */
+static bool follow_queue(struct printer *printer, struct queues *queues,
+                         const struct us_moment *waking, const struct us_moment *wait)
+{
+    const struct us_tally *tally = printer->report->tally;
+    uint32_t number = us_map_get(&printer->waker_by_node,
+                                 without_kernel(&printer->tree, printer->leaves[waking->row]), 0);
+    if (number == US_NONE)
+        return true;
+    struct queued own = {wait->time > wait->weight ? wait->time - wait->weight : 0, wait->time,
+                         &printer->wakers.items[number]};
+    uint32_t ahead = us_map_get(&queues->by_tid, tid_of(tally, waking), 0);
+    bool is_lock = tally->rows.items[wait->row].wait == US_WAIT_LOCK;
+    struct queued before = is_lock && ahead != US_NONE ? queues->waits.items[ahead]
+                                                       : (struct queued){.head = own.head};
+    uint64_t start = before.start > own.start ? before.start : own.start;
+    uint64_t shared = before.end > start ? before.end - start : 0;
+    own.head->at_head += wait->weight - shared;
+    before.head->at_head += shared;
+    printer->passed_on += before.head == own.head ? 0 : shared;
+    own.head = shared > wait->weight / 2 ? before.head : own.head;
+    if (!is_lock)
+        return true;
+    uint32_t *place = us_map_at(&queues->by_tid, tid_of(tally, wait), 0);
+    if (place && *place != US_NONE)
+        queues->waits.items[*place] = own;
+    else if (place && us_vec_push(&queues->waits, own))
+        *place = (uint32_t)queues->waits.count - 1;
+    return place && *place != US_NONE;
+}
+
+static bool follow_queues(struct printer *printer)
+{
+    const struct us_tally *tally = printer->report->tally;
+    struct queues queues = {0};
+    bool followed = true;
+    for (size_t i = 1; followed && i < tally->timeline.count; i++) {
+        const struct us_moment *wait = &tally->timeline.items[i], *waking = wait - 1;
+        if (printer->leaves[waking->row] != US_NONE && waking->time == wait->time &&
+            waking->weight == wait->weight && is_blocked_under_subject(printer, wait->row))
+            followed = follow_queue(printer, &queues, waking, wait);
+    }
+    us_vec_free(&queues.waits);
+    us_map_free(&queues.by_tid);
+    return followed;
+}
+
 static int by_weight(const void *left_pointer, const void *right_pointer)
 {
     const struct waker *left = left_pointer, *right = right_pointer;
@@ -102,9 +167,7 @@ static bool find_wakers(struct printer *printer)
         if (is_blocked_under_subject(printer, tally->wakings.items[i].wait) &&
             !add_waking(printer, &tally->wakings.items[i]))
             return false;
-    if (printer->wakers.count)
-        qsort(printer->wakers.items, printer->wakers.count, sizeof(struct waker), by_weight);
-    return true;
+    return follow_queues(printer);
 }
 
 static double share_of(const struct printer *printer, uint64_t weight)
@@ -118,9 +181,11 @@ static void put_cost(const struct printer *printer, struct us_cost cost)
     char time[US_NUMBER_SIZE], samples[US_NUMBER_SIZE];
     us_put_char(terminal->sink, '\n');
     us_put_share(terminal, share_of(printer, cost.weight), true);
-    us_put_format(terminal->sink, " %8s in %s sample%s, ",
-                  us_format_cost(time, (double)cost.weight, true),
-                  us_format_count(samples, cost.samples), cost.samples == 1 ? "" : "s");
+    us_put_format(terminal->sink, " %8s", us_format_cost(time, (double)cost.weight, true));
+    if (cost.samples)
+        us_put_format(terminal->sink, " in %s sample%s", us_format_count(samples, cost.samples),
+                      cost.samples == 1 ? "" : "s");
+    us_put(terminal->sink, ", ");
 }
 
 static void put_frame(const struct printer *printer, uint32_t node)
@@ -145,12 +210,12 @@ static void put_frame(const struct printer *printer, uint32_t node)
     us_put_char(terminal->sink, '\n');
 }
 
-static void put_waker(const struct printer *printer, const struct waker *waker)
+static void put_waker(const struct printer *printer, const struct waker *waker, const char *verb)
 {
     const struct us_terminal *terminal = printer->report->terminal;
     const struct us_trie_node *nodes = printer->tree.trie.nodes.items;
     put_cost(printer, waker->cost);
-    us_put(terminal->sink, "woken by ");
+    us_put(terminal->sink, verb);
     us_put_style(terminal, US_STYLE_BOLD);
     us_put_text(terminal->sink, waker->thread->comm);
     us_put_style(terminal, US_STYLE_PLAIN);
@@ -163,28 +228,44 @@ static void put_waker(const struct printer *printer, const struct waker *waker)
         put_frame(printer, node);
 }
 
-static void put_wakers(const struct printer *printer)
+static void put_wakers(struct printer *printer, const char *verb)
 {
     const struct us_report *report = printer->report;
-    char time[US_NUMBER_SIZE];
-    if (!printer->blocked.weight) {
-        us_put(report->terminal->sink, "No thread was blocked under it.\n");
-        return;
-    }
-    us_put_format(report->terminal->sink, "Threads were blocked under it for %s, of which:\n",
-                  us_format_cost(time, (double)printer->blocked.weight, true));
     size_t count = printer->wakers.count;
+    if (count)
+        qsort(printer->wakers.items, count, sizeof(struct waker), by_weight);
     while (count && share_of(printer, printer->wakers.items[count - 1].cost.weight) <
                         report->options->least_percent)
         count--;
     for (size_t i = 0; i < us_terminal_rows(report->terminal, count); i++)
-        put_waker(printer, &printer->wakers.items[i]);
+        put_waker(printer, &printer->wakers.items[i], verb);
     us_put_rows_left(report->terminal, count);
-    if (printer->explained.weight >= printer->blocked.weight)
+}
+
+static void put_all(struct printer *printer)
+{
+    struct us_sink *sink = printer->report->terminal->sink;
+    struct us_cost blocked = printer->blocked, explained = printer->explained;
+    char time[US_NUMBER_SIZE];
+    if (!blocked.weight) {
+        us_put(sink, "No thread was blocked under it.\n");
         return;
-    put_cost(printer, (struct us_cost){printer->blocked.samples - printer->explained.samples,
-                                       printer->blocked.weight - printer->explained.weight});
-    us_put(report->terminal->sink, "with no waker on record\n");
+    }
+    us_put_format(sink, "Threads were blocked under it for %s, of which:\n",
+                  us_format_cost(time, (double)blocked.weight, true));
+    put_wakers(printer, "woken by ");
+    if (explained.weight < blocked.weight) {
+        put_cost(printer, (struct us_cost){blocked.samples - explained.samples,
+                                           blocked.weight - explained.weight});
+        us_put(sink, "with no waker on record\n");
+    }
+    if (share_of(printer, printer->passed_on) < QUEUES_MATTER_PERCENT)
+        return;
+    us_put(sink, "\nThreads queued for a lock, and woke one another. Followed back:\n");
+    for (size_t i = 0; i < printer->wakers.count; i++)
+        printer->wakers.items[i].cost =
+            (struct us_cost){.weight = printer->wakers.items[i].at_head};
+    put_wakers(printer, "held up by ");
 }
 
 bool us_put_report_wakers(const struct us_report *report)
@@ -192,7 +273,7 @@ bool us_put_report_wakers(const struct us_report *report)
     struct printer printer = {.report = report};
     bool found = find_wakers(&printer);
     if (found)
-        put_wakers(&printer);
+        put_all(&printer);
     us_map_free(&printer.waker_by_node);
     us_vec_free(&printer.wakers);
     free(printer.is_under_subject);
