@@ -19,6 +19,8 @@ VIEWS = {
     "diff, five runs a side": ("diff" + " perf.data" * 5 + " vs" + " perf.data" * 5, 10),
     "flame --invert": ("flame --invert -o flame.svg", 1),
     "flame --own": ("flame --own=cc1plus -o flame.svg", 1),
+    "annotate": ("annotate ggc_internal_alloc", 1),
+    "flame, with instructions": ("flame", 1),
     "firefox": ("export --format firefox", 1),
     "perfetto": ("export --format perfetto", 1),
     "otlp": ("export --format otlp", 1),

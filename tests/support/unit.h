@@ -9,6 +9,12 @@
 
 #include <cmocka.h>
 
+/* cmocka 2 has renamed it, and warns of the old name. */
+#ifdef assert_uint_in_range
+#undef assert_in_range
+#define assert_in_range assert_uint_in_range
+#endif
+
 #define TEST(name) static void name(void **state __attribute__((unused)))
 
 /* A seeded generator for property tests. */
