@@ -1,7 +1,7 @@
 #include "pipeline/batch.h"
 
 /* Enough work to be worth handing to another thread, and little enough to stay in its cache. */
-enum { MOST_SAMPLES = 128, MOST_SUMMARIES = 1024, MOST_SUMMARIZED_BYTES = 1 << 20 };
+enum { MOST_SAMPLES = 128, MOST_SUMMARIES = 1024, MOST_SUMMARIZED_BYTES = 512 << 10 };
 
 /* The BPF collector's stacks may each be half of this. */
 enum { MOST_BYTES = 8 << 20 };

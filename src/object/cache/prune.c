@@ -81,8 +81,8 @@ static bool survey_entries(struct survey *survey)
 {
     bool done = true;
     for (unsigned byte = 0; done && byte <= UINT8_MAX; byte++) {
-        char prefix[3], path[PATH_MAX];
-        snprintf(prefix, sizeof prefix, "%02x", byte & 0xff);
+        char prefix[sizeof "ffffffff"], path[PATH_MAX];
+        snprintf(prefix, sizeof prefix, "%02x", byte);
         DIR *listing =
             us_path(path, "%s/.build-id/%s", survey->cache, prefix) ? opendir(path) : NULL;
         if (!listing)

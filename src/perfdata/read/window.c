@@ -6,7 +6,7 @@ enum {
     HEAP_WINDOW = 512 << 10,
     /* Aligned, so that huge pages of the cache map at once. Each unmapping interrupts the workers.
      */
-    MAPPED_WINDOW = 8 << 20,
+    MAPPED_WINDOW = 2 << 20,
 };
 
 void us_window_clear(struct us_window *window)
