@@ -54,7 +54,7 @@ static const char *expand(struct us_file *file, uint32_t method, struct us_bytes
         us_no_memory(diagnostics);
         return NULL;
     }
-    *file = (struct us_file){.bytes = {plain, size}, .storage = US_FILE_MAPPED};
+    *file = (struct us_file){.bytes = {plain, size}, .storage = US_FILE_ANONYMOUS};
     if (method == COMPRESS_ZSTD ? ZSTD_decompress(plain, size, packed.data, packed.size) == size
                                 : inflate_zlib(packed, plain, size, diagnostics))
         return NULL;
@@ -86,6 +86,7 @@ struct us_file us_section_contents(const struct us_elf *elf, const struct us_elf
     struct us_bytes packed = us_read_bytes(&cursor, us_cursor_left(&cursor));
     const char *cause =
         cursor.failed ? "is damaged" : expand(&file, method, packed, size, diagnostics);
+    us_file_page_out(us_elf_file(elf), packed);
     if (cause)
         us_warn(&diagnostics->warnings, "%s: section %s %s; going on without it", elf->name,
                 section->name, cause);

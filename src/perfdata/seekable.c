@@ -41,6 +41,11 @@ static void unmap(struct us_chunk *chunk)
     free(chunk);
 }
 
+static void page_out(const struct us_chunk *chunk)
+{
+    madvise(((const struct mapped_chunk *)chunk)->address, chunk->size, MADV_DONTNEED);
+}
+
 static bool map(const struct us_seekable *file, uint64_t offset, size_t size, struct us_span *span)
 {
     size_t lead = (size_t)(offset % (uint64_t)sysconf(_SC_PAGESIZE));
@@ -55,6 +60,7 @@ static bool map(const struct us_seekable *file, uint64_t offset, size_t size, st
     }
     atomic_init(&mapped->chunk.references, 1);
     mapped->chunk.destroy = unmap;
+    mapped->chunk.page_out = page_out;
     mapped->chunk.size = lead + size;
     *span = (struct us_span){&mapped->chunk, {(const uint8_t *)mapped->address + lead, size}};
     return true;

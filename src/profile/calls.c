@@ -16,8 +16,7 @@ struct tracer {
 
 void us_imports_free(struct us_imports *imports)
 {
-    us_map_free(&imports->numbers);
-    us_vec_free(&imports->routines);
+    us_map_free(&imports->exports);
 }
 
 struct us_routine us_routine_at(struct us_object *object, uint64_t address)
@@ -42,16 +41,41 @@ static bool is_same(const struct us_routine *left, const struct us_routine *righ
     return left->object && left->object == right->object && left->start == right->start;
 }
 
-static struct us_routine find_export(struct us_object *object, const char *stub)
+/* Once for each library, which is marked by a name's hash of zero. */
+static void index_exports(struct us_imports *imports, struct us_object *library,
+                          const struct us_symtab *symtab)
 {
-    const struct us_symtab *symtab = us_object_symbols(object);
-    uint64_t address;
-    bool is_indirect;
-    if (!symtab ||
-        !us_symtab_export(symtab, stub, strlen(stub) - strlen("@plt"), &address, &is_indirect))
+    uint32_t *mark = us_map_at(&imports->exports, 0, (uintptr_t)library);
+    if (!mark || *mark != US_NONE)
+        return;
+    *mark = 0;
+    struct us_exported export;
+    for (uint32_t number = 0; us_symtab_export(symtab, &number, &export); number++) {
+        uint64_t hash = us_hash_bytes(export.name, strlen(export.name)) | 1;
+        uint32_t *known = us_map_at(&imports->exports, hash, (uintptr_t)library);
+        /* Of a function's several versions, an indirect one is the latest. */
+        if (known && (*known == US_NONE || export.is_indirect ||
+                      (us_symtab_export(symtab, known, &export) && !export.is_indirect)))
+            *known = number;
+    }
+}
+
+static struct us_routine find_export(struct us_imports *imports, struct us_object *library,
+                                     const char *stub)
+{
+    const struct us_symtab *symtab = us_object_symbols(library);
+    if (!symtab)
         return (struct us_routine){0};
-    struct us_routine routine = us_routine_at(object, address);
-    routine.is_chosen_at_run_time = is_indirect;
+    index_exports(imports, library, symtab);
+    size_t length = strlen(stub) - strlen("@plt");
+    uint32_t number =
+        us_map_get(&imports->exports, us_hash_bytes(stub, length) | 1, (uintptr_t)library);
+    struct us_exported export;
+    if (number == US_NONE || !us_symtab_export(symtab, &number, &export) ||
+        strncmp(export.name, stub, length) != 0 || export.name[length])
+        return (struct us_routine){0};
+    struct us_routine routine = us_routine_at(library, export.address);
+    routine.is_chosen_at_run_time = export.is_indirect;
     return routine;
 }
 
@@ -63,15 +87,7 @@ static struct us_routine target_at(struct tracer *tracer, struct us_object *obje
     struct us_object *library = tracer->callee->object;
     if (!routine.stub || !library || is_same(&routine, tracer->callee))
         return routine;
-    struct us_imports *imports = tracer->imports;
-    uint32_t *number = us_map_at(&imports->numbers, (uintptr_t)routine.stub, (uintptr_t)library);
-    if (number && *number != US_NONE) {
-        const struct us_routine *known = &imports->routines.items[*number];
-        return known->object ? *known : routine;
-    }
-    struct us_routine found = find_export(library, routine.stub);
-    if (number && us_vec_push(&imports->routines, found))
-        *number = (uint32_t)imports->routines.count - 1;
+    struct us_routine found = find_export(tracer->imports, library, routine.stub);
     return found.object ? found : routine;
 }
 

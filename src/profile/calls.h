@@ -14,10 +14,9 @@ struct us_routine {
     bool is_chosen_at_run_time; /* an IFUNC: some other function of its binary runs in its place */
 };
 
-/* Remembers the symbols that were looked up by name. Start it zeroed. */
+/* Where stubs lead. Start it zeroed. */
 struct us_imports {
-    struct us_map numbers;
-    US_VEC(struct us_routine) routines;
+    struct us_map exports; /* the number of a symbol, by its name's hash and its library */
 };
 
 void us_imports_free(struct us_imports *imports);

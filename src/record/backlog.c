@@ -97,6 +97,7 @@ static struct block *new_block(struct us_backlog *backlog)
         return NULL;
     atomic_init(&block->chunk.references, 1);
     block->chunk.destroy = recycle;
+    block->chunk.page_out = NULL;
     block->chunk.size = sizeof *block;
     block->backlog = backlog;
     return block;

@@ -115,6 +115,7 @@ struct us_chunk *us_chunk_create(size_t size, uint8_t **bytes)
         return NULL;
     atomic_init(&heap->chunk.references, 1);
     heap->chunk.destroy = free_chunk;
+    heap->chunk.page_out = NULL;
     heap->chunk.size = size;
     *bytes = (uint8_t *)heap->bytes;
     return &heap->chunk;

@@ -102,6 +102,8 @@ void us_recording_free(struct us_recording *recording);
 struct us_chunk {
     atomic_size_t references;
     void (*destroy)(struct us_chunk *chunk);
+    /* Null, or gives the memory back until the bytes are read again. */
+    void (*page_out)(const struct us_chunk *chunk);
     size_t size; /* the memory that it keeps, for budgets */
 };
 

@@ -157,7 +157,7 @@ static bool map_as_large(struct us_file *file, int fd, int source)
     if (data == MAP_FAILED)
         return false;
     file->bytes = (struct us_bytes){data, size};
-    file->storage = US_FILE_MAPPED;
+    file->storage = source < 0 ? US_FILE_ANONYMOUS : US_FILE_MAPPED;
     return true;
 }
 
@@ -272,9 +272,16 @@ bool us_file_read(struct us_file *file, const char *path, size_t limit)
     return close_after(fd, mapped || read_descriptor(file, fd, limit));
 }
 
+void us_file_page_out(const struct us_file *file, struct us_bytes part)
+{
+    size_t lead = (uintptr_t)part.data % (size_t)sysconf(_SC_PAGESIZE);
+    if (file->storage == US_FILE_MAPPED && part.size)
+        madvise((void *)(part.data - lead), lead + part.size, MADV_DONTNEED);
+}
+
 void us_file_close(struct us_file *file)
 {
-    if (file->storage == US_FILE_MAPPED)
+    if (file->storage == US_FILE_MAPPED || file->storage == US_FILE_ANONYMOUS)
         munmap((void *)file->bytes.data, file->bytes.size);
     else if (file->storage == US_FILE_ALLOCATED)
         free((void *)file->bytes.data);

@@ -18,7 +18,7 @@ struct us_file_facts {
 /* A zeroed file is empty, and so is one that failed to open. */
 struct us_file {
     struct us_bytes bytes;
-    enum { US_FILE_BORROWED, US_FILE_MAPPED, US_FILE_ALLOCATED } storage;
+    enum { US_FILE_BORROWED, US_FILE_MAPPED, US_FILE_ANONYMOUS, US_FILE_ALLOCATED } storage;
     struct us_file_facts facts;
 };
 
@@ -55,6 +55,8 @@ bool us_path(char path[PATH_MAX], const char *format, ...) US_PRINTF(2);
 bool us_make_parents(const char *path, unsigned mode);
 bool us_write_all(int fd, struct us_bytes bytes);
 
+/* Gives back the memory of a part that was read once. It stays readable. */
+void us_file_page_out(const struct us_file *file, struct us_bytes part);
 void us_file_close(struct us_file *file);
 
 const char *us_base_name(const char *path);

@@ -67,9 +67,10 @@ static bool index_kallsyms(struct us_kernel *kernel, const char *name)
         us_warn(&kernel->finder->diagnostics.warnings, TOO_LARGE, name, US_MAX_KALLSYMS >> 20);
     else if (!us_kallsyms_load(&kernel->kallsyms, kernel->file.bytes))
         us_no_memory(&kernel->finder->diagnostics);
-    else if (kernel->kallsyms.ranges.count)
+    else if (kernel->kallsyms.ranges.count) {
+        us_file_page_out(&kernel->file, kernel->file.bytes);
         return true;
-    else if (kernel->kallsyms.hidden)
+    } else if (kernel->kallsyms.hidden)
         us_warn(&kernel->finder->diagnostics.warnings,
                 "%s hides its addresses; copy /proc/kallsyms as root and pass it with --kallsyms",
                 name);

@@ -411,27 +411,26 @@ const char *us_symtab_file(const struct us_symtab *symtab, uint64_t start, uint3
     return file;
 }
 
-bool us_symtab_export(const struct us_symtab *symtab, const char *name, size_t length,
-                      uint64_t *address, bool *is_indirect)
+bool us_symtab_export(const struct us_symtab *symtab, uint32_t *number, struct us_exported *export)
 {
-    bool found = *is_indirect = false;
+    size_t first = 0;
     for (const struct us_elf_symbols *table = symtab->tables;
-         table < symtab->tables + symtab->table_count; table++) {
-        /* Of a function's several versions, an indirect one is the latest. */
-        for (size_t i = 0; i < table->count && !*is_indirect; i++) {
-            struct us_elf_symbol symbol = us_elf_symbol(table, i);
-            if (symbol.section == SHN_UNDEF || symbol.binding == STB_LOCAL)
+         table < symtab->tables + symtab->table_count; first += table++->count) {
+        for (; *number >= first && *number - first < table->count && *number < UINT32_MAX;
+             ++*number) {
+            struct us_elf_symbol symbol = us_elf_symbol(table, *number - first);
+            if (symbol.section == SHN_UNDEF || symbol.binding == STB_LOCAL ||
+                symbol.type == STT_OBJECT ||
+                !(export->name = us_string_at(table->strings, symbol.name)))
                 continue;
-            const char *text = us_string_at(table->strings, symbol.name);
-            if (!text || strncmp(text, name, length) != 0 || text[length])
-                continue;
-            *address = us_code_of_function(symtab->binary, symtab->descriptors, symbol.value) &
-                       ~symtab->isa_bit;
-            *is_indirect = symbol.type == STT_GNU_IFUNC;
-            found = true;
+            export->address =
+                us_code_of_function(symtab->binary, symtab->descriptors, symbol.value) &
+                ~symtab->isa_bit;
+            export->is_indirect = symbol.type == STT_GNU_IFUNC;
+            return true;
         }
     }
-    return found;
+    return false;
 }
 
 bool us_symtab_address(const struct us_symtab *symtab, const char *name, uint64_t *address)

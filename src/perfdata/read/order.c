@@ -11,6 +11,7 @@
 enum {
     RUN_SIZE = 256 << 10, /* a run ends past this, so that reading one again takes little memory */
     MEMORY_BUDGET = 64 << 20,
+    RESIDENT_BUDGET = 12 << 20, /* past this, what is mapped waits for its turn in the page cache */
     SMALLEST_DISCARD = 16 << 10,
 };
 
@@ -178,7 +179,10 @@ static bool start_run(struct us_order *order, const struct us_record *record,
         us_vec_reserve(&order->heap, order->heap.count + 1) ? malloc(sizeof *run) : NULL;
     if (!run)
         return us_fail_memory(error);
-    if (order->newest_hold && order->newest_hold->chunk == record->chunk)
+    const struct us_chunk *last = order->newest_hold ? order->newest_hold->chunk : NULL;
+    if (last && last != record->chunk && last->page_out && order->held > RESIDENT_BUDGET)
+        last->page_out(last);
+    if (last && last == record->chunk)
         order->newest_hold->users++;
     else
         order->newest_hold = create_hold(order, record->chunk, false);
