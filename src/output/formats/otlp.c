@@ -56,7 +56,10 @@ struct writer {
     struct us_otlp_options options;
     struct us_sink sinks[SINKS];
     struct us_strings tables[TABLES_END];
-    struct us_map location_by_node;
+    /* A location is a run of sites, and so a node of `runs`. */
+    struct us_trie runs;
+    struct us_map location_by_run;
+    uint32_t *location_by_node; /* zero until it is needed */
     bool failed;
 };
 
@@ -161,6 +164,20 @@ static uint32_t make_location(struct writer *writer, uint32_t innermost, uint32_
     return intern(writer, LOCATIONS, LOCATION);
 }
 
+static uint32_t location_index(struct writer *writer, uint32_t innermost, uint32_t physical)
+{
+    const struct us_trie_node *nodes = writer->profile->tree.trie.nodes.items;
+    uint32_t run = US_TRIE_ROOT;
+    for (uint32_t node = innermost; node != nodes[physical].parent && run != US_NONE;
+         node = nodes[node].parent)
+        run = us_trie_child(&writer->runs, run, nodes[node].key);
+    uint32_t *location = run == US_NONE ? NULL : us_map_at(&writer->location_by_run, run, 0);
+    if (location && *location == US_NONE)
+        *location = make_location(writer, innermost, physical);
+    writer->failed |= !location;
+    return location ? *location : 0;
+}
+
 static uint32_t stack_index(struct writer *writer, uint32_t leaf)
 {
     const struct us_calltree *tree = &writer->profile->tree;
@@ -169,11 +186,9 @@ static uint32_t stack_index(struct writer *writer, uint32_t leaf)
         uint32_t physical = node;
         while (us_calltree_site(tree, physical)->inlined && nodes[physical].parent != US_TRIE_ROOT)
             physical = nodes[physical].parent;
-        uint32_t *location = us_map_at(&writer->location_by_node, node, 0);
-        if (location && *location == US_NONE)
-            *location = make_location(writer, node, physical);
-        writer->failed |= !location;
-        us_put_varint(&writer->sinks[PATH], location ? *location : 0);
+        if (!writer->location_by_node[node])
+            writer->location_by_node[node] = location_index(writer, node, physical);
+        us_put_varint(&writer->sinks[PATH], writer->location_by_node[node]);
         node = nodes[physical].parent;
     }
     nest(writer, PLAIN, STACK_LOCATIONS, PATH);
@@ -267,7 +282,9 @@ bool us_put_otlp(const struct us_labelled *profile, size_t first, size_t count,
     for (unsigned i = 0; i < SINKS; i++)
         us_sink_open_memory(&writer.sinks[i]);
     start_tables(&writer);
-    for (size_t run; count; first += run, count -= run) {
+    writer.location_by_node = calloc(profile->tree.trie.nodes.count, sizeof(uint32_t));
+    writer.failed = !us_trie_init(&writer.runs) || !writer.location_by_node;
+    for (size_t run; count && !writer.failed; first += run, count -= run) {
         run = us_labelled_run(profile, first, count, false);
         put_resource(&writer, first, run);
         us_proto_message(sink, DATA_RESOURCE_PROFILES, &writer.sinks[RESOURCE]);
@@ -281,7 +298,9 @@ bool us_put_otlp(const struct us_labelled *profile, size_t first, size_t count,
         writer.failed |= writer.sinks[i].system_error != 0;
         us_sink_discard(&writer.sinks[i]);
     }
-    us_map_free(&writer.location_by_node);
+    free(writer.location_by_node);
+    us_map_free(&writer.location_by_run);
+    us_trie_free(&writer.runs);
     return !writer.failed;
 }
 
