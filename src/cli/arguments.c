@@ -125,6 +125,28 @@ static int fail_memory(void)
     return CLI_FAILED;
 }
 
+/* Adds --cpu 0,2-3 to the tests of --filter. Returns the exit status. */
+static int select_cpus(struct cli_call *call, const char *list)
+{
+    const char *filter = call->input.selection.condition, *tests = "";
+    if (filter && strstr(filter, "||"))
+        return cli_usage_error(call, "with || in --filter, test cpu there and leave out --cpu");
+    for (char *end; tests; list = end + 1) {
+        unsigned long first = strtoul(list, &end, 10), last = first;
+        if (*end == '-' && isdigit((unsigned char)end[1]))
+            last = strtoul(end + 1, &end, 10);
+        if (!isdigit((unsigned char)*list) || last < first || (*end && *end != ','))
+            return cli_usage_error(call, "--cpu takes numbers and ranges, as in 0,2-3");
+        tests = us_arena_format(&call->texts, "%s%s%s%scpu >= %lu && cpu <= %lu", tests,
+                                *tests ? " || " : "", filter ? filter : "", filter ? " && " : "",
+                                first, last);
+        if (!*end)
+            break;
+    }
+    call->input.selection.condition = tests;
+    return tests ? CLI_DONE : fail_memory();
+}
+
 static int read_input_flags(struct cli_call *call)
 {
     uint64_t jobs = 0;
@@ -152,7 +174,11 @@ static int read_input_flags(struct cli_call *call)
                      .interpreter_frames = cli_flag(call, "interpreter-frames"),
                      .stitch = cli_flag(call, "stitch")},
     };
-    return !out_of_memory && gather_paths(call) ? CLI_DONE : fail_memory();
+    const char *cpus =
+        call->command->runs_program ? NULL : joined_flag(call, "cpu", &out_of_memory);
+    if (out_of_memory || !gather_paths(call))
+        return fail_memory();
+    return cpus ? select_cpus(call, cpus) : CLI_DONE;
 }
 
 static bool is_number(const char *word)

@@ -1,5 +1,6 @@
 """What perf's users type."""
 import re
+from collections import Counter
 
 from support.shop import USUAL, ShopTest
 
@@ -45,6 +46,27 @@ class Habits(ShopTest):
                          [["86", "shop"], ["11", "other"]])
         self.assertEqual(self.view("script", "-S", "digit").count("cpu-clock:"), 45)
         self.assertEqual(self.view("script", "--dsos", "perf-7.map").count("cpu-clock:"), 9)
+
+    def test_cpus_and_relative_times(self):
+        for flags, count in ((["-C", "1"], 13), (["-C", "0,1"], 113), (["--cpu", "1-3"], 13),
+                             (["-C", "0-1", "--filter", "cpu != 1"], 100)):
+            self.assertEqual(self.view("script", *flags).count("cpu-clock:"), count, flags)
+        self.assertIn("in 13 samples", self.view("report", "-C", "1", "-s", "overhead,sym"))
+        self.unspool("report", "-C", "1-", status=2)
+        self.assertEqual(self.view("script", "--reltime", "-F", "time").split()[:2],
+                         ["0.000000:", "0.001000:"])
+
+    def test_script_collapses_to_the_folded_stacks(self):
+        """As FlameGraph's collapser reads it: a heading, then `ADDRESS NAME (BINARY)` lines."""
+        stacks = Counter()
+        for sample in self.view("script").split("\n\n")[:-1]:
+            heading, *frames = sample.splitlines()
+            comm, period = re.fullmatch(r"(\S.*?) +\d+ .*: +(\d+) \S+: ", heading).groups()
+            names = [re.fullmatch(r"\s+\w+ (.+)\+0x\w+ \(\S+\)", frame)[1] for frame in frames]
+            stacks[";".join([comm, *names[::-1]])] += int(period)
+        folded = re.sub(r";\[broken.*?]", "", self.view("export", "--format", "folded"))
+        self.assertCountEqual([f"{stack} {weight}" for stack, weight in stacks.items()],
+                              folded.splitlines())
 
     def test_ids_as_pgrep_and_pidof_print_them(self):
         for words in ["20\n21\n"], ["20 21"], ["20", "21"], ["20", "--pid", "21"], ["20, 21"]:

@@ -14,6 +14,7 @@ static const struct cli_option options[] = {
     {"time-quantum", 0, "TIME", "the length of the timeline's rows, as in 100ms"},
     {"dsos", 'd', "LIST", "only the rows of these binaries"},
     {"symbols", 'S', "LIST", "only the rows of these functions"},
+    {"cpu", 'C', "LIST", "only samples taken on these CPUs, as in 0,2-3"},
     {"children", 0, NULL, "order by total cost, not by self"},
     {"callers", 0, "NAME", "who calls this function"},
     {"callees", 0, "NAME", "what this function calls"},
@@ -29,6 +30,7 @@ static const struct cli_option options[] = {
     {"no-children", 0, NULL, NULL},
     {"show-nr-samples", 'n', NULL, NULL},
     {"call-graph", 'g', "[MODE]", NULL},
+    {"show-total-period", 0, NULL, NULL},
     {"header", 0, NULL, NULL},
     {"header-only", 0, NULL, NULL},
     {0},
@@ -61,6 +63,9 @@ static const char *read_keys(char *list, struct us_report_options *report)
     for (const char *name; (name = strsep(&list, ","));) {
         if (!*name || report->key_count == US_MOST_SORT_KEYS)
             return "--sort takes one to eight keys, with commas between them";
+        /* Rows are ordered by that anyway. */
+        if (strcmp(name, "overhead") == 0 && (list || report->key_count))
+            continue;
         enum us_report_key key = report->keys[report->key_count++] = key_named(name);
         if (key == US_BY_TIME && (list || report->key_count > 1))
             return "--sort time takes no other keys";
@@ -140,6 +145,9 @@ static bool print_report(const struct cli_call *call, struct us_pipeline *pipeli
     struct us_sink sink;
     bool done = us_tally_sum(&tally, pipeline, us_report_needs(report), error) &&
                 us_sink_open(&sink, "-", error);
+    if (!done && error->status == US_ERROR_USAGE && report->fields[0])
+        cli_note(
+            "--sort takes function, binary, line, file, thread, process, comm, time, or a field");
     if (done) {
         cli_note_other_events(call, &tally);
         terminal.sink = &sink;

@@ -7,8 +7,10 @@ static const struct cli_option options[] = {
     {"fields", 'F', "LIST",
      "perf's fields, such as comm,tid,ip,sym; or changes, such as +uregs,-dso"},
     {"ns", 0, NULL, "show times in nanoseconds"},
+    {"reltime", 0, NULL, "count times from the first sample"},
     {"max-stack", 0, "N", "show at most this many frames"},
     {"hide-call-graph", 'G', NULL, "show only the innermost frame"},
+    {"cpu", 'C', "LIST", "only samples taken on these CPUs, as in 0,2-3"},
     {"dsos", 'd', "LIST", "only samples taken in these binaries"},
     {"symbols", 'S', "LIST", "only samples taken in these functions"},
     {"header", 0, NULL, "start with a description of the recording"},
@@ -27,6 +29,7 @@ static int run(const struct cli_call *call)
         .places = {cli_flag(call, "dsos"), cli_flag(call, "symbols")},
         .nanoseconds = cli_flag(call, "ns"),
         .watch = cli_watch_tracepoint,
+        .relative_times = cli_flag(call, "reltime"),
         .header = cli_flag(call, "header"),
         .hide_stacks = cli_flag(call, "hide-call-graph")};
     for (size_t i = 0; i < call->flag_count; i++)

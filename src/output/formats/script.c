@@ -24,6 +24,7 @@ struct script {
     struct us_script_options options;
     unsigned fields;
     bool header_due;
+    uint64_t first_time;
     size_t event_width, events_measured;
     struct us_payloads payloads;
 };
@@ -186,6 +187,14 @@ static void put_task(struct us_sink *sink, unsigned fields, const struct us_samp
     }
 }
 
+static uint64_t time_of(struct script *script, const struct us_sample *sample)
+{
+    uint64_t time = sample->fields.time;
+    if (script->options.relative_times && !script->first_time)
+        script->first_time = time;
+    return time > script->first_time ? time - script->first_time : 0;
+}
+
 static void put_time(struct us_sink *sink, uint64_t time, bool nanoseconds)
 {
     uint64_t fraction = time % 1000000000;
@@ -329,7 +338,7 @@ static void put_sample(struct us_stream *stream, const struct us_sample *sample)
     if (fields & US_FIELD_MISC)
         us_put(sink, sample->kernel_count ? "K     " : "U     ");
     if (fields & US_FIELD_TIME)
-        put_time(sink, sample->fields.time, script->options.nanoseconds);
+        put_time(sink, time_of(script, sample), script->options.nanoseconds);
     if (fields & US_FIELD_PERIOD) {
         put_padded(sink, sample->fields.period, 10, ' ');
         us_put_char(sink, ' ');

@@ -33,7 +33,7 @@ struct us_script_options {
     unsigned added, removed; /* enum us_field, against the defaults */
     unsigned max_stack;      /* zero for no limit */
     struct us_places places; /* of the innermost frame */
-    bool nanoseconds, header, hide_stacks;
+    bool nanoseconds, relative_times, header, hide_stacks;
     /* As in us_trace_hooks. */
     void (*watch)(const struct us_recording *recording, const struct us_event *event);
 };
