@@ -48,9 +48,8 @@ static void classify(struct us_event_field *field, const char *type, bool bracke
     }
     bool text = strstr(type, "char") && !strstr(type, "unsigned") && !pointer;
     field->kind = text ? US_VALUE_TEXT : US_VALUE_ARRAY;
-    field->element_size = count && field->size % count == 0 && is_word_size(field->size / count)
-                              ? (uint8_t)(field->size / count)
-                              : size_of_type(type);
+    uint32_t each = count && field->size % count == 0 ? field->size / count : 0;
+    field->element_size = (uint8_t)(is_word_size(each) ? each : size_of_type(type));
 }
 
 /* A line is "\tfield:char comm[16];\toffset:8;\tsize:16;\tsigned:0;". The name points into it. */

@@ -19,7 +19,7 @@ static bool starts_pair(uint32_t half)
 /* The state is the CPU's ITSTATE: a condition, then a mask that shifts out. */
 static uint8_t advance_block(uint8_t state)
 {
-    return state & 7 ? (uint8_t)((state & 0xe0) | (state << 1 & 0x1f)) : 0;
+    return (uint8_t)(state & 7 ? (state & 0xe0) | (state << 1 & 0x1f) : 0);
 }
 
 static bool decode_thumb(const struct us_code *code, struct us_arm_decoding *to)

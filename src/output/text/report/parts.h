@@ -63,7 +63,7 @@ struct us_report_value us_report_site_value(const struct us_report *report, enum
                                             const struct us_call_site *site);
 bool us_report_label_site(const struct us_report *report, enum us_report_key key,
                           const struct us_call_site *site, struct us_report_rows *rows,
-                          struct us_cell cells[2]);
+                          struct us_cell *cells /* two */);
 const char *const *us_report_titles(enum us_report_key key);
 
 bool us_put_report_table(const struct us_report *report);

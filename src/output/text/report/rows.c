@@ -75,7 +75,7 @@ static const char *line_label(struct us_arena *texts, const char *file, uint32_t
 
 bool us_report_label_site(const struct us_report *report, enum us_report_key key,
                           const struct us_call_site *site, struct us_report_rows *rows,
-                          struct us_cell cells[2])
+                          struct us_cell *cells)
 {
     const struct us_calltree *tree = &report->tree;
     const struct us_call_function *function = &tree->functions.items[site->function];
