@@ -167,7 +167,7 @@ class Nameless(FunctionTest):
         recording.write(self.dir / "perf.data")
         self.assertRegex(self.text("check"),
                          r"(?s)8 of 10 samples are in functions without names \(80.0%\)"
-                         r".*50.0%  \S+/app\n.*debug package.*20.0% .*perf map"
+                         r".*50.0%  \S+/app\n.*debug package.*20.0% .*perf\s+map"
                          r".*10.0%  \S+/gone\n.*--symfs")
         result = json.loads(self.text("check", "--json"))
         self.assertEqual((result["unnamed"], [part["samples"] for part in result["unnamed_in"]]),
