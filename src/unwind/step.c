@@ -156,6 +156,22 @@ static bool is_root(struct us_walk *walk, const struct us_activation *callee,
     return evidence == US_ROOT_IF_STUCK && attempt.outcome != US_OUTCOME_TRUNCATED;
 }
 
+/* Where the register that holds the CFA is lost, as in a system call on MIPS, the prologue places
+ * a frame of fixed size from SP. It must agree with `rule` on the return address. */
+static bool try_fixed_frame(struct us_walk *walk, const struct us_rule *rule,
+                            const struct us_activation *callee, struct us_activation *caller)
+{
+    const struct us_cached *entry =
+        us_ask_entry(walk->cache, &callee->frame, callee->isa, US_GUESS_THE_ENTRY);
+    if (!entry || entry->answer != US_FOUND)
+        return false;
+    struct us_rule other;
+    us_cache_rule(walk->cache, entry, &other);
+    return other.cfa.kind == US_PLACE_REG && other.cfa.reg == walk->snapshot->arch->sp &&
+           other.pc.kind == rule->pc.kind && other.pc.offset == rule->pc.offset &&
+           us_apply(walk, &other, callee, caller).outcome == US_OUTCOME_CHECKED;
+}
+
 /* Follows the frame's own rule. On failure, `attempt` says how it went. */
 static bool step_by_rule(struct us_walk *walk, struct us_rule *rule, bool disputed,
                          const struct us_activation *callee, struct us_activation *caller,
@@ -173,10 +189,11 @@ static bool step_by_rule(struct us_walk *walk, struct us_rule *rule, bool disput
         attempt->outcome = US_OUTCOME_REGISTER;
         return false;
     }
-    if (found || !us_has_back_chain(arch) || rule->cfa.kind != US_PLACE_REG ||
-        rule->cfa.reg == arch->sp)
+    if (found || rule->cfa.kind != US_PLACE_REG || rule->cfa.reg == arch->sp)
         return found;
     bool is_lost = !us_regs_has(&callee->regs, rule->cfa.reg);
+    if (!us_has_back_chain(arch))
+        return is_lost && arch->lr != US_REG_NONE && try_fixed_frame(walk, rule, callee, caller);
     /* At an exact PC the register is as it was sampled, and SP may be between two frames. */
     if (!is_lost && callee->frame.exact)
         return false;
@@ -258,6 +275,15 @@ static bool find_signal_frame(struct us_walk *walk, const struct us_activation *
     }
 }
 
+/* A handler's return leaves the trampoline's address in the link register. A call within the vDSO
+ * does the like, but no signal frame fits its stack. */
+static bool may_be_in_trampoline(const struct us_arch *arch, const struct us_activation *callee)
+{
+    enum { LONGEST_TRAMPOLINE = 16 };
+    return callee->frame.exact && us_regs_has(&callee->regs, arch->lr) &&
+           callee->frame.ip - callee->regs.value[arch->lr] <= LONGEST_TRAMPOLINE;
+}
+
 static enum us_stepped step_in_missing_vdso(struct us_walk *walk,
                                             const struct us_activation *callee,
                                             struct us_activation *caller)
@@ -265,6 +291,9 @@ static enum us_stepped step_in_missing_vdso(struct us_walk *walk,
     if (callee->frame.trampoline)
         return find_signal_frame(walk, callee, caller) ? US_STEP_FOUND
                                                        : stop(walk, US_END_NO_BINARY);
+    if (may_be_in_trampoline(walk->snapshot->arch, callee) &&
+        find_signal_frame(walk, callee, caller))
+        return US_STEP_FOUND;
     return step_by_frame_pointer(walk, callee, caller, US_END_NO_BINARY);
 }
 

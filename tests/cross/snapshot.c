@@ -1,9 +1,8 @@
-/* Writes its registers, then its stack from SP up, from inside a libc callback. For 32-bit ARM. */
+/* Writes its registers, then its stack from SP up, from inside a libc callback. Build it with
+ * PERF_SP defined as the number of that register. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <unspool/unwind.h>
-
-enum { PERF_SP = 13 };
 
 static char **arguments;
 

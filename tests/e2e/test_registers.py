@@ -17,7 +17,7 @@ class ArmTaskOnArm64(CrossTest):
         super().setUp()
         self.tool("arm", "gcc", "-g", "-mthumb", "-O2", "-static", f"-I{ROOT / 'src'}",
                   f"-I{ROOT / 'include'}", "-o", "program", ROOT / "tests/cross/snapshot.c",
-                  ROOT / "src/arch/arm/regs_load.S")
+                  "-DPERF_SP=13", ROOT / "src/arch/arm/regs_load.S")
         output = self.emulate("arm", "./program").stdout
         self.regs, self.stack = dict(enumerate(struct.unpack_from("<15Q", output))), output[512:]
         self.pc = struct.unpack_from("<Q", output, 8 * 15)[0] & ~1
@@ -58,6 +58,35 @@ class ArmTaskOnArm64(CrossTest):
         for uname in ("aarch64", "armv8l"):
             for slot_15 in (0, self.pc + 64):
                 self.unwinds(uname, 0xffff, {15: slot_15})
+
+
+class MipsSystemCall(CrossTest):
+    """The kernel reports $16 to $23 and $30 as some earlier interrupt left them."""
+    IN_KERNEL, READ, SP, FP = 0x80101000, 4003, 29, 30
+
+    def unwind(self, *flags, fp):
+        self.tool("mipsel", "gcc", "-O0", *flags, "-static", f"-I{ROOT / 'src'}",
+                  f"-I{ROOT / 'include'}", "-o", "program", ROOT / "tests/cross/snapshot.c",
+                  f"-DPERF_SP={self.SP}", ROOT / "src/arch/mips/regs_load.S")
+        output = self.emulate("mipsel", "./program").stdout
+        regs = dict(enumerate(struct.unpack_from("<32Q", output)))
+        recording = Recording("mipsel")
+        recording.event(user_regs=0xf3ffffff, stack=8192)
+        self.map_code(recording, PID, "mipsel", "program")
+        recording.sample(PID, self.IN_KERNEL, [KERNEL, self.IN_KERNEL], mode=MODE_KERNEL,
+                         regs={**regs, 2: self.READ, self.FP: regs[self.SP] + fp},
+                         stack=output[512:], abi=ABI_32)
+        recording.write(self.dir / "perf.data")
+        (sample,) = self.samples()
+        own = ["innermost", "compare", "sort", "main"]
+        self.assertEqual([name for name in symbols(sample) if name in own], own)
+        self.assertEqual(sample["end"], "root")
+
+    def test_a_stale_frame_pointer_does_no_harm(self):
+        for flags in (["-g"], []):
+            for fp in (8, 64):
+                with self.subTest(flags=flags, fp=fp):
+                    self.unwind(*flags, fp=fp)
 
 
 class InterruptedState(ProgramTest):
