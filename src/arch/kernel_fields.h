@@ -6,6 +6,10 @@
 #define US_CPU_FIELDS(X)                                                                           \
     X(X86_64_THREAD_POINTER, "task_struct.thread.fsbase")                                          \
     X(ARM64_THREAD_POINTER, "task_struct.thread.uw.tp_value")                                      \
-    X(POWERPC64_ONLY, "pt_regs.softe")
+    X(POWERPC64_ONLY, "pt_regs.softe")                                                             \
+    X(RISCV_ONLY, "pt_regs.epc")                                                                   \
+    X(LOONGARCH_ONLY, "pt_regs.csr_era")
+
+#define US_SERVED_CPUS "x86-64, arm64, ppc64, riscv64 and LoongArch"
 
 #endif

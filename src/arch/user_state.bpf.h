@@ -14,6 +14,8 @@ struct us_user_stack {
 /* Words of the saved registers. */
 enum { US_X86_64_SP = 19, US_POWERPC_SP = 1, US_POWERPC_TP = 13 };
 enum { US_ARM64_SP = 31, US_ARM64_PC, US_ARM64_PSTATE, US_ARM_SP = 13, US_ARM_PC = 15 };
+enum { US_RISCV_SP = 2, US_RISCV_TP = 4 };
+enum { US_LOONGARCH_TP = 2, US_LOONGARCH_SP, US_LOONGARCH_PC = 33 };
 enum { US_ARM64_AARCH32_STATE = 0x10, US_POWERPC_TP_BIAS = 0x7000 };
 
 static __always_inline bool us_on_x86_64(void)
@@ -35,6 +37,10 @@ static __always_inline struct us_user_stack us_user_stack(void *task)
 {
     if (us_on_x86_64())
         return (struct us_user_stack){us_saved_register(task, US_X86_64_SP), 128};
+    if (HAS_FIELD(RISCV_ONLY))
+        return (struct us_user_stack){us_saved_register(task, US_RISCV_SP), 0};
+    if (HAS_FIELD(LOONGARCH_ONLY))
+        return (struct us_user_stack){us_saved_register(task, US_LOONGARCH_SP), 0};
     if (!us_on_arm64())
         return (struct us_user_stack){us_saved_register(task, US_POWERPC_SP), 512};
     if (us_saved_register(task, US_ARM64_PSTATE) & US_ARM64_AARCH32_STATE)
@@ -49,6 +55,10 @@ static __always_inline uint64_t us_thread_pointer(void *task)
         return FIELD(uint64_t, task, X86_64_THREAD_POINTER);
     if (us_on_arm64())
         return FIELD(uint64_t, task, ARM64_THREAD_POINTER);
+    if (HAS_FIELD(RISCV_ONLY))
+        return us_saved_register(task, US_RISCV_TP);
+    if (HAS_FIELD(LOONGARCH_ONLY))
+        return us_saved_register(task, US_LOONGARCH_TP);
     return us_saved_register(task, US_POWERPC_TP) - US_POWERPC_TP_BIAS;
 }
 
@@ -79,6 +89,13 @@ static __always_inline uint32_t us_user_registers(void *task, uint64_t *register
             return PERF_SAMPLE_REGS_ABI_64;
         registers[US_ARM_PC] = registers[US_ARM64_PC];
         return PERF_SAMPLE_REGS_ABI_32;
+    }
+    if (HAS_FIELD(RISCV_ONLY) || HAS_FIELD(LOONGARCH_ONLY)) {
+        if (bpf_probe_read_kernel(registers, (US_LOONGARCH_PC + 1) * 8, saved))
+            return PERF_SAMPLE_REGS_ABI_NONE;
+        if (HAS_FIELD(LOONGARCH_ONLY))
+            registers[0] = registers[US_LOONGARCH_PC];
+        return PERF_SAMPLE_REGS_ABI_64;
     }
     enum { MSR = 33, MSR_64_BIT = 63, COUNT = 43 };
     if (bpf_probe_read_kernel(registers, COUNT * 8, saved))

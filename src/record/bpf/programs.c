@@ -58,7 +58,7 @@ static const char *find_fields(struct us_wire_settings *settings)
             return "this kernel's structures are not as it expects";
         knows_cpu |= i >= US_COUNT_OF(common) && found;
     }
-    return knows_cpu ? NULL : "it serves only x86-64, arm64 and ppc64 kernels";
+    return knows_cpu ? NULL : "it serves only " US_SERVED_CPUS " kernels";
 }
 
 static bool configure(const struct loader *loader, const struct us_program_wishes *wishes)
@@ -121,8 +121,9 @@ static const char *load(struct us_program_wishes *wishes, int handles[US_BPF_HAN
         libbpf->libbpf_set_print(printer);
     if (loaded)
         return NULL;
-    return cause == EPERM ? "the kernel forbids it here, as in a container or under lockdown"
-                          : "the kernel refused it; it needs Linux 5.17";
+    return cause == EPERM
+               ? "the kernel forbids it here, as in a container or under lockdown"
+               : "the kernel refused it; it needs Linux 5.17 and net.core.bpf_jit_enable=1";
 }
 
 #else
