@@ -21,7 +21,7 @@ HARDENING = ("-fstack-protector-all", "-fstack-clash-protection", "-fno-omit-fra
 # arm64's headers suit any 64-bit CPU with the generic system calls. qemu maps only whole pages of
 # a file, and copies the rest.
 NO_LIBC = ("-nostdlib", "-isystem", "/usr/aarch64-linux-gnu/include",
-           "-Wl,-z,separate-loadable-segments")
+           "-Wl,-z,separate-code")
 
 
 @dataclass(frozen=True)
@@ -171,11 +171,12 @@ def mips_dialects(target: Target) -> Iterator[Build]:
 
 
 def builds_without_libc(target: Target) -> Iterator[Build]:
-    for level in LEVELS:
-        yield Build(target, "clang", level, True)
-        yield Build(target, "clang", level, True, "bare", NO_TABLES, CFI_SECTIONS)
-    yield Build(target, "clang", "O2", True, "bare-medium", (*NO_TABLES, "-mcmodel=medium"),
-                CFI_SECTIONS)
+    for compiler in ("clang", "gcc16"):
+        for level in LEVELS:
+            yield Build(target, compiler, level, True)
+            yield Build(target, compiler, level, True, "bare", NO_TABLES, CFI_SECTIONS)
+        yield Build(target, compiler, "O2", True, "bare-medium", (*NO_TABLES, "-mcmodel=medium"),
+                    CFI_SECTIONS)
 
 
 def other_programs(target: Target) -> Iterator[Build]:
@@ -187,7 +188,7 @@ def other_programs(target: Target) -> Iterator[Build]:
                     (*CFI_SECTIONS, ".ARM.exidx"), generated(seed))
 
     newer = NEWER if target.name in toolchains.TESTING_PORTS else ()
-    for compiler in ("clang",) if target.no_libc else (*COMPILERS, *newer):
+    for compiler in ("clang", "gcc16") if target.no_libc else (*COMPILERS, *newer):
         for level, seed in zip(("O2", "Os", "O0"), SEEDS):
             yield from with_generated(compiler, level, seed)
     if target.no_libc:

@@ -10,7 +10,7 @@ import sys
 import tempfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from accuracy.builds import Build
@@ -59,6 +59,8 @@ LIBRARIES = [
 ]
 OWN_CODE = [Subject(TARGETS[name], compiler="gcc", level=level)
             for name in ("arm", "thumb", "riscv64", "mips64el", "mips") for level in ("O2", "Os")]
+# qemu cannot run this, so it is not stepped.
+OWN_CODE += [Subject(replace(TARGETS["mips64"], flags=("-march=octeon2",)), "", "gcc", "O2")]
 
 
 def measure(subject: Subject, every: int = 1) -> Counter[str]:

@@ -10,7 +10,8 @@ from support.testing import on_host, testing_root
 
 # By the CPUs for which Debian testing has GCC and a C library: the name of its packages.
 TESTING_PORTS = {"x86_64": "", "i386": "i386", "aarch64": "arm64", "arm": "armhf", "thumb": "armhf",
-                 "ppc64le": "ppc64el", "riscv64": "riscv64", "s390x": "s390x"}
+                 "ppc64le": "ppc64el", "riscv64": "riscv64", "s390x": "s390x",
+                 "loongarch64": "loong64"}
 GO_PORTS = {"x86_64": "amd64", "i386": "386", "aarch64": "arm64", "arm": "arm",
             "ppc64le": "ppc64le", "riscv64": "riscv64", "s390x": "s390x"}
 

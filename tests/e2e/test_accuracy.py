@@ -19,6 +19,7 @@ BUILDS = [
     "s390x-gcc-O2-static-tables", "s390x-gcc-Os-dynamic-bare",
     "loongarch64-clang-O0-static-tables", "loongarch64-clang-O0-static-bare",
     "mips64el-gcc-O2-dynamic-tables", "mips-gcc-Os-dynamic-bare",
+    "mipsel-gcc-Os-dynamic-bare-mips16",
     "x86_64-gcc-O2-dynamic-exceptions", "ppc64le-clang-O2-dynamic-generated-1",
     "arm-clang-Os-dynamic-bare-generated-2",
 ]
