@@ -31,7 +31,8 @@ class Port:
     bus: str
     console: str
     testing: bool = False  # Debian 12 lacks the port
-    # The package of the UEFI that the kernel needs. It and the emulator come from Debian testing.
+    # Packages of Debian testing: the emulator, where Debian 12's will not do, and a UEFI for it.
+    qemu_package: str = ""
     firmware: str = ""
     build_flags: str = "-O1"
 
@@ -48,11 +49,12 @@ class Port:
 
     @property
     def emulator(self):
-        if not self.firmware:
+        if not self.qemu_package:
             return self.qemu
-        root = testing_root("qemu-system-misc", self.firmware)
+        root = testing_root(self.qemu_package, *filter(None, [self.firmware]))
+        firmware = ["-bios", root / "usr/share" / self.firmware / "QEMU_EFI.fd"]
         return [*on_host(root, f"usr/bin/{self.qemu[0]}"), *self.qemu[1:],
-                "-bios", root / "usr/share" / self.firmware / "QEMU_EFI.fd"]
+                *firmware * bool(self.firmware)]
 
     @property
     def kernel(self):
@@ -68,15 +70,18 @@ PPC64EL = Port("ppc64el", "powerpc64le-linux-gnu", "linux-image-powerpc64le",
 # These are there for their kernels, so their builds need not be fast ones.
 ARMHF = Port("armhf", "arm-linux-gnueabihf", "linux-image-armmp",
              ("qemu-system-arm", "-M", "virt,highmem=off"), "mmio", "ttyAMA0", build_flags="-O0")
+# Under -icount, qemu 7.2 hangs in the timer of MIPS.
 MIPS64EL = Port("mips64el", "mips64el-linux-gnuabi64", "linux-image-5kc-malta",
-                ("qemu-system-mips64el", "-M", "malta"), "pci", "ttyS0", build_flags="-O0")
+                ("qemu-system-mips64el", "-M", "malta"), "pci", "ttyS0",
+                qemu_package="qemu-system-mips", build_flags="-O0")
 MIPSEL = Port("mipsel", "mipsel-linux-gnu", "linux-image-4kc-malta",
-              ("qemu-system-mipsel", "-M", "malta"), "pci", "ttyS0", build_flags="-O0")
+              ("qemu-system-mipsel", "-M", "malta"), "pci", "ttyS0",
+              qemu_package="qemu-system-mips", build_flags="-O0")
 RISCV64 = Port("riscv64", "riscv64-linux-gnu", "linux-image-riscv64",
                ("qemu-system-riscv64", "-M", "virt"), "mmio", "ttyS0", True, build_flags="-O0")
 LOONG64 = Port("loong64", "loongarch64-linux-gnu", "linux-image-loong64",
                ("qemu-system-loongarch64", "-M", "virt"), "pci", "ttyS0", True,
-               firmware="qemu-efi-loongarch64", build_flags="-O0")
+               qemu_package="qemu-system-misc", firmware="qemu-efi-loongarch64", build_flags="-O0")
 
 
 def run(*command, **options):

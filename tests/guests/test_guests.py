@@ -41,7 +41,7 @@ class Booted:
     @classmethod
     def setUpClass(cls):
         steps = {name: getattr(cls, name).script for name in dir(cls)
-                 if name.startswith("test_") and name not in cls.left_out}
+                 if name.startswith("test_") and getattr(cls, name) and name not in cls.left_out}
         cls.out = guest.boot(cls.port, cls.cpu, cls.__name__, cls.fill, steps, **cls.machine)
 
     def setUp(self):
