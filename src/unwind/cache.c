@@ -241,7 +241,11 @@ static struct us_cached work_out(struct us_cache *cache, struct us_module *modul
     unsigned flags = 0;
     if (question != US_ASK_ROOT && answer == US_FOUND) {
         entry.via = rule.via & 15U;
-        flags = disputed ? US_CACHED_DISPUTED : simplify(module->arch, &rule, &entry);
+        /* A guess at an exact PC is not for the fast walk: the stack may know better. */
+        bool is_guess = rule.via == US_VIA_CODE && rule.doubtful && site.exact;
+        flags = disputed   ? US_CACHED_DISPUTED
+                : is_guess ? 0
+                           : simplify(module->arch, &rule, &entry);
         flags |= rule.signal_frame ? US_CACHED_TRAMPOLINE : 0;
         flags |= rule.outermost && !rule.switched_stack ? US_CACHED_OUTERMOST : 0;
     }

@@ -21,18 +21,19 @@ static bool find_target(const struct us_arch *arch, const struct us_frame *calle
 }
 
 static bool step_from(struct us_walk *walk, const struct us_activation *callee, enum us_isa isa,
-                      int64_t distance, struct us_activation *caller)
+                      int64_t distance, bool surely, struct us_activation *caller)
 {
     const struct us_cached *entry = us_ask_entry(walk->cache, &callee->frame, isa, distance);
     struct us_rule rule;
     if (!entry || entry->answer != US_FOUND)
         return false;
     us_cache_rule(walk->cache, entry, &rule);
-    return us_apply(walk, &rule, callee, caller).outcome == US_OUTCOME_CHECKED;
+    return !(surely && rule.doubtful) &&
+           us_apply(walk, &rule, callee, caller).outcome == US_OUTCOME_CHECKED;
 }
 
 static bool try_candidate(struct us_walk *walk, const struct us_activation *callee, uint64_t raw,
-                          unsigned *tried, struct us_activation *caller)
+                          bool surely, unsigned *tried, struct us_activation *caller)
 {
     const struct us_arch *arch = walk->snapshot->arch;
     const struct us_region *region = callee->frame.region;
@@ -47,13 +48,14 @@ static bool try_candidate(struct us_walk *walk, const struct us_activation *call
     enum us_isa isa =
         callee->isa == US_ISA_UNKNOWN ? us_return_isa(arch, entry.compact) : callee->isa;
     int64_t distance = (int64_t)(callee->frame.ip - region->bias - entry.address);
-    return step_from(walk, callee, isa, distance, caller) && caller->frame.region == region &&
+    return step_from(walk, callee, isa, distance, surely, caller) &&
+           caller->frame.region == region &&
            find_target(arch, &callee->frame, caller->regs.pc, &confirmed) &&
            confirmed.address == entry.address;
 }
 
 bool us_step_from_called_entry(struct us_walk *walk, const struct us_activation *callee,
-                               struct us_activation *caller)
+                               bool surely, struct us_activation *caller)
 {
     const struct us_snapshot *snapshot = walk->snapshot;
     const struct us_arch *arch = snapshot->arch;
@@ -62,14 +64,14 @@ bool us_step_from_called_entry(struct us_walk *walk, const struct us_activation 
     const unsigned links[] = {millicode ? millicode : US_REG_NONE, arch->lr};
     for (size_t i = 0; i < US_COUNT_OF(links) && callee->frame.exact; i++)
         if (us_regs_has(&callee->regs, links[i]) &&
-            try_candidate(walk, callee, callee->regs.value[links[i]], &tried, caller))
+            try_candidate(walk, callee, callee->regs.value[links[i]], surely, &tried, caller))
             return true;
     uint64_t word;
     for (unsigned slot = 0; slot < MAX_FRAME && tried < MAX_CANDIDATES &&
                             us_memory_read(&snapshot->stack, callee->floor + slot, arch->word_size,
                                            arch->big_endian, &word);
          slot += arch->word_size)
-        if (try_candidate(walk, callee, word, &tried, caller))
+        if (try_candidate(walk, callee, word, surely, &tried, caller))
             return true;
     return false;
 }
@@ -77,6 +79,6 @@ bool us_step_from_called_entry(struct us_walk *walk, const struct us_activation 
 bool us_step_from_likely_entry(struct us_walk *walk, const struct us_activation *callee,
                                struct us_activation *caller)
 {
-    return step_from(walk, callee, callee->isa, US_GUESS_THE_ENTRY, caller) &&
+    return step_from(walk, callee, callee->isa, US_GUESS_THE_ENTRY, false, caller) &&
            !us_skips_a_frame(walk->snapshot->arch, callee, caller);
 }

@@ -216,13 +216,16 @@ static enum us_stepped step_in_binary(struct us_walk *walk, const struct us_acti
         is_doubtful = rule.doubtful;
         if (rule.switched_stack)
             return stop(walk, US_END_STACK_TRUNCATED);
+        if (!has_table && is_doubtful && callee->frame.exact &&
+            us_step_from_called_entry(walk, callee, true, caller))
+            return US_STEP_FOUND;
         if (step_by_rule(walk, &rule, entry.flags & US_CACHED_DISPUTED, callee, caller, &attempt))
             return US_STEP_FOUND;
     }
     if (is_root(walk, callee, attempt, caller))
         return stop(walk, US_END_ROOT);
     if (!has_table && (attempt.outcome != US_OUTCOME_TRUNCATED || is_doubtful) &&
-        us_step_from_called_entry(walk, callee, caller))
+        us_step_from_called_entry(walk, callee, false, caller))
         return US_STEP_FOUND;
     if (has_table || attempt.outcome == US_OUTCOME_TRUNCATED) {
         fail(walk, attempt, end);

@@ -173,6 +173,7 @@ enum us_found us_code_rule_from(struct us_module *module, struct us_site site, i
     if (!start_reading(&reading, module, site))
         return US_NOT_COVERED;
     reading.is_last_resort = true;
+    *rule = (struct us_rule){0};
     bool is_millicode = module->arch->decoder->millicode_link && site.exact &&
                         us_read_to_exit(&reading, rule) == US_EXIT_MILLICODE;
     enum us_entry found =
@@ -180,6 +181,7 @@ enum us_found us_code_rule_from(struct us_module *module, struct us_site site, i
             ? us_read_from_entry(&reading, false, rule)
             : us_read_from(&reading, site.address - (uint64_t)distance, US_FROM_GUESS, rule);
     free(reading.search);
+    rule->doubtful |= found != US_ENTRY_FOUND;
     if (is_millicode)
         return_from_millicode(module->arch, rule);
     return found >= US_ENTRY_DISPATCHES ? US_FOUND : US_NOT_COVERED;

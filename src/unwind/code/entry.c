@@ -237,6 +237,7 @@ enum us_entry us_read_from(const struct us_reading *reading, uint64_t entry,
         return US_ENTRY_NONE;
     prefer_frame_pointer(reading->search, arrival);
     *rule = arrival->rule;
+    rule->doubtful = !reached;
     if (!reached)
         allow_for_arguments(reading, rule);
     if (is_certain)
