@@ -1,5 +1,6 @@
 #include "profile/calls.h"
 
+#include "elf/exports.h"
 #include "object/details.h"
 #include "unwind/code/peek.h"
 
@@ -9,15 +10,9 @@ enum { LONGEST_CALLER = 8192, BUDGET = 4096, LONGEST_WRAPPER = 256 };
 enum { MOST_JUMPS = 2, LONGEST_THUNK = 4 };
 
 struct tracer {
-    struct us_imports *imports;
     const struct us_routine *callee;
     uint64_t budget;
 };
-
-void us_imports_free(struct us_imports *imports)
-{
-    us_map_free(&imports->exports);
-}
 
 struct us_routine us_routine_at(struct us_object *object, uint64_t address)
 {
@@ -41,41 +36,16 @@ static bool is_same(const struct us_routine *left, const struct us_routine *righ
     return left->object && left->object == right->object && left->start == right->start;
 }
 
-/* Once for each library, which is marked by a name's hash of zero. */
-static void index_exports(struct us_imports *imports, struct us_object *library,
-                          const struct us_symtab *symtab)
+static struct us_routine find_export(struct us_object *object, const char *stub)
 {
-    uint32_t *mark = us_map_at(&imports->exports, 0, (uintptr_t)library);
-    if (!mark || *mark != US_NONE)
-        return;
-    *mark = 0;
-    struct us_exported export;
-    for (uint32_t number = 0; us_symtab_export(symtab, &number, &export); number++) {
-        uint64_t hash = us_hash_bytes(export.name, strlen(export.name)) | 1;
-        uint32_t *known = us_map_at(&imports->exports, hash, (uintptr_t)library);
-        /* Of a function's several versions, an indirect one is the latest. */
-        if (known && (*known == US_NONE || export.is_indirect ||
-                      (us_symtab_export(symtab, known, &export) && !export.is_indirect)))
-            *known = number;
-    }
-}
-
-static struct us_routine find_export(struct us_imports *imports, struct us_object *library,
-                                     const char *stub)
-{
-    const struct us_symtab *symtab = us_object_symbols(library);
-    if (!symtab)
+    const struct us_symtab *symtab = us_object_symbols(object);
+    struct us_elf_symbol symbol;
+    if (!symtab || !symtab->binary ||
+        !us_elf_export(symtab->binary, stub, strlen(stub) - strlen("@plt"), &symbol))
         return (struct us_routine){0};
-    index_exports(imports, library, symtab);
-    size_t length = strlen(stub) - strlen("@plt");
-    uint32_t number =
-        us_map_get(&imports->exports, us_hash_bytes(stub, length) | 1, (uintptr_t)library);
-    struct us_exported export;
-    if (number == US_NONE || !us_symtab_export(symtab, &number, &export) ||
-        strncmp(export.name, stub, length) != 0 || export.name[length])
-        return (struct us_routine){0};
-    struct us_routine routine = us_routine_at(library, export.address);
-    routine.is_chosen_at_run_time = export.is_indirect;
+    uint64_t start = us_code_of_function(symtab->binary, symtab->descriptors, symbol.value);
+    struct us_routine routine = us_routine_at(object, start & ~symtab->isa_bit);
+    routine.is_chosen_at_run_time = symbol.type == STT_GNU_IFUNC;
     return routine;
 }
 
@@ -87,7 +57,7 @@ static struct us_routine target_at(struct tracer *tracer, struct us_object *obje
     struct us_object *library = tracer->callee->object;
     if (!routine.stub || !library || is_same(&routine, tracer->callee))
         return routine;
-    struct us_routine found = find_export(tracer->imports, library, routine.stub);
+    struct us_routine found = find_export(library, routine.stub);
     return found.object ? found : routine;
 }
 
@@ -190,8 +160,19 @@ static struct us_call_path path_through(struct tracer *tracer, struct us_routine
         path.is_complete = true;
         return path;
     }
+    /* Mostly there is a plain call, and then no other function needs to be looked at. */
+    const struct us_routine *callee = tracer->callee;
     unsigned count = 0;
-    for (struct exits exits = {.routine = &routine}; count < 2 && next_exit(&exits);)
+    bool is_plain = false;
+    for (struct exits exits = {.routine = &routine};
+         routine.object == callee->object && !(is_plain && count > 1) && next_exit(&exits);) {
+        bool calls = exits.kind == CALL && exits.target == callee->start;
+        count += calls || exits.kind == INDIRECT_CALL;
+        is_plain |= calls;
+        path.return_address = calls ? routine.start + exits.offset : path.return_address;
+    }
+    count = is_plain ? count : 0;
+    for (struct exits exits = {.routine = &routine}; !is_plain && count < 2 && next_exit(&exits);)
         if (calls_callee(tracer, &exits)) {
             count++;
             path.return_address = routine.start + exits.offset;
@@ -236,10 +217,10 @@ static struct us_routine called_before(struct tracer *tracer, struct us_object *
     return routine.is_chosen_at_run_time ? us_routine_at(object, at.address) : routine;
 }
 
-struct us_call_path us_trace_call(struct us_imports *imports, struct us_object *object,
-                                  uint64_t return_address, const struct us_routine *callee)
+struct us_call_path us_trace_call(struct us_object *object, uint64_t return_address,
+                                  const struct us_routine *callee)
 {
-    struct tracer tracer = {imports, callee, BUDGET};
+    struct tracer tracer = {callee, BUDGET};
     struct us_routine first = called_before(&tracer, object, return_address);
     if (!first.object)
         return (struct us_call_path){0};

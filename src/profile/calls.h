@@ -2,8 +2,6 @@
 #ifndef US_PROFILE_CALLS_H
 #define US_PROFILE_CALLS_H
 
-#include "base/map.h"
-#include "base/vec.h"
 #include "object/object.h"
 
 struct us_routine {
@@ -13,13 +11,6 @@ struct us_routine {
     bool compact;
     bool is_chosen_at_run_time; /* an IFUNC: some other function of its binary runs in its place */
 };
-
-/* Where stubs lead. Start it zeroed. */
-struct us_imports {
-    struct us_map exports; /* the number of a symbol, by its name's hash and its library */
-};
-
-void us_imports_free(struct us_imports *imports);
 
 /* The function or stub at an address. `object` may be null. */
 struct us_routine us_routine_at(struct us_object *object, uint64_t address);
@@ -32,8 +23,8 @@ struct us_call_path {
     uint64_t return_address; /* in `first`, if just one of its calls can be that one; or zero */
 };
 
-/* `return_address` follows the call, in `object`. `imports` may forget what it holds. */
-struct us_call_path us_trace_call(struct us_imports *imports, struct us_object *object,
-                                  uint64_t return_address, const struct us_routine *callee);
+/* `return_address` follows the call, in `object`. */
+struct us_call_path us_trace_call(struct us_object *object, uint64_t return_address,
+                                  const struct us_routine *callee);
 
 #endif

@@ -3,6 +3,8 @@
 #ifndef US_PROFILE_GAPS_H
 #define US_PROFILE_GAPS_H
 
+#include "base/map.h"
+#include "base/vec.h"
 #include "pipeline/sample.h"
 #include "profile/calls.h"
 
@@ -18,7 +20,6 @@ struct us_filling {
 
 /* Remembers the answers, for one thread and while the binaries live. Start it zeroed. */
 struct us_gaps {
-    struct us_imports imports;
     struct us_map numbers;
     US_VEC(struct us_call_path) paths;
     US_VEC(struct us_frame) frames;

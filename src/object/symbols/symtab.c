@@ -411,28 +411,6 @@ const char *us_symtab_file(const struct us_symtab *symtab, uint64_t start, uint3
     return file;
 }
 
-bool us_symtab_export(const struct us_symtab *symtab, uint32_t *number, struct us_exported *export)
-{
-    size_t first = 0;
-    for (const struct us_elf_symbols *table = symtab->tables;
-         table < symtab->tables + symtab->table_count; first += table++->count) {
-        for (; *number >= first && *number - first < table->count && *number < UINT32_MAX;
-             ++*number) {
-            struct us_elf_symbol symbol = us_elf_symbol(table, *number - first);
-            if (symbol.section == SHN_UNDEF || symbol.binding == STB_LOCAL ||
-                symbol.type == STT_OBJECT ||
-                !(export->name = us_string_at(table->strings, symbol.name)))
-                continue;
-            export->address =
-                us_code_of_function(symtab->binary, symtab->descriptors, symbol.value) &
-                ~symtab->isa_bit;
-            export->is_indirect = symbol.type == STT_GNU_IFUNC;
-            return true;
-        }
-    }
-    return false;
-}
-
 bool us_symtab_address(const struct us_symtab *symtab, const char *name, uint64_t *address)
 {
     for (const struct us_elf_symbols *table = symtab->tables;

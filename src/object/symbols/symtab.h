@@ -59,16 +59,6 @@ const char *us_symtab_file(const struct us_symtab *symtab, uint64_t start, uint3
 /* The address of any kind of symbol, by a linear search. */
 bool us_symtab_address(const struct us_symtab *symtab, const char *name, uint64_t *address);
 
-/* What other binaries can call. */
-struct us_exported {
-    const char *name;
-    uint64_t address; /* of its code; that of an indirect function is its resolver */
-    bool is_indirect;
-};
-
-/* The first export among the symbols from `*number` on, which is then its number. */
-bool us_symtab_export(const struct us_symtab *symtab, uint32_t *number, struct us_exported *export);
-
 /* The binary's .opd on a CPU that has function descriptors; else null. `arch` may be null. */
 const struct us_elf_section *us_descriptors(const struct us_elf *binary,
                                             const struct us_arch *arch);
