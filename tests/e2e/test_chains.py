@@ -255,6 +255,10 @@ class LeafCallerOnX86(ChainTest):
     def test_without_stack_words_the_caller_is_reported_missing(self):
         self.repairs(["at_leaf", *OUTER], ["at_leaf", *OUTER], missing=True)
 
+    def test_a_frame_pointer_that_is_pushed_but_not_set_is_no_record(self):
+        chain = ["at_half_described", "to_pushes_rbp_first", *OUTER]
+        self.repairs(chain, chain, missing=True)
+
     def test_stack_words_give_every_caller_below_the_first_record(self):
         below = ["to_unlinked", 0, "to_middle"]
         for stack in (below, [*below, SP + 40, "to_outer"]):

@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "base/table.h"
 #include "unwind/code/peek.h"
+#include "unwind/tables/fde.h"
 #include "unwind/unwinder.h"
 
 #include <stdlib.h>
@@ -163,11 +164,34 @@ static bool has_record(struct us_module *module, struct us_site site, const stru
            us_code_rule(module, site, &read) == US_FOUND && saves_record(arch, &read);
 }
 
+static bool starts_with_record(const struct us_module *module, uint64_t address)
+{
+    enum { PROLOGUE = 4 };
+    struct us_insn insn;
+    for (unsigned i = 0; i < PROLOGUE && decode_at(module, address, &insn);
+         i++, address += insn.length)
+        if (builds_frame(module->arch, &insn))
+            return true;
+    return false;
+}
+
+/* On x86, a table turns to the frame pointer once that is set. So if one has not, and the prologue
+ * does not set it, the register was only the first to be pushed. */
+static bool only_saves_fp(struct us_module *module, struct us_site site, const struct us_rule *rule)
+{
+    const struct us_arch *arch = module->arch;
+    struct us_fde fde;
+    return arch->lr == US_REG_NONE && rule->via == US_VIA_CFI && rule->cfa.kind == US_PLACE_REG &&
+           rule->cfa.reg == arch->sp && saves_record(arch, rule) &&
+           us_find_in_eh_frame(module, us_site_row(site), &fde) == US_FOUND &&
+           !starts_with_record(module, fde.start);
+}
+
 static void judge_records(struct us_module *module, struct us_site site, const struct us_rule *rule,
                           struct us_chain_site *result)
 {
     const struct us_arch *arch = module->arch;
-    bool linked = has_record(module, site, rule);
+    bool linked = has_record(module, site, rule) && !only_saves_fp(module, site, rule);
     bool owns_fp = rule->cfa.kind == US_PLACE_REG && rule->cfa.reg == arch->chain.fp;
     /* x86's tables are exact, which leaves one doubt: whether a saved record is linked yet. */
     if (site.exact && (arch->lr != US_REG_NONE || (linked && !owns_fp))) {
