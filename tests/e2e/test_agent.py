@@ -72,6 +72,17 @@ class Content(AgentTest):
             self.assertNotIn(workload.SECRET, request.body)
         self.assertEqual([path for path in self.dir.rglob("*") if path.is_file()], [])
 
+    def test_an_interpreters_frames_arrive_with_their_names_and_lines(self):
+        self.need("node")
+        (self.dir / "shop.js").write_text(
+            "function serve() { let sum = 0; for (let i = 0; i < 1e6; i++) sum += i % 7; }\n"
+            "function main() { while (process.cpuUsage().user < 5e5)\n serve(); }\nmain();\n")
+        store = self.store()
+        self.agent(store.url, "--interval", "100ms", "node", "--no-opt", "shop.js")
+        served = [s for s in store.samples() if s.stack[-2:] == ("main", "serve")]
+        self.assertGreater(total(s for s in served if s.lines[-2:] == (3, 1)), 20)
+        self.assertIn(b"v8js", b"".join(request.body for request in store.requests))
+
     def test_a_long_name_is_not_cut_as_the_kernel_cuts_it(self):
         store, name = self.store(), "a-service-with-a-long-name"
         shutil.copy(self.plain, self.dir / name)
