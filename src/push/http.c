@@ -30,6 +30,7 @@ bool us_http_post(struct us_http *http, const struct us_request *request, struct
 #include "sys/dynload.h"
 
 #include <curl/curl.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <strings.h>
 #include <unistd.h>
@@ -63,7 +64,8 @@ static bool load(struct us_http *http, struct us_error *error)
         us_dynload_function(library, "curl_slist_append", &http->append) &&
         us_dynload_function(library, "curl_slist_free_all", &http->free_list))
         return (http->handle = http->init()) || us_fail_memory(error);
-    return us_fail(error, US_ERROR_SYSTEM, "sending needs libcurl4: %s", dlerror());
+    us_fail(error, US_ERROR_SYSTEM, "sending needs libcurl4: %s", dlerror());
+    return false;
 }
 
 /* A URL without a path gets the protocol's. Pyroscope's is added to any path that lacks it. */
@@ -141,7 +143,7 @@ static int is_cancelled(void *context, curl_off_t a, curl_off_t b, curl_off_t c,
 static bool configure(struct us_http *http, struct us_error *error)
 {
     const char *ca_file = http->options->ca_file;
-    if (ca_file && access(ca_file, R_OK))
+    if (ca_file && faccessat(AT_FDCWD, ca_file, R_OK, AT_EACCESS))
         return us_fail_errno(error, "cannot read %s", ca_file);
     CURL *handle = http->handle;
     return !(http->set(handle, CURLOPT_NOSIGNAL, 1L) ||

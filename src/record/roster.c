@@ -54,7 +54,7 @@ static struct us_roster_task *find_or_add(struct us_roster *roster, uint32_t pid
     struct us_roster_task *known = find(roster, tid);
     if (known)
         return known;
-    struct us_roster_task task = {.ids = {pid, pid, tid, pid}, .file = roster->file};
+    struct us_roster_task task = {.ids = {pid, pid, tid, pid, false}, .file = roster->file};
     uint32_t *index = us_map_at(&roster->task_by_tid, tid, 0);
     if (!index || !us_vec_push(&roster->tasks, task))
         return NULL;

@@ -80,7 +80,9 @@ bool us_parts_open(struct us_parts *parts, const struct us_record_options *optio
                                .path = path,
                                .patience = patience,
                                .out = out,
-                               .rotated = {path, options->rotation.max_files, options->max_bytes},
+                               .rotated = {.path = path,
+                                           .max_files = options->rotation.max_files,
+                                           .max_bytes = options->max_bytes},
                                .limit = part_limit(options)};
     return (!options->rotation.keep || can_write_window(parts, error)) && open_part(parts, error);
 }

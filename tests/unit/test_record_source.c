@@ -76,11 +76,11 @@ TEST(no_round_ends_while_samples_are_left_in_their_ring)
     struct us_channel channels[2];
     for (size_t i = 0; i < 2; i++)
         channels[i] = (struct us_channel){
-            .ring = {&controls[i], (uint8_t *)rings[i], sizeof rings[i]}, .has_samples = !i};
+            .ring = {&controls[i], (uint8_t *)rings[i], sizeof rings[i], 0, 0}, .has_samples = !i};
     struct us_counter silent = {.descriptor = -1};
     channels[0].counters.items = &silent;
     channels[0].counters.count = 1;
-    struct us_drain drain = {.counters = &(struct us_counters){.channels = {channels, 2}},
+    struct us_drain drain = {.counters = &(struct us_counters){.channels = {channels, 2, 2}},
                              .collector = &(struct us_collector){0},
                              .recording = &(struct us_recording){.big_endian = US_HOST_BIG_ENDIAN},
                              .backlog = us_backlog_create(),
