@@ -37,6 +37,9 @@ struct us_rule {
     bool switched_stack; /* with `outermost`: there is a caller, but on another stack */
     /* A table's rule is of a kind that can be wrong here; one from code rests on a guess. */
     bool doubtful;
+    /* Sites of the same kind have this rule too, unless they are signal trampolines, from so many
+     * bytes before this one to just short of so many after it. Zero when that is not known. */
+    uint32_t holds_before, holds_after;
     struct us_place cfa; /* neither SAME nor relative to the CFA */
     struct us_place pc;  /* the return address; US_PLACE_REG while it is still in a register */
     struct us_place regs[US_REG_COUNT];

@@ -20,6 +20,7 @@ int us_trampoline_position(const struct us_arch *arch, const struct us_trampolin
     for (size_t into = 0; into <= size && into <= offset; into++) {
         size_t start = offset - into;
         if ((into < size && !(trampoline->starts >> into & 1)) || code.size - start < size ||
+            code.data[start] != trampoline->bytes[0] ||
             memcmp(code.data + start, trampoline->bytes, size) != 0)
             continue;
         if (into < size || !could_start_a_function(arch, code, offset))

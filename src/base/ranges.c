@@ -81,7 +81,11 @@ size_t us_ranges_upto(const us_ranges *ranges, uint64_t address)
 
 const struct us_range *us_ranges_find(const us_ranges *ranges, uint64_t address)
 {
-    size_t end = us_ranges_upto(ranges, address);
+    return us_ranges_look_back(ranges, us_ranges_upto(ranges, address), address);
+}
+
+const struct us_range *us_ranges_look_back(const us_ranges *ranges, size_t end, uint64_t address)
+{
     for (size_t i = end; i && end - i < LOOK_BACK; i--)
         if (address - ranges->items[i - 1].start < ranges->items[i - 1].size)
             return &ranges->items[i - 1];

@@ -25,5 +25,7 @@ bool us_ranges_sort(us_ranges *ranges);
 size_t us_ranges_upto(const us_ranges *ranges, uint64_t address);
 /* The last range that holds `address`, among the nearest few: real ones seldom nest. Or null. */
 const struct us_range *us_ranges_find(const us_ranges *ranges, uint64_t address);
+/* The same, given the `end` that us_ranges_upto() returned. */
+const struct us_range *us_ranges_look_back(const us_ranges *ranges, size_t end, uint64_t address);
 
 #endif

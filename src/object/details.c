@@ -29,6 +29,12 @@ bool us_object_function(struct us_object *object, struct us_code_address at,
         function->start += address - at.address;
         return true;
     }
+    return us_object_unnamed_function(object, address, function);
+}
+
+bool us_object_unnamed_function(struct us_object *object, uint64_t address,
+                                struct us_function *function)
+{
     struct us_module *module = us_object_module(object);
     struct us_fde fde;
     if (!module || (us_find_in_eh_frame(module, address, &fde) != US_FOUND &&

@@ -11,6 +11,9 @@ const struct us_symtab *us_object_symbols(struct us_object *object);
 /* The function at an address, by its symbol or else by its unwind table, which gives no name. */
 bool us_object_function(struct us_object *object, struct us_code_address at,
                         struct us_function *function);
+/* The same by the unwind tables alone, for an address that is known to have no symbol. */
+bool us_object_unnamed_function(struct us_object *object, uint64_t address,
+                                struct us_function *function);
 
 /* Where one of the functions at an address is defined; `level` zero is the physical one. */
 bool us_object_origin(struct us_object *object, struct us_code_address at, size_t level,

@@ -16,11 +16,12 @@ enum {
     INNER_FRAME_BYTES = 512,
     SHAPES = 16,
     LINES_IN_A_SHAPE = 96,
+    SAMPLES_FOR_A_SHAPE = 4,
 };
 
 /* Where a thread's last stack had its return addresses. Its outer frames mostly stay put. */
 struct stack_shape {
-    uint32_t tid, count;
+    uint32_t tid, count, age;
     uint32_t sp_index;                /* among the recorded registers */
     uint32_t lines[LINES_IN_A_SHAPE]; /* the low half of their addresses */
 };
@@ -92,6 +93,8 @@ static void parse(struct us_worker *worker, struct us_batch *batch, size_t index
 static void remember_shape(struct us_worker *worker, const struct us_sample *sample)
 {
     struct stack_shape *shape = &worker->shapes[sample->fields.tid % SHAPES];
+    if (shape->tid == sample->fields.tid && ++shape->age % SAMPLES_FOR_A_SHAPE)
+        return;
     struct us_words regs = sample->fields.user_regs.values;
     if (us_word(regs, shape->sp_index) != sample->stack_pointer)
         for (shape->sp_index = 0; shape->sp_index < regs.count; shape->sp_index++)

@@ -7,12 +7,19 @@
 /* In bytes. A longer caller gets the benefit of the doubt. The functions that it calls are searched
  * for tail calls while the budget lasts, and wrappers always. */
 enum { LONGEST_CALLER = 8192, BUDGET = 4096, LONGEST_WRAPPER = 256 };
-enum { MOST_JUMPS = 2, LONGEST_THUNK = 4 };
+enum { MOST_EXITS = 1 << 17, MOST_JUMPS = 2, LONGEST_THUNK = 4 };
 
 struct tracer {
+    struct us_call_notes *notes;
     const struct us_routine *callee;
     uint64_t budget;
 };
+
+void us_call_notes_free(struct us_call_notes *notes)
+{
+    us_map_free(&notes->exit_numbers);
+    us_vec_free(&notes->exits);
+}
 
 struct us_routine us_routine_at(struct us_object *object, uint64_t address)
 {
@@ -61,52 +68,62 @@ static struct us_routine target_at(struct tracer *tracer, struct us_object *obje
     return found.object ? found : routine;
 }
 
-/* Steps through the instructions that may leave a routine. */
-struct exits {
-    const struct us_routine *routine;
-    uint64_t offset; /* of the next instruction */
-    enum { CALL, JUMP, INDIRECT_CALL, INDIRECT_JUMP, THUNK } kind;
+/* An instruction that may leave a routine. */
+struct us_exit {
     uint64_t target;
+    uint32_t offset; /* of the next instruction */
+    enum { CALL, JUMP, INDIRECT_CALL, INDIRECT_JUMP, THUNK, NO_MORE } kind;
 };
 
-static bool next_exit(struct exits *exits)
+/* The first from `offset` on. */
+static struct us_exit decode_exit(const struct us_routine *routine, uint32_t offset)
 {
-    const struct us_routine *routine = exits->routine;
     const struct us_module *module = us_object_module(routine->object);
-    while (exits->offset < routine->size) {
-        struct us_position at = {routine->start + exits->offset, routine->compact};
+    while (offset < routine->size) {
+        struct us_position at = {routine->start + offset, routine->compact};
         struct us_insn insn;
         if (!us_code_decode_at(module, at, &insn)) {
-            exits->offset += module->arch->decoder->alignment;
+            offset += module->arch->decoder->alignment;
             continue;
         }
-        exits->offset += insn.length;
-        exits->target = insn.target;
-        bool is_direct =
-            insn.target_reg == US_REG_NONE ||
-            (insn.flow != US_FLOW_NEXT && us_code_far_target(module, at, &exits->target));
+        offset += insn.length;
+        uint64_t target = insn.target;
+        bool is_direct = insn.target_reg == US_REG_NONE ||
+                         (insn.flow != US_FLOW_NEXT && us_code_far_target(module, at, &target));
         at.address += insn.length;
         if (insn.flow == US_FLOW_CALL)
-            exits->kind = is_direct ? CALL : INDIRECT_CALL;
-        else if (insn.flow == US_FLOW_JUMP &&
-                 (!is_direct || exits->target - routine->start >= routine->size))
-            exits->kind = is_direct ? JUMP : INDIRECT_JUMP;
-        else if (insn.effect_count == 1 && (uint64_t)insn.effects[0].value == at.address &&
-                 us_code_follows_thunk(module, at))
-            exits->kind = THUNK;
-        else
-            continue;
-        return true;
+            return (struct us_exit){target, offset, is_direct ? CALL : INDIRECT_CALL};
+        if (insn.flow == US_FLOW_JUMP && (!is_direct || target - routine->start >= routine->size))
+            return (struct us_exit){target, offset, is_direct ? JUMP : INDIRECT_JUMP};
+        if (insn.effect_count == 1 && (uint64_t)insn.effects[0].value == at.address &&
+            us_code_follows_thunk(module, at))
+            return (struct us_exit){target, offset, THUNK};
     }
-    return false;
+    return (struct us_exit){.kind = NO_MORE};
 }
 
-static bool is_leaf(const struct us_routine *routine)
+/* Steps from a zeroed `exit` through those of a routine of at most LONGEST_CALLER bytes. */
+static bool next_exit(struct tracer *tracer, const struct us_routine *routine, struct us_exit *exit)
 {
-    for (struct exits exits = {.routine = routine}; routine->size <= LONGEST_CALLER;) {
-        if (!next_exit(&exits))
+    struct us_call_notes *notes = tracer->notes;
+    uint32_t *number = us_map_at(&notes->exit_numbers, routine->start,
+                                 (uint64_t)(uintptr_t)routine->object << 16 ^ exit->offset);
+    if (number && *number != US_NONE) {
+        *exit = notes->exits.items[*number];
+    } else {
+        *exit = decode_exit(routine, exit->offset);
+        if (number && us_vec_push(&notes->exits, *exit))
+            *number = (uint32_t)notes->exits.count - 1;
+    }
+    return exit->kind != NO_MORE;
+}
+
+static bool is_leaf(struct tracer *tracer, const struct us_routine *routine)
+{
+    for (struct us_exit exit = {0}; routine->size <= LONGEST_CALLER;) {
+        if (!next_exit(tracer, routine, &exit))
             return true;
-        if (exits.kind == CALL || exits.kind == INDIRECT_CALL)
+        if (exit.kind == CALL || exit.kind == INDIRECT_CALL)
             return false;
     }
     return false;
@@ -122,7 +139,7 @@ static bool leads_to_callee(struct tracer *tracer, const struct us_routine *rout
         return true;
     /* What IFUNCs choose among are string and maths routines, nearly all of them leaves. */
     if (routine->is_chosen_at_run_time)
-        return is_leaf(callee);
+        return is_leaf(tracer, callee);
     /* Lazy binding goes on from a stub to the nameless head of their table. */
     if (routine->stub)
         return callee->object == routine->object && routine->start - callee->start < callee->size;
@@ -130,26 +147,27 @@ static bool leads_to_callee(struct tracer *tracer, const struct us_routine *rout
     if (jumps == MOST_JUMPS || (!is_wrapper && routine->size > tracer->budget))
         return false;
     tracer->budget -= is_wrapper ? 0 : routine->size;
-    for (struct exits exits = {.routine = routine}; next_exit(&exits);) {
-        if (exits.kind == INDIRECT_JUMP && is_wrapper)
+    for (struct us_exit exit = {0}; next_exit(tracer, routine, &exit);) {
+        if (exit.kind == INDIRECT_JUMP && is_wrapper)
             return true;
-        if (exits.kind != JUMP)
+        if (exit.kind != JUMP)
             continue;
-        struct us_routine next = target_at(tracer, routine->object, exits.target);
+        struct us_routine next = target_at(tracer, routine->object, exit.target);
         if (leads_to_callee(tracer, &next, jumps + 1))
             return true;
     }
     return false;
 }
 
-static bool calls_callee(struct tracer *tracer, const struct exits *exits)
+static bool calls_callee(struct tracer *tracer, const struct us_routine *routine,
+                         const struct us_exit *exit)
 {
     const struct us_routine *callee = tracer->callee;
-    if (exits->kind == THUNK)
+    if (exit->kind == THUNK)
         return callee->object && callee->size <= LONGEST_THUNK;
-    if (exits->kind != CALL)
-        return exits->kind == INDIRECT_CALL;
-    struct us_routine target = target_at(tracer, exits->routine->object, exits->target);
+    if (exit->kind != CALL)
+        return exit->kind == INDIRECT_CALL;
+    struct us_routine target = target_at(tracer, routine->object, exit->target);
     return leads_to_callee(tracer, &target, 0);
 }
 
@@ -164,18 +182,18 @@ static struct us_call_path path_through(struct tracer *tracer, struct us_routine
     const struct us_routine *callee = tracer->callee;
     unsigned count = 0;
     bool is_plain = false;
-    for (struct exits exits = {.routine = &routine};
-         routine.object == callee->object && !(is_plain && count > 1) && next_exit(&exits);) {
-        bool calls = exits.kind == CALL && exits.target == callee->start;
-        count += calls || exits.kind == INDIRECT_CALL;
+    for (struct us_exit exit = {0}; routine.object == callee->object && !(is_plain && count > 1) &&
+                                    next_exit(tracer, &routine, &exit);) {
+        bool calls = exit.kind == CALL && exit.target == callee->start;
+        count += calls || exit.kind == INDIRECT_CALL;
         is_plain |= calls;
-        path.return_address = calls ? routine.start + exits.offset : path.return_address;
+        path.return_address = calls ? routine.start + exit.offset : path.return_address;
     }
     count = is_plain ? count : 0;
-    for (struct exits exits = {.routine = &routine}; !is_plain && count < 2 && next_exit(&exits);)
-        if (calls_callee(tracer, &exits)) {
+    for (struct us_exit exit = {0}; !is_plain && count < 2 && next_exit(tracer, &routine, &exit);)
+        if (calls_callee(tracer, &routine, &exit)) {
             count++;
-            path.return_address = routine.start + exits.offset;
+            path.return_address = routine.start + exit.offset;
         }
     path.is_complete = count;
     path.return_address = count == 1 ? path.return_address : 0;
@@ -189,10 +207,9 @@ static struct us_call_path follow_tail_calls(struct tracer *tracer, struct us_ro
     struct us_call_path own = path_through(tracer, routine), found = own;
     if (own.is_complete || jumps == MOST_JUMPS)
         return own;
-    for (struct exits exits = {.routine = &routine}; next_exit(&exits);) {
-        struct us_routine next = exits.kind == JUMP
-                                     ? target_at(tracer, routine.object, exits.target)
-                                     : (struct us_routine){0};
+    for (struct us_exit exit = {0}; next_exit(tracer, &routine, &exit);) {
+        struct us_routine next = exit.kind == JUMP ? target_at(tracer, routine.object, exit.target)
+                                                   : (struct us_routine){0};
         if (!next.size || next.is_chosen_at_run_time || is_same(&next, &found.first))
             continue;
         struct us_call_path path = follow_tail_calls(tracer, next, jumps + 1);
@@ -217,10 +234,12 @@ static struct us_routine called_before(struct tracer *tracer, struct us_object *
     return routine.is_chosen_at_run_time ? us_routine_at(object, at.address) : routine;
 }
 
-struct us_call_path us_trace_call(struct us_object *object, uint64_t return_address,
-                                  const struct us_routine *callee)
+struct us_call_path us_trace_call(struct us_call_notes *notes, struct us_object *object,
+                                  uint64_t return_address, const struct us_routine *callee)
 {
-    struct tracer tracer = {callee, BUDGET};
+    if (notes->exits.count > MOST_EXITS)
+        us_call_notes_free(notes);
+    struct tracer tracer = {notes, callee, BUDGET};
     struct us_routine first = called_before(&tracer, object, return_address);
     if (!first.object)
         return (struct us_call_path){0};

@@ -2,6 +2,8 @@
 #ifndef US_PROFILE_CALLS_H
 #define US_PROFILE_CALLS_H
 
+#include "base/map.h"
+#include "base/vec.h"
 #include "object/object.h"
 
 struct us_routine {
@@ -11,6 +13,14 @@ struct us_routine {
     bool compact;
     bool is_chosen_at_run_time; /* an IFUNC: some other function of its binary runs in its place */
 };
+
+/* What tracing has decoded so far. Start it zeroed. */
+struct us_call_notes {
+    struct us_map exit_numbers;
+    US_VEC(struct us_exit) exits;
+};
+
+void us_call_notes_free(struct us_call_notes *notes);
 
 /* The function or stub at an address. `object` may be null. */
 struct us_routine us_routine_at(struct us_object *object, uint64_t address);
@@ -24,7 +34,7 @@ struct us_call_path {
 };
 
 /* `return_address` follows the call, in `object`. */
-struct us_call_path us_trace_call(struct us_object *object, uint64_t return_address,
-                                  const struct us_routine *callee);
+struct us_call_path us_trace_call(struct us_call_notes *notes, struct us_object *object,
+                                  uint64_t return_address, const struct us_routine *callee);
 
 #endif

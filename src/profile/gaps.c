@@ -4,6 +4,7 @@ enum { MOST_PATHS = 1 << 16 };
 
 void us_gaps_free(struct us_gaps *gaps)
 {
+    us_call_notes_free(&gaps->notes);
     us_map_free(&gaps->numbers);
     us_vec_free(&gaps->paths);
     us_vec_free(&gaps->frames);
@@ -28,7 +29,7 @@ static struct us_call_path find_path(struct us_gaps *gaps, struct us_object *obj
                                  us_hash_pair((uintptr_t)callee->object, callee->start));
     if (number && *number != US_NONE)
         return gaps->paths.items[*number];
-    struct us_call_path path = us_trace_call(object, return_address, callee);
+    struct us_call_path path = us_trace_call(&gaps->notes, object, return_address, callee);
     if (number && us_vec_push(&gaps->paths, path))
         *number = (uint32_t)gaps->paths.count - 1;
     return path;

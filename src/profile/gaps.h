@@ -20,6 +20,7 @@ struct us_filling {
 
 /* Remembers the answers, for one thread and while the binaries live. Start it zeroed. */
 struct us_gaps {
+    struct us_call_notes notes;
     struct us_map numbers;
     US_VEC(struct us_call_path) paths;
     US_VEC(struct us_frame) frames;

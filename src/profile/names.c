@@ -24,8 +24,8 @@ void us_describe(const struct us_names_options *options, struct us_location *loc
         struct us_function unnamed = {0};
         location->has_start = us_object_symbol(object, location->code, &symbol);
         if (!location->has_start) {
-            location->has_start =
-                options->bounds && us_object_function(object, location->code, &unnamed);
+            location->has_start = options->bounds && us_object_unnamed_function(
+                                                         object, location->code.address, &unnamed);
             symbol = (struct us_symbol){.start = unnamed.start};
         }
         if (location->has_start)

@@ -27,12 +27,26 @@ enum {
     MAX_RULE_CELLS = US_REG_COUNT + 3,
 };
 
+/* Addresses that have one simple rule. Most of a function's body is one such stretch, so the next
+ * address that is sampled there needs no table. It is filed under the block of the first. */
+struct us_stretch {
+    const struct us_module *module;
+    uint64_t start;
+    uint16_t size;
+    uint8_t tag;
+    struct us_simple_rule rule;
+};
+
+enum { STRETCHES = 1 << 13, BLOCK_BITS = 8, SHORTEST_STRETCH = 16, FURTHEST = 1 << BLOCK_BITS };
+
 bool us_cache_init(struct us_cache *cache)
 {
     *cache = (struct us_cache){.recent = calloc(US_RECENT_SLOTS, sizeof *cache->recent),
                                .entries = calloc(FIRST_SLOTS, sizeof *cache->entries),
+                               .stretches = calloc(STRETCHES, sizeof *cache->stretches),
                                .mask = FIRST_SLOTS - 1};
-    if (cache->recent && cache->entries && us_vec_reserve(&cache->cells, MAX_RULE_CELLS))
+    if (cache->recent && cache->stretches && cache->entries &&
+        us_vec_reserve(&cache->cells, MAX_RULE_CELLS))
         return true;
     us_cache_free(cache);
     return false;
@@ -42,6 +56,7 @@ void us_cache_free(struct us_cache *cache)
 {
     free(cache->recent);
     free(cache->entries);
+    free(cache->stretches);
     us_vec_free(&cache->cells);
 }
 
@@ -182,12 +197,23 @@ static enum us_found ask_entry(struct us_module *module, struct us_site key, str
 
 enum { VIA_SHIFT = 12 }; /* in the marks of a shared rule, above the flags */
 
+static struct us_simple_rule simple_rule_of(const struct us_cached *entry)
+{
+    return (struct us_simple_rule){entry->sp_offset, entry->pc_offset, entry->fp_offset,
+                                   (uint16_t)(entry->via << VIA_SHIFT | entry->flags)};
+}
+
+static void take_simple_rule(struct us_cached *entry, struct us_simple_rule rule)
+{
+    *entry = (struct us_cached){
+        entry->module,     entry->address,     rule.sp_offset,
+        rule.pc_offset,    rule.fp_offset,     .flags = rule.marks & 0xfffU,
+        .tag = entry->tag, .answer = US_FOUND, .via = rule.marks >> VIA_SHIFT & 15U};
+}
+
 static bool share(const struct us_cached *entry)
 {
-    return us_shared_rules_add(
-        entry->module, entry->address, entry->tag,
-        (struct us_simple_rule){entry->sp_offset, entry->pc_offset, entry->fp_offset,
-                                (uint16_t)(entry->via << VIA_SHIFT | entry->flags)});
+    return us_shared_rules_add(entry->module, entry->address, entry->tag, simple_rule_of(entry));
 }
 
 static bool find_shared(struct us_cached *entry)
@@ -195,10 +221,35 @@ static bool find_shared(struct us_cached *entry)
     struct us_simple_rule rule;
     if (!us_shared_rules_find(entry->module, entry->address, entry->tag, &rule))
         return false;
-    *entry = (struct us_cached){
-        entry->module,     entry->address,     rule.sp_offset,
-        rule.pc_offset,    rule.fp_offset,     .flags = rule.marks & 0xfffU,
-        .tag = entry->tag, .answer = US_FOUND, .via = rule.marks >> VIA_SHIFT & 15U};
+    take_simple_rule(entry, rule);
+    return true;
+}
+
+static struct us_stretch *stretch_for(const struct us_cache *cache, const struct us_cached *entry)
+{
+    uint64_t block = entry->address >> BLOCK_BITS;
+    return &cache->stretches[(us_cache_hash(entry->module, block) ^ entry->tag) % STRETCHES];
+}
+
+static void keep_stretch(struct us_cache *cache, const struct us_cached *entry,
+                         const struct us_rule *rule)
+{
+    uint32_t before = rule->holds_before < FURTHEST ? rule->holds_before : FURTHEST;
+    uint32_t after = rule->holds_after < FURTHEST ? rule->holds_after : FURTHEST;
+    if (after && before + after >= SHORTEST_STRETCH)
+        *stretch_for(cache, entry) =
+            (struct us_stretch){entry->module, entry->address - before, (uint16_t)(before + after),
+                                entry->tag, simple_rule_of(entry)};
+}
+
+static bool find_in_stretch(const struct us_cache *cache, struct us_cached *entry,
+                            struct us_site site)
+{
+    const struct us_stretch *stretch = stretch_for(cache, entry);
+    if (stretch->module != entry->module || entry->address - stretch->start >= stretch->size ||
+        stretch->tag != entry->tag || us_is_trampoline(entry->module, site))
+        return false;
+    take_simple_rule(entry, stretch->rule);
     return true;
 }
 
@@ -226,6 +277,19 @@ static bool find_kept(const struct us_cache *cache, struct us_cached *entry)
     }
 }
 
+static void examine_return_address(struct us_cached *entry, struct us_site site)
+{
+    if (site.exact || entry->flags & US_CACHED_TRAMPOLINE)
+        return;
+    if (us_follows_call(entry->module, site)) {
+        entry->flags |= US_CACHED_FOLLOWS_CALL;
+    } else if (us_is_planted_in_fiber(entry->module, site)) {
+        /* Any rule that was found is that of the code before it. */
+        entry->flags = US_CACHED_PLANTED;
+        entry->answer = US_NOT_COVERED;
+    }
+}
+
 static struct us_cached work_out(struct us_cache *cache, struct us_module *module,
                                  struct us_site site, enum us_question question)
 {
@@ -249,26 +313,36 @@ static struct us_cached work_out(struct us_cache *cache, struct us_module *modul
         flags |= rule.signal_frame ? US_CACHED_TRAMPOLINE : 0;
         flags |= rule.outermost && !rule.switched_stack ? US_CACHED_OUTERMOST : 0;
     }
-    if (question == US_ASK_RULE && !site.exact && !(flags & US_CACHED_TRAMPOLINE)) {
-        if (us_follows_call(module, site)) {
-            flags |= US_CACHED_FOLLOWS_CALL;
-        } else if (us_is_planted_in_fiber(module, site)) {
-            /* Any rule that was found is that of the code before it. */
-            flags = US_CACHED_PLANTED;
-            entry.answer = US_NOT_COVERED;
-        }
-    }
     entry.flags = flags & 0xfff;
-    if (question != US_ASK_RULE || !(flags & US_CACHED_SIMPLE) || !share(&entry))
+    if (question == US_ASK_RULE && flags & US_CACHED_SIMPLE)
+        keep_stretch(cache, &entry, &rule);
+    if (question == US_ASK_RULE)
+        examine_return_address(&entry, site);
+    if (question != US_ASK_RULE || !(entry.flags & US_CACHED_SIMPLE) || !share(&entry))
         keep(cache, &entry, question != US_ASK_ROOT && answer == US_FOUND ? &rule : NULL);
     return entry;
+}
+
+/* Return addresses recur, so those are worth sharing even when their rule came cheap. */
+static bool find_simple(const struct us_cache *cache, struct us_cached *entry, struct us_site site)
+{
+    if (site.exact)
+        return find_in_stretch(cache, entry, site) || find_shared(entry);
+    if (find_shared(entry))
+        return true;
+    if (!find_in_stretch(cache, entry, site))
+        return false;
+    examine_return_address(entry, site);
+    if (entry->flags & US_CACHED_SIMPLE)
+        share(entry);
+    return true;
 }
 
 const struct us_cached *us_cache_fill(struct us_cache *cache, struct us_module *module,
                                       struct us_site site, enum us_question question)
 {
     struct us_cached entry = {module, site.address, .tag = us_cache_tag(site, question) & 63};
-    if (!(question == US_ASK_RULE && find_shared(&entry)) && !find_kept(cache, &entry))
+    if (!(question == US_ASK_RULE && find_simple(cache, &entry, site)) && !find_kept(cache, &entry))
         entry = work_out(cache, module, site, question);
     size_t slot = us_cache_hash(module, site.address) % US_RECENT_SLOTS;
     /* Exact addresses seldom recur, so they only ever take the second place. */

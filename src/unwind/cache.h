@@ -53,6 +53,7 @@ struct us_cache {
     struct us_cached *entries;
     size_t mask, count;
     US_VEC(union us_cell) cells;
+    struct us_stretch *stretches;
 };
 
 bool us_cache_init(struct us_cache *cache);

@@ -20,6 +20,12 @@ static bool trampoline_rule(const struct us_module *module, const struct us_segm
     return true;
 }
 
+bool us_is_trampoline(const struct us_module *module, struct us_site site)
+{
+    struct us_rule rule;
+    return trampoline_rule(module, us_module_segment(module, site.address), site, &rule);
+}
+
 typedef enum us_found source(struct us_module *, struct us_site, struct us_rule *);
 
 /* Whether the source has a rule. `found` keeps US_MALFORMED from an earlier source, so that a
@@ -103,8 +109,10 @@ static void mend_realigned_epilogue(struct us_module *module, struct us_site sit
                                     struct us_rule *rule, struct us_rule *from_code)
 {
     if (!site.exact || rule->signal_frame || rule->cfa.kind != US_PLACE_REG ||
-        rule->regs[module->arch->fp].kind != US_PLACE_AT_EXPRESSION ||
-        us_code_rule(module, site, from_code) != US_FOUND || from_code->doubtful)
+        rule->regs[module->arch->fp].kind != US_PLACE_AT_EXPRESSION)
+        return;
+    rule->holds_after = 0;
+    if (us_code_rule(module, site, from_code) != US_FOUND || from_code->doubtful)
         return;
     for (unsigned i = 0; i < US_REG_COUNT; i++)
         if (rule->regs[i].kind == US_PLACE_AT_EXPRESSION &&
@@ -146,6 +154,7 @@ static enum us_found first_rule(struct us_module *module, struct us_site site, s
     mend_realigned_epilogue(module, site, rule, from_code);
     if (!is_doubtful(module->arch, site, rule))
         return US_FOUND;
+    rule->holds_after = 0;
     found = us_code_rule(module, site, from_code);
     /* On ARM, Clang does not save the return address of a function that never returns. */
     if (found == US_MALFORMED && is_in_link_register(module->arch, &rule->pc))

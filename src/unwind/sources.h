@@ -35,6 +35,7 @@ bool us_code_can_return(struct us_module *module, struct us_site site);
 
 /* Whether the instruction that ends at a return address is a call. */
 bool us_follows_call(struct us_module *module, struct us_site site);
+bool us_is_trampoline(const struct us_module *module, struct us_site site);
 
 /* The address whose row in a table applies: a return address may lie past its function. */
 static inline uint64_t us_site_row(struct us_site site)

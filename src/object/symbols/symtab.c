@@ -300,9 +300,9 @@ static bool code_reaches(const struct us_symtab *symtab, const struct us_range *
 bool us_symtab_find(const struct us_symtab *symtab, uint64_t address, struct us_function *function,
                     struct us_diagnostics *diagnostics)
 {
-    const struct us_range *range = us_ranges_find(&symtab->ranges, address);
+    size_t count = us_ranges_upto(&symtab->ranges, address);
+    const struct us_range *range = us_ranges_look_back(&symtab->ranges, count, address);
     if (!range) {
-        size_t count = us_ranges_upto(&symtab->ranges, address);
         range = count ? &symtab->ranges.items[count - 1] : NULL;
         if (!range || range->size || !section_holds(symtab, range, address) ||
             !code_reaches(symtab, range, address))

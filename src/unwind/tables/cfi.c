@@ -61,6 +61,7 @@ struct machine {
     const struct us_fde *fde;
     struct us_cursor program;
     uint64_t location;
+    uint64_t row_start; /* the highest location that is not past the address */
     uint8_t return_slot;
     bool saw_epilogue, saw_return_above_cfa;
     struct row row;
@@ -328,8 +329,11 @@ static void execute_plain(struct machine *machine, uint64_t address)
     const uint8_t *bytes = machine->program.data;
     const uint64_t unit = machine->fde->cie.code_alignment;
     size_t at = machine->program.offset;
-    uint64_t location = machine->location;
-    while (machine->program.size - at >= 2 && location <= address) {
+    uint64_t location = machine->location, row_start = machine->row_start;
+    while (location <= address) {
+        row_start = location > row_start ? location : row_start;
+        if (machine->program.size - at < 2)
+            break;
         unsigned opcode = bytes[at], operand = bytes[at + 1];
         if ((opcode & 0xc0) == CFA_ADVANCE_LOC) {
             location += (opcode & 0x3f) * unit;
@@ -346,12 +350,13 @@ static void execute_plain(struct machine *machine, uint64_t address)
     }
     machine->program.offset = at;
     machine->location = location;
+    machine->row_start = row_start;
 }
 
 static bool run(struct machine *machine, struct us_cursor program, uint64_t address)
 {
     machine->program = program;
-    machine->location = machine->fde->start;
+    machine->location = machine->row_start = machine->fde->start;
     for (;;) {
         execute_plain(machine, address);
         if (!us_cursor_left(&machine->program) || machine->location > address)
@@ -400,6 +405,18 @@ static void finish(const struct machine *machine, struct us_rule *rule)
         rule->regs[arch->sp] = (struct us_place){.kind = US_PLACE_CFA, .offset = -arch->cfa_bias};
 }
 
+static void note_extent(const struct machine *machine, uint64_t address, struct us_rule *rule)
+{
+    const struct us_fde *fde = machine->fde;
+    uint64_t end = fde->start + fde->own_size;
+    if (machine->location > address && machine->location < end)
+        end = machine->location;
+    if (fde->own_size <= UINT32_MAX && machine->row_start <= address && address < end) {
+        rule->holds_before = (uint32_t)(address - machine->row_start);
+        rule->holds_after = (uint32_t)(end - address);
+    }
+}
+
 /* The link register may have another number in .debug_frame, as on 32-bit powerpc. */
 static uint8_t return_slot(const struct us_arch *arch, const struct us_cie *cie)
 {
@@ -425,6 +442,7 @@ static enum us_found interpret(const struct us_arch *arch, const struct us_fde *
     if (machine.row.cfa.kind == US_PLACE_SAME && !machine.row.outermost)
         return US_MALFORMED;
     finish(&machine, rule);
+    note_extent(&machine, address, rule);
 
     /* Tables that are meant for exceptions alone (Clang's, on most CPUs) describe the prologue
      * once it is over, and no epilogue. Those for x86 have always been exact. */

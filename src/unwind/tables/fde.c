@@ -248,6 +248,7 @@ static enum us_found read_covering_fde(const struct us_frame_table *table, uint6
 {
     struct entry entry;
     fde->table = *table;
+    fde->own_size = 0;
     if (open_entry(table, offset, &entry) != ENTRY_FDE ||
         !read_cie(table, entry.cie_offset, &fde->cie) || !read_fde_body(&entry.body, fde))
         return US_MALFORMED;
@@ -442,7 +443,13 @@ enum us_found us_find_in_eh_frame(struct us_module *module, uint64_t address, st
         row = header_address(module, middle) <= address ? middle : row;
     }
     uint64_t offset = header_address(module, row + 4) - table.section.address;
-    return read_covering_fde(&table, offset, address, fde);
+    enum us_found found = read_covering_fde(&table, offset, address, fde);
+    const uint8_t *next = row + HEADER_ROW_SIZE;
+    if (found == US_FOUND && header_address(module, row) == fde->start &&
+        (next == header.rows.data + header.rows.size ||
+         header_address(module, next) - fde->start >= fde->size))
+        fde->own_size = fde->size;
+    return found;
 }
 
 enum us_found us_find_in_debug_frame(struct us_module *module, uint64_t address, struct us_fde *fde)

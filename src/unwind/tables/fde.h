@@ -24,6 +24,7 @@ struct us_fde {
     struct us_frame_table table;
     struct us_cie cie;
     uint64_t start, size;
+    uint64_t own_size; /* a search for any of its first so many bytes finds it; may be zero */
     struct us_cursor program;
 };
 
