@@ -11,3 +11,4 @@ bench:
 	bench/record.py
 	bench/agent.py
 	bench/stitch.py
+	bench/languages.py

@@ -468,6 +468,11 @@ void us_live_hurry(struct us_source *source, unsigned milliseconds)
     us_drain_hurry(&((struct live *)source)->drain, milliseconds);
 }
 
+void us_live_set_plan(void *source, struct us_plan_key key, struct us_bytes plan)
+{
+    us_collector_set_plan(&((struct live *)source)->collector, key, plan);
+}
+
 bool us_live_remark(struct us_source *source, const char *remark, struct us_error *error)
 {
     struct us_recording *recording = &((struct live *)source)->recording;

@@ -3,6 +3,7 @@
 #define US_RECORD_LIVE_H
 
 #include "record/options.h"
+#include "runtime/plan_key.h"
 #include "source/records.h"
 
 /* Opens the events; nothing is sampled yet. The functions below take only such a source, on the
@@ -15,6 +16,9 @@ void us_live_stop(struct us_source *source);
 
 /* For the next second, empties the rings at least every so many milliseconds. */
 void us_live_hurry(struct us_source *source, unsigned milliseconds);
+
+/* Only for a source that uses BPF; see us_collector_set_plan(). */
+void us_live_set_plan(void *source, struct us_plan_key key, struct us_bytes plan);
 
 /* Appends to the command line that the recording shows. */
 bool us_live_remark(struct us_source *source, const char *remark, struct us_error *error);

@@ -2,6 +2,7 @@
 
 #include "record/bpf/state_sample.h"
 #include "record/held_sample.h"
+#include "record/sleeping_runtime.h"
 #include "source/annex.h"
 
 #include <dirent.h>
@@ -39,7 +40,8 @@ static bool read_proc_state(const struct us_arch *kernel, uint32_t tid, struct u
 }
 
 /* Reading stops at the end of the stack's mapping, and needs the right to trace the thread. */
-static bool add_stack(const struct us_arch *kernel, uint64_t top, struct us_record *sample)
+static bool add_stack(const struct us_arch *kernel, uint64_t top, struct us_bytes runtime,
+                      struct us_record *sample)
 {
     uint64_t sp;
     if (!us_sampled_stack_pointer(kernel, sample, &sp))
@@ -56,8 +58,7 @@ static bool add_stack(const struct us_arch *kernel, uint64_t top, struct us_reco
     ssize_t size = bytes ? pread(memory, bytes, most, (off_t)sp) : 0;
     close(memory);
     struct us_record bare = *sample;
-    uint8_t *room =
-        size > 0 ? us_annex_attach(sample, (struct us_bytes){0}, 0, (uint32_t)size) : NULL;
+    uint8_t *room = size > 0 ? us_annex_attach(sample, runtime, 0, (uint32_t)size) : NULL;
     if (room) {
         memcpy(room, bytes, (size_t)size);
         us_let_go(&bare);
@@ -83,7 +84,8 @@ static char state_of(uint32_t tid)
     return !field || strtoul(field, NULL, 10) & PF_KTHREAD || strchr("ZX", letter) ? '\0' : letter;
 }
 
-static bool adopt(const struct us_sleeper_search *search, struct us_waits *waits, uint32_t tid)
+static bool adopt(const struct us_sleeper_search *search, struct us_sleeping_runtime *sleeping,
+                  struct us_waits *waits, uint32_t tid)
 {
     char letter = state_of(tid);
     uint64_t pid;
@@ -91,13 +93,18 @@ static bool adopt(const struct us_sleeper_search *search, struct us_waits *waits
         return true;
     struct us_record sample = {.pid = (uint32_t)pid, .tid = tid, .event = search->event};
     struct us_wire_state state;
+    struct us_bytes runtime;
+    uint64_t switches = us_count_switches(tid);
     bool ok = true;
     /* A thread that is ready to run may be on a CPU, and what the kernel has of it stale. */
     if (letter != 'R' && search->kernel &&
         (us_collector_describe(search->collector, tid, &state) ||
          read_proc_state(search->kernel, tid, &state)))
         ok = us_sample_of_state(&state, 0, &sample) &&
-             (!search->with_stacks || add_stack(search->kernel, state.stack_top, &sample));
+             (!search->with_stacks ||
+              (us_capture_sleeper(sleeping, sample.pid, tid, state.thread_pointer, switches,
+                                  &runtime) &&
+               add_stack(search->kernel, state.stack_top, runtime, &sample)));
     sample.time = us_now();
     ok =
         ok && us_waits_adopt(waits, sample.pid, tid, search->start, letter == 'R' ? NULL : &sample);
@@ -148,9 +155,11 @@ static bool list_threads(const struct us_target *target, struct us_task_ids *tid
 bool us_adopt_sleepers(const struct us_sleeper_search *search, struct us_waits *waits)
 {
     struct us_task_ids tids = {0};
+    struct us_sleeping_runtime sleeping = {0};
     bool ok = list_threads(search->target, &tids);
     for (size_t i = 0; ok && i < tids.count; i++)
-        ok = adopt(search, waits, tids.items[i]);
+        ok = adopt(search, &sleeping, waits, tids.items[i]);
+    us_sleeping_runtime_free(&sleeping);
     us_vec_free(&tids);
     return ok;
 }

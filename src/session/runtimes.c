@@ -37,6 +37,9 @@ struct us_runtimes *us_runtimes_create(struct us_source *source, struct us_pipel
     struct us_runtimes *runtimes = calloc(1, sizeof *runtimes);
     if (!runtimes)
         return NULL;
+    const char *obstacle;
+    if (us_live_uses_bpf(source, &obstacle))
+        runtimes->processes = (struct us_runtime_processes){us_live_set_plan, .context = source};
     runtimes->source = source;
     runtimes->functions = us_pipeline_functions(pipeline);
     runtimes->guide = (struct us_guide){ask_runtime, runtimes};

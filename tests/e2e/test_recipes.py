@@ -25,6 +25,14 @@ class Recipes(ProgramTest):
         self.assertRegex(source, r"% +\d+ +qsort\(")
         self.assertRegex(callers, r"compare_entries\n.*find_median.*\n.*main")
 
+    def test_slow_python_line(self):
+        if b"(with BPF)" not in self.unspool("record", "true", status=None).stderr:
+            self.unavailable("the BPF collector cannot be used here")
+        _, lines, source, callees = self.follow("slow-python-line.md")
+        self.assertRegex(lines, r"Line.*\n.*backup.py:12 +pack")
+        self.assertRegex(source, r"% +12 +body = zlib.compress")
+        self.assertRegex(callees, r"(?s)pack.* deflate\n")
+
     def test_compare_builds(self):
         table, gate, archived = self.follow("compare-builds.md")
         for text in (table, archived):

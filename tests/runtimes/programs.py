@@ -34,11 +34,16 @@ def java_home(javac="javac"):
 
 
 def call_sites(language):
-    """The lines from which each function is called."""
-    sites = {}
+    """For each function, the lines from which it is called, and the function that each is in."""
+    sites, enclosing = {}, {}
     for number, line in enumerate((HERE / SOURCES[language]).read_text().splitlines(), 1):
+        indent = len(line) - len(line.lstrip())
+        if defined := re.match(r" *(?:def|function|static|public) .*?(\w+)\(.*[:{]$", line):
+            enclosing = {at: name for at, name in enclosing.items() if at < indent}
+            enclosing[indent] = defined[1]
         if called := re.search(r"[#/] calls (\S+)$", line):
-            sites.setdefault(called[1], set()).add(number)
+            outer = [name for at, name in enclosing.items() if at < indent]
+            sites.setdefault(called[1], {})[number] = outer[-1] if outer else None
     return sites
 
 
@@ -79,7 +84,9 @@ def is_impossible(sample, language, sites):
         name = short(callee["symbol"])
         if (caller and short(caller["symbol"])) in INDIRECT[language].get(name, ()):
             continue
-        if not caller or caller["line"] not in sites.get(name, ()):
+        lines = sites.get(name, {})
+        if not caller or not (caller["line"] in lines if caller["line"] else
+                              short(caller["symbol"]) in lines.values()):
             return True
     return False
 

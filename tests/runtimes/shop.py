@@ -72,7 +72,7 @@ def serve(seconds):
 
 
 def main(seconds, mode=""):
-    if mode == "wait":
+    if mode in ("wait", "sleep"):
         print("ready", flush=True)
     if mode == "sleep":
         time.sleep(seconds)  # calls clock_nanosleep

@@ -186,6 +186,16 @@ void us_collector_close(struct us_collector *collector)
     *collector = (struct us_collector){0};
 }
 
+void us_collector_set_plan(const struct us_collector *collector, struct us_plan_key key,
+                           struct us_bytes plan)
+{
+    union bpf_attr attr;
+    cleared(&attr)->map_fd = (uint32_t)collector->handles[US_BPF_PLANS];
+    attr.key = (uintptr_t)&key;
+    attr.value = (uintptr_t)plan.data;
+    call_kernel(plan.size ? BPF_MAP_UPDATE_ELEM : BPF_MAP_DELETE_ELEM, &attr);
+}
+
 uint64_t us_collector_lost(const struct us_collector *collector, size_t channel)
 {
     for (size_t i = 0; i < collector->conduits.count; i++) {

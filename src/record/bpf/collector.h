@@ -6,6 +6,7 @@
 #include "record/bpf/pieces.h"
 #include "record/bpf/programs.h"
 #include "record/counters.h"
+#include "runtime/plan_key.h"
 
 /* What leads the programs' output into the ring of a CPU's samples. */
 struct us_conduit {
@@ -36,6 +37,11 @@ const char *us_collector_connect(struct us_collector *collector, const struct us
 bool us_collector_add_ids(const struct us_collector *collector, struct us_recording *recording,
                           struct us_error *error);
 void us_collector_close(struct us_collector *collector);
+
+/* Tells the programs how to walk the runtime of a process, or with an empty plan no longer to. If
+ * they have no room for it, its samples say so. */
+void us_collector_set_plan(const struct us_collector *collector, struct us_plan_key key,
+                           struct us_bytes plan);
 
 /* Pieces that found the channel's ring full. Each stands for one sample. */
 uint64_t us_collector_lost(const struct us_collector *collector, size_t channel);

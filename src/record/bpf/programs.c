@@ -17,7 +17,7 @@ static const char *const names[US_BPF_HANDLES] = {
     [US_BPF_ON_SAMPLE] = "on_sample", [US_BPF_ON_SWITCH] = "on_switch",
     [US_BPF_ON_WAKING] = "on_waking", [US_BPF_DESCRIBE_THREAD] = "describe_thread",
     [US_BPF_OUTPUTS] = "outputs",     [US_BPF_MAX_PAGES] = ".data.max_pages",
-    [US_BPF_STASHES] = "stashes",
+    [US_BPF_STASHES] = "stashes",     [US_BPF_PLANS] = "python_plans",
 };
 
 struct loader {
@@ -70,6 +70,7 @@ static bool configure(const struct loader *loader, const struct us_program_wishe
         uint32_t entries;
     } sizes[] = {
         {"lanes", wishes->cpus * US_WIRE_LANES_PER_CPU},
+        {"python_walks", wishes->cpus * US_WIRE_LANES_PER_CPU},
         {"outputs", wishes->cpus},
         {"shadows", wishes->cpus * wishes->settings.shadow_pages},
     };

@@ -21,6 +21,7 @@ enum us_bpf_handle {
     US_BPF_OUTPUTS,
     US_BPF_MAX_PAGES,
     US_BPF_STASHES,
+    US_BPF_PLANS,
     US_BPF_HANDLES
 };
 

@@ -14,7 +14,7 @@ enum {
     US_WIRE_INLINE = 16 << 10, /* a stack up to this size travels in one piece */
     US_WIRE_MAX_STACK = 4 << 20,
     US_WIRE_MAX_PAGES = US_WIRE_MAX_STACK / US_WIRE_PAGE,
-    US_WIRE_RUNTIME = 8 << 10, /* room for what a language runtime adds to a stack */
+    US_WIRE_RUNTIME = 20 << 10, /* room for what a language runtime adds to a stack */
     US_WIRE_REGISTERS = 48,
     US_WIRE_KERNEL_FRAMES = 64,
     US_WIRE_STASHES = 512,
@@ -34,6 +34,7 @@ enum {
     X(START_TIME, "task_struct.start_time")                                                        \
     X(RUN_TIME, "task_struct.se.sum_exec_runtime")                                                 \
     X(STACK_START, "mm_struct.start_stack")                                                        \
+    X(CODE_END, "mm_struct.end_code")                                                              \
     X(MAPPING_END, "vm_area_struct.vm_end")                                                        \
     X(ID_LEVEL, "pid.level")                                                                       \
     X(ID_NUMBERS, "pid.numbers")                                                                   \
@@ -91,8 +92,8 @@ struct us_wire_sample {
 
 /* What a sample of the kernel's would have said of a thread. */
 struct us_wire_state {
-    uint64_t stack_top; /* zero when unknown */
-    uint32_t abi;       /* PERF_SAMPLE_REGS_ABI_*; none for a thread without a user side */
+    uint64_t stack_top, thread_pointer; /* only of a sleeper; zero when unknown */
+    uint32_t abi; /* PERF_SAMPLE_REGS_ABI_*; none for a thread without a user side */
     uint32_t kernel_count;
     uint64_t registers[US_WIRE_REGISTERS]; /* by perf's numbers */
     uint64_t kernel[US_WIRE_KERNEL_FRAMES];

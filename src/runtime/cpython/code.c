@@ -91,7 +91,9 @@ static struct us_python_traits read_traits(struct source *source, uint64_t code)
  * stay, though what they point to may be something else by now. */
 static bool is_alive(struct source *source, uint64_t code)
 {
+    enum { FROZEN_COUNT = 999999999 }; /* 3.11 gives it to the code that is built into it */
     uint64_t count = word(source, code);
+    count -= count - FROZEN_COUNT < UINT16_MAX ? FROZEN_COUNT - 1 : 0;
     bool counts_elsewhere = source->python->plan.object_type > WORD;
     bool is_immortal = (uint32_t)count >= INT32_MAX / 2 && source->python->minor >= 12;
     return counts_elsewhere || (count && (count < UINT16_MAX || is_immortal));

@@ -208,6 +208,19 @@ static bool runs_unnamed_python(const struct us_reading *reading)
     return reading->stack.count && is_in_evaluator(reading, 0);
 }
 
+/* The evaluator links a frame before it fills it in, and what was there may lead back to it. */
+static bool runs_in_a_circle(const struct capture *capture)
+{
+    uint64_t last_mark = 0;
+    for (size_t i = 0; i < capture->header.frame_count; i++) {
+        uint64_t code = frame_at(capture, i).code;
+        if ((code & US_PYTHON_ENTRY_MARK) && code <= last_mark)
+            return true;
+        last_mark = code & US_PYTHON_ENTRY_MARK ? code : last_mark;
+    }
+    return false;
+}
+
 static void describe(struct us_reading *reading)
 {
     const struct us_python *python = reading->layout;
@@ -220,7 +233,7 @@ static void describe(struct us_reading *reading)
     }
     take_copies(reading, &capture);
     if (capture.header.end == US_PYTHON_TOO_DEEP)
-        us_reading_gap(reading, US_GAP_TOO_DEEP);
+        us_reading_gap(reading, runs_in_a_circle(&capture) ? US_GAP_CHANGED : US_GAP_TOO_DEEP);
     else if (capture.header.end == US_PYTHON_WHOLE && capture.header.frame_count &&
              reading->stack.count)
         add_frames(reading, &capture);
@@ -246,6 +259,7 @@ static struct us_bytes capture_plan(const void *layout)
 const struct us_runtime us_cpython = {
     .language = US_LANGUAGE_PYTHON,
     .layout_size = sizeof(struct us_python),
+    .patience = 20, /* for what is too large for BPF to copy */
     .library = "python",
     .export_prefixes =
         (const char *const[]){"_PyRuntime", "_PyEval_EvalFrameDefault", "PyCode_Type", "Py_Version",

@@ -23,3 +23,4 @@ def seeds():
     traced.records.append(bytes(8))
     yield traced.to_bytes()
     yield (ROOT / "tests/fixtures/recordings/trailer-1.data").read_bytes()
+    yield (ROOT / "tests/fixtures/recordings/trailer-2.data").read_bytes()

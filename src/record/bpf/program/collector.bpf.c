@@ -66,6 +66,7 @@ int describe_thread(struct iteration *iteration)
         return 0;
     sleeper.abi = us_user_registers(task, sleeper.registers);
     sleeper.stack_top = find_stack_top(task, us_user_stack(task).pointer);
+    sleeper.thread_pointer = us_thread_pointer(task);
     sleeper.kernel_count =
         frames_in(bpf_get_task_stack(task, sleeper.kernel, sizeof sleeper.kernel, 0));
     bpf_seq_write(iteration->meta->output, &sleeper, sizeof sleeper);

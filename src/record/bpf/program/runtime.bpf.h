@@ -3,12 +3,22 @@
 #define US_RECORD_BPF_PROGRAM_RUNTIME_BPF_H
 
 #include "record/bpf/program/kernel.bpf.h"
+#include "runtime/cpython/walk.bpf.h"
+
+_Static_assert((int)US_PYTHON_CAPTURE_SIZE <= (int)US_WIRE_RUNTIME, "a capture fits");
 
 /* Writes up to US_WIRE_RUNTIME bytes about the current thread, and returns how many. It runs for
  * every sample, wait and waker. The pipeline finds the bytes in us_sample_fields.runtime. */
-static __always_inline uint32_t add_runtime_frames(struct task_struct *task, uint8_t *room)
+static __always_inline uint32_t add_runtime_frames(uint32_t lane, struct task_struct *task,
+                                                   uint8_t *room)
 {
-    return 0;
+    uint64_t memory = FIELD(uint64_t, task, MEMORY);
+    struct us_plan_key key = {FIELD(uint64_t, memory, CODE_END),
+                              FIELD(uint64_t, memory, STACK_START)};
+    if (!us_plan_python(lane, &key))
+        return 0;
+    return us_capture_python(lane, FIELD(uint32_t, task, PROCESS_ID), us_thread_pointer(task),
+                             room);
 }
 
 #endif

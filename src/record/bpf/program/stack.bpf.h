@@ -189,14 +189,15 @@ static __always_inline bool copy_inline(struct task_struct *task, struct us_wire
     return true;
 }
 
-static __always_inline void finish_copy(struct task_struct *task, struct us_wire_copy *copy)
+static __always_inline void finish_copy(const struct lane *lane, struct task_struct *task,
+                                        struct us_wire_copy *copy)
 {
     uint64_t offset = copy->runtime_offset;
     OPAQUE(offset);
     if (offset > US_WIRE_INLINE)
         return;
     OPAQUE(offset);
-    copy->runtime_size = add_runtime_frames(task, copy->bytes + offset);
+    copy->runtime_size = add_runtime_frames(lane->number, task, copy->bytes + offset);
 }
 
 /* False if the ring is full. */
@@ -206,7 +207,7 @@ static __always_inline bool copy_stack(void *context, struct lane *lane, struct 
     uint64_t top;
     if (!copy_inline(task, copy, &top) && !send_pages(context, lane, copy, top))
         return false;
-    finish_copy(task, copy);
+    finish_copy(lane, task, copy);
     return true;
 }
 

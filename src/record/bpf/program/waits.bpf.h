@@ -129,7 +129,7 @@ static __always_inline bool stash_wait(void *context, const struct lane *lane,
         __sync_lock_test_and_set(&stash->owner, 0);
         return false;
     }
-    finish_copy(task, &stash->moment.copy);
+    finish_copy(lane, task, &stash->moment.copy);
     note_moment(context, task, now, thread, &stash->moment);
     stash->moment.piece.lane = (uint16_t)lane->number;
     stash->size = (uint32_t)size_of_moment(&stash->moment);

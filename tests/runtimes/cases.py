@@ -1,0 +1,87 @@
+"""What must hold of every version of a runtime. A test class mixes one of these into RuntimeTest,
+and names the runtime's program in `program`."""
+import os
+import subprocess
+
+from runtimes import programs
+from support.program import ProgramTest
+
+RATE = ("-e", "cpu-clock:u", "-F", 999)
+
+
+def has_run(names, run):
+    """Whether `run` is in `names`, in order, with anything in between."""
+    rest = iter(names)
+    return all(name in rest for name in run)
+
+
+class RuntimeTest(ProgramTest):
+    language = program = None
+
+    def setUp(self):
+        super().setUp()
+        if os.uname().machine != "x86_64" and self.language != "python":
+            self.skipTest("Java and JavaScript are read only on x86-64")
+        self.need("cc", self.program)
+        home = programs.java_home(self.program) if self.language == "java" else None
+        programs.prepare(self.dir, self.language, home)
+
+    def record(self, *arguments):
+        result = self.unspool("record", "-N", *arguments, status=None)
+        summary = result.stderr.decode()
+        if result.returncode or (self.language == "python" and "(with BPF)" not in summary):
+            self.unavailable("cannot sample this here: " + summary)
+        return self.samples()
+
+    def start(self, *command):
+        """Returns once the program has said that it is ready."""
+        child = subprocess.Popen([str(word) for word in command], cwd=self.dir, env={},
+                                 stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        self.addCleanup(child.communicate)
+        self.addCleanup(child.kill)
+        self.assertEqual(child.stdout.readline(), b"ready\n")
+        return child
+
+    def assert_true(self, samples, *paths):
+        """The margins are for a busy machine; `make bench` holds the real figures. Each path, from
+        its innermost frame, must be that of some sample."""
+        score = programs.score(samples, self.language)
+        self.assertGreater(score["samples"], 100, score)
+        self.assertGreater(score["whole"], 0.6, score)
+        self.assertGreater(score["named"], 0.6, score)
+        self.assertLess(score["impossible"], 0.02, score)
+        stacks = [[name for name, _ in programs.mixed(sample)] for sample in samples]
+        for path in paths:
+            self.assertTrue(any(has_run(stack, path.split()) for stack in stacks), path)
+
+
+class Python:
+    language = "python"
+
+    def test_threads_and_forked_workers(self):
+        samples = self.record(*RATE, self.program, "shop.py", 0.3, "workers")
+        self.assert_true(samples, "native_spin serve main <module>",
+                         "add_up called_back native_call serve", "add_up größe serve",
+                         "add_up numbers serve", "after_even even short_lived")
+        serving = {(sample["pid"], sample["tid"]) for sample in samples
+                   if "serve" in dict(programs.mixed(sample))}
+        self.assertEqual((len({pid for pid, _ in serving}), len(serving)), (2, 3))
+
+
+class Java:
+    language = "java"
+    PATHS = ("native_spin Java_Shop_spin spin tiny outer serve main",
+             "calledBack Java_Shop_callBack callBack serve main", "fibonacci fibonacci serve")
+
+    def test_a_command(self):
+        samples = self.record(*RATE, self.program, "-XX:+UseSerialGC", "Shop", 2500)
+        self.assert_true(samples, *self.PATHS)
+
+
+class JavaScript:
+    language = "javascript"
+
+    def test_a_command(self):
+        samples = self.record(*RATE, self.program, "shop.js", 0.7)
+        self.assert_true(samples, "addUp serve main (anonymous)", "größe serve main",
+                         "fibonacci fibonacci serve", "SHA512_Update update digest serve")
