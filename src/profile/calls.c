@@ -7,12 +7,13 @@
 /* In bytes. A longer caller gets the benefit of the doubt. The functions that it calls are searched
  * for tail calls while the budget lasts, and wrappers always. */
 enum { LONGEST_CALLER = 8192, BUDGET = 4096, LONGEST_WRAPPER = 256 };
-enum { MOST_EXITS = 1 << 17, MOST_JUMPS = 2, LONGEST_THUNK = 4 };
+enum { MOST_EXITS = 1 << 17, MOST_TARGETS = 1024, MOST_JUMPS = 2, LONGEST_THUNK = 4 };
 
 struct tracer {
     struct us_call_notes *notes;
     const struct us_routine *callee;
     uint64_t budget;
+    unsigned targets; /* looked up so far */
 };
 
 void us_call_notes_free(struct us_call_notes *notes)
@@ -60,6 +61,8 @@ static struct us_routine find_export(struct us_object *object, const char *stub)
 static struct us_routine target_at(struct tracer *tracer, struct us_object *object,
                                    uint64_t address)
 {
+    if (++tracer->targets > MOST_TARGETS)
+        return (struct us_routine){0};
     struct us_routine routine = us_routine_at(object, address);
     struct us_object *library = tracer->callee->object;
     if (!routine.stub || !library || is_same(&routine, tracer->callee))
@@ -239,7 +242,7 @@ struct us_call_path us_trace_call(struct us_call_notes *notes, struct us_object 
 {
     if (notes->exits.count > MOST_EXITS)
         us_call_notes_free(notes);
-    struct tracer tracer = {notes, callee, BUDGET};
+    struct tracer tracer = {notes, callee, BUDGET, 0};
     struct us_routine first = called_before(&tracer, object, return_address);
     if (!first.object)
         return (struct us_call_path){0};

@@ -122,6 +122,7 @@ def main() -> int:
     if not builds:
         parser.error("no build matches")
     if options.sample:
+        print(f"--sample {options.sample} --seed {options.seed}, of {len(builds)} builds")
         builds = random.Random(options.seed).sample(builds, min(options.sample, len(builds)))
 
     groups: dict[str, Score] = defaultdict(Score)

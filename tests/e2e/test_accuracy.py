@@ -1,4 +1,4 @@
-"""A short run of the proof in docs/accuracy.md; `make accuracy` is the whole."""
+"""A short run of the proof in docs/accuracy.md; `make accuracy` does more."""
 import tempfile
 import unittest
 from pathlib import Path
