@@ -142,5 +142,7 @@ bool us_control_run(struct us_control *control, struct us_controlled recorder)
         control->line_length = 0;
         goes_on &= obey(control, recorder, control->line);
     }
+    if (!goes_on)
+        atomic_store(&control->told_to_stop, true);
     return goes_on;
 }

@@ -4,6 +4,8 @@
 
 #include "record/system.h"
 
+#include <stdatomic.h>
+
 /* A zeroed one never pauses. */
 struct us_control {
     bool paused;
@@ -15,6 +17,7 @@ struct us_control {
     int commands, answers; /* the second may be -1 */
     char line[256];
     size_t line_length;
+    atomic_bool told_to_stop; /* any thread may read this */
 };
 
 /* `delay` is MS, -1 or MS-MS,...; `channel` is fifo:PATH[,PATH] or fd:N[,N]. Either may be null.

@@ -473,6 +473,11 @@ void us_live_set_plan(void *source, struct us_plan_key key, struct us_bytes plan
     us_collector_set_plan(&((struct live *)source)->collector, key, plan);
 }
 
+bool us_live_was_told_to_stop(struct us_source *source)
+{
+    return atomic_load(&((struct live *)source)->control.told_to_stop);
+}
+
 bool us_live_remark(struct us_source *source, const char *remark, struct us_error *error)
 {
     struct us_recording *recording = &((struct live *)source)->recording;

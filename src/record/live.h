@@ -13,6 +13,8 @@ struct us_source *us_live_open(const struct us_live_options *options, struct us_
 bool us_live_start(struct us_source *source, struct us_error *error);
 /* The source ends once it has handed out what was sampled until now. */
 void us_live_stop(struct us_source *source);
+/* By a command of --control. */
+bool us_live_was_told_to_stop(struct us_source *source);
 
 /* For the next second, empties the rings at least every so many milliseconds. */
 void us_live_hurry(struct us_source *source, unsigned milliseconds);

@@ -147,7 +147,8 @@ static bool may_go_on(struct us_live_session *session)
     session->tick_time = us_now();
     bool timed_out = session->start_time && options->live.duration &&
                      session->tick_time - session->start_time >= options->live.duration;
-    if ((options->keep_going && !options->keep_going(options->context)) || timed_out)
+    if ((options->keep_going && !options->keep_going(options->context)) || timed_out ||
+        (session->source && us_live_was_told_to_stop(session->source)))
         us_live_session_stop(session);
     return !session->stopped;
 }
