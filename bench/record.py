@@ -1,29 +1,26 @@
 #!/usr/bin/env python3
-"""Measures `unspool record` beside `perf record` with the largest stack dump."""
+"""Measures `unspool record` beside today's `perf record` with the largest stack dump. As root."""
 import argparse
-import ctypes
 import json
 import math
-import os
 import re
 import subprocess
 import tempfile
 import time
 from collections import Counter
-from dataclasses import dataclass
-from itertools import cycle, islice, permutations
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
 from typing import Any
 
 from measure import ROOT, UNSPOOL, Command, environment
+from peers import current_perf, version
 
 SOURCES = ROOT / "bench" / "workloads"
-ALONE, PERF, OURS = "alone", "perf record", "unspool record"
-RECORDERS: dict[str, Command] = {
-    PERF: ["perf", "record", "-q", "--call-graph", "dwarf,65528"],
-    OURS: [UNSPOOL, "record", "-q"],
-}
+PROGRAMS = ROOT / "tests" / "record"
+OURS: Command = [UNSPOOL, "record", "-q", "-N"]
+# Times the workload alone, without the recorder's start and end.
+TIMED: Command = ["bash", "-c", 'TIMEFORMAT=%R; { time "$@"; } 2>wall', "timed"]
 # Each keeps a tenth of a CPU busy, for ever.
 ENDLESS: dict[str, Command] = {
     "one process": ["python3", "-c", "import json, time\nwhile True:\n"
@@ -33,83 +30,126 @@ ENDLESS: dict[str, Command] = {
 
 
 @dataclass
-class Run:
-    workload_wall: float
-    workload_cpu: float
-    recorder_cpu: float
+class Result:
+    walls: list[float] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)  # of all rounds
+
+    def over(self, other: "Result") -> list[float]:
+        return sorted(this / that for this, that in zip(self.walls, other.walls))
+
+    def whole(self) -> str:
+        counts = self.counts
+        with_stack = counts["samples"] - counts["kernel-thread"] - counts["no-stack"]
+        return f"{100 * counts['root'] / with_stack:.2f}%" if with_stack else "-"
+
+    def lost(self) -> str:
+        return f"{100 * self.counts['lost'] / (self.counts['samples'] + self.counts['lost']):.2f}%"
 
 
-def own_cpu_seconds(pid: int) -> float:
-    """Without its children, which the usage from wait4() includes."""
-    clock = ctypes.c_int()
-    if ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
-        raise SystemExit(f"cannot read the CPU clock of process {pid}")
-    return time.clock_gettime(clock.value)
-
-
-def run(recorder: Command, workload: Command, folder: Path) -> Run:
-    (folder / "perf.data").unlink(missing_ok=True)
-    child = subprocess.Popen([*recorder, "/usr/bin/time", "-f", "%e", "-o", "wall", *workload],
-                             cwd=folder, env=environment(folder), stdout=subprocess.DEVNULL)
-    os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
-    own = own_cpu_seconds(child.pid)
-    _, child.returncode, usage = os.wait4(child.pid, 0)
-    if child.returncode:
-        raise SystemExit(f"{child.args!r} failed")
-    return Run(float((folder / "wall").read_text()), usage.ru_utime + usage.ru_stime - own, own)
+def output(command: Command, folder: Path) -> str:
+    return subprocess.run(command, cwd=folder, env=environment(folder), check=True, text=True,
+                          stdout=subprocess.PIPE).stdout
 
 
 def ask(command: str, folder: Path) -> Any:
-    return json.loads(subprocess.run([UNSPOOL, command, "-q", "--json"], cwd=folder, check=True,
-                                     env=environment(folder), capture_output=True).stdout)
+    return json.loads(output([UNSPOOL, command, "-q", "--json"], folder))
 
 
-def count_file(folder: Path) -> Counter[str]:
-    check = ask("check", folder)
-    return Counter(check["ends"], samples=check["samples"], lost=check["lost"],
-                   bytes=(folder / "perf.data").stat().st_size)
-
-
-def describe_files(counts: Counter[str]) -> str:
-    samples, lost = counts["samples"], counts["lost"]
-    with_stack = samples - counts["kernel-thread"] - counts["no-stack"]
-    return (f"{samples:9}{100 * lost / (samples + lost):8.2f}"
-            f"{100 * counts['root'] / with_stack:9.2f}{counts['bytes'] / samples:14.0f}")
-
-
-def ratios(these: list[float], those: list[float]) -> list[float]:
-    return sorted(this / that for this, that in zip(these, those))
-
-
-def describe_median(ordered: list[float]) -> str:
-    """With the ranks between which the true median lies, nineteen times in twenty."""
-    rank = max(0, int(len(ordered) / 2 - 0.98 * math.sqrt(len(ordered)) - 0.5))
-    return f"{median(ordered):.3f} ({ordered[rank]:.3f} to {ordered[-1 - rank]:.3f})"
-
-
-def compare(name: str, workload: Command, frequency: int, runs: int, folder: Path) -> None:
+def compete(recorders: dict[str, Command], workload: Command, rounds: int,
+            folder: Path) -> dict[str, Result]:
     """The machine's speed drifts, so times are compared within a round, and who goes first changes
-    from round to round. The shares are over the samples of all rounds."""
-    contenders: dict[str, Command] = {ALONE: []}
-    contenders |= {who: [*start, "-F", str(frequency), "--"] for who, start in RECORDERS.items()}
-    results: dict[str, list[Run]] = {who: [] for who in contenders}
-    files: dict[str, Counter[str]] = {who: Counter() for who in RECORDERS}
-    for order in islice(cycle(permutations(contenders)), runs):
-        for who in order:
-            results[who].append(run(contenders[who], workload, folder))
-            if who in RECORDERS:
-                files[who] += count_file(folder)
-    wall = {who: [r.workload_wall for r in some] for who, some in results.items()}
-    cpu = {who: [r.workload_cpu for r in some] for who, some in results.items()}
-    own = {who: [r.recorder_cpu for r in some] for who, some in results.items()}
-    print(f"\n{f'{name}, {frequency} Hz':22} wall/alone  CPU/alone  recorder CPU s"
-          "  samples  lost %  whole %  bytes/sample")
-    for who in RECORDERS:
-        print(f"  {who:20}{median(ratios(wall[who], wall[ALONE])):11.3f}"
-              f"{median(ratios(cpu[who], cpu[ALONE])):11.3f}{median(own[who]):16.3f}"
-              f"{describe_files(files[who])}")
-    print(f"  unspool/perf: wall {describe_median(ratios(wall[OURS], wall[PERF]))},"
-          f" recorder CPU {describe_median(ratios(own[OURS], own[PERF]))}", flush=True)
+    from round to round. unspool unwinds perf's dumps too."""
+    results = {who: Result() for who in recorders}
+    names = list(recorders)
+    for number in range(rounds):
+        for who in names[number % len(names):] + names[:number % len(names)]:
+            output([*recorders[who], *TIMED, *workload], folder)
+            results[who].walls.append(float((folder / "wall").read_text()))
+            if recorders[who]:
+                check = ask("check", folder)
+                results[who].counts += Counter(check["ends"], samples=check["samples"],
+                                               lost=check["lost"])
+                (folder / "perf.data").unlink()
+    return results
+
+
+def with_interval(ordered: list[float]) -> str:
+    """The median, and the ranks between which the true one lies nineteen times in twenty."""
+    rank = max(0, int(len(ordered) / 2 - 0.98 * math.sqrt(len(ordered)) - 0.5))
+    return f"{median(ordered):.3f} ({ordered[rank]:.2f}-{ordered[-1 - rank]:.2f})"
+
+
+def row(title: str, target: str, *cells: str) -> None:
+    print(f"{title:44}{target:>8}" + "".join(f"{cell:>20}" for cell in cells), flush=True)
+
+
+class Bench:
+    def __init__(self, folder: Path, rounds: int) -> None:
+        self.folder, self.rounds = folder, rounds
+        self.perf: Command = [*current_perf(), "record", "-q", "-N", "--no-bpf-event", "-B"]
+        for source in (PROGRAMS / "depths.c", PROGRAMS / "waiting.c", SOURCES / "exchange.c"):
+            output(["cc", "-O2", "-g", "-fno-optimize-sibling-calls", "-pthread", "-D_GNU_SOURCE",
+                    "-fno-stack-clash-protection", source, "-o", source.stem], folder)
+
+    def recorders(self, frequency: int) -> dict[str, Command]:
+        rate = ["-F", str(frequency), "--"]
+        return {"unspool": [*OURS, *rate], "--no-bpf": [*OURS, "--no-bpf", *rate],
+                "perf": [*self.perf, "--call-graph", "dwarf,65528", *rate]}
+
+    def compiler(self) -> None:
+        recorders = self.recorders(999)
+        workload: Command = ["g++", "-std=c++17", "-fsyntax-only", SOURCES / "templates.cc"]
+        results = compete({"alone": [], **recorders}, workload, self.rounds, self.folder)
+        row("Slowdown of g++ at 999 Hz", "1.02",
+            *(with_interval(results[who].over(results["alone"])) for who in recorders))
+        workload = ["g++", "-std=c++17", "-O2", "-c", SOURCES / "templates.cc"]
+        results = compete(recorders, workload, 1, self.folder)
+        row("Whole stacks: g++ -O2", "99.9%", *(result.whole() for result in results.values()))
+
+    def depths(self) -> None:
+        for title, mode in (("800 KB deep", "wide"), ("with holes", "holes")):
+            results = compete(self.recorders(999), ["./depths", mode, "1500"], 1, self.folder)
+            row(f"Whole stacks: {title}", "99.9%", *(result.whole() for result in results.values()))
+
+    def high_rate(self) -> None:
+        recorders = self.recorders(10000)
+        output(["g++", "-std=c++17", "-O2", "-pthread", SOURCES / "threads.cc", "-o", "threads"],
+               self.folder)
+        bare: Command = [*self.perf, "-F", "10000", "--"]
+        results = compete({"alone": [], "bare": bare, **recorders}, ["./threads", "10", "1"],
+                          self.rounds, self.folder)
+        added = {who: median(result.over(results["alone"])) - 1 for who, result in results.items()}
+        row(f"Time added at 10 kHz (no stacks: {added['bare']:.1%})", "",
+            *(f"{added[who]:.1%}" for who in recorders))
+        row("  against sampling with no stacks", "1.5",
+            *(f"{added[who] / added['bare']:.2f}" if added["bare"] > 0 else "-"
+              for who in recorders))
+        row("  lost", "0.1%", *(results[who].lost() for who in recorders))
+
+    def waits(self) -> None:
+        """perf has no wall time; it takes a dump at each switch, as --no-bpf does."""
+        recorders: dict[str, Command] = {
+            "unspool": [*OURS, "--wall", "--"], "--no-bpf": [*OURS, "--wall", "--no-bpf", "--"],
+            "perf": [*self.perf, "-e", "cpu-clock/freq=999/,context-switches/period=1/",
+                     "--switch-events", "--call-graph", "dwarf", "--"]}
+        results = compete({"alone": [], **recorders}, ["./exchange", "20000"], self.rounds,
+                          self.folder)
+        row("Slowdown of the pipe exchange with --wall", "1.5",
+            *(with_interval(results[who].over(results["alone"])) for who in recorders))
+        row("  lost", "", *(results[who].lost() for who in recorders))
+        for mode in (("blocked", "1000"), ("crowded", "400"), ("exchange", "20000")):
+            row(f"--wall total / threads' lives: {mode[0]}", "1 +- 2%",
+                *(self.coverage(recorders[who], mode) for who in ("unspool", "--no-bpf")), "-")
+
+    def coverage(self, recorder: Command, mode: tuple[str, str]) -> str:
+        """Against the lives that the threads measure for themselves."""
+        printed = output([*recorder, "./waiting", *mode], self.folder)
+        lives = {name: int(life) for name, life in re.findall(r"(\w+) (\d+)\n", printed)}
+        lines = output([UNSPOOL, "export", "-q", "--format", "jsonl", "-o", "-"], self.folder)
+        samples = [json.loads(line) for line in lines.splitlines()]
+        tids = {sample["tid"] for sample in samples if sample["comm"] in lives}
+        total = sum(sample["period"] for sample in samples if sample["tid"] in tids)
+        return f"{total / sum(lives.values()):.4f}"
 
 
 def private_megabytes(pid: int) -> float:
@@ -122,7 +162,7 @@ def private_megabytes(pid: int) -> float:
 
 def watch_memory(seconds: float, folder: Path) -> None:
     print(f"\nprivate MB of unspool record after each tenth of {seconds:g} s", flush=True)
-    recorders = {name: subprocess.Popen([*RECORDERS[OURS], "-o", "/dev/null", "--", *workload],
+    recorders = {name: subprocess.Popen([*OURS, "-o", "/dev/null", "--", *workload],
                                         cwd=folder, env=environment(folder),
                                         stdout=subprocess.DEVNULL)
                  for name, workload in ENDLESS.items()}
@@ -143,25 +183,23 @@ def watch_memory(seconds: float, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=18, help="0 measures memory alone")
-    parser.add_argument("--duration", type=float, default=600, metavar="SECONDS",
-                        help="how long to watch the recorder's memory; 0 leaves that out")
+    parts = ("compiler", "depths", "high_rate", "waits")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--only", choices=parts)
+    parser.add_argument("--memory", type=float, metavar="SECONDS",
+                        help="instead, watch the recorder's memory for so long")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        if options.runs:
-            compiler = ["g++", "-std=c++17", "-O2"]
-            subprocess.run([*compiler, "-pthread", SOURCES / "threads.cc", "-o", "threads"],
-                           cwd=folder, check=True)
-            compiling: Command = [*compiler, "-c", SOURCES / "templates.cc"]
-            compare("g++", compiling, 999, options.runs, folder)
-            compare("threads", ["./threads", "30"], 999, options.runs, folder)
-            # Shorter, since perf now writes 650 MB a second.
-            compare("g++ parser", [*compiling, "-fsyntax-only"], 10000, options.runs, folder)
-            compare("threads", ["./threads", "10"], 10000, options.runs, folder)
-            compare("32 threads", ["./threads", "2", "32"], 10000, options.runs, folder)
-        if options.duration:
-            watch_memory(options.duration, folder)
+        if options.memory:
+            watch_memory(options.memory, Path(scratch))
+            return
+        bench = Bench(Path(scratch), options.rounds)
+        probe = subprocess.run([UNSPOOL, "record", "-N", "true"], cwd=scratch, check=True,
+                               capture_output=True, text=True)
+        print("The BPF collector is", "in use" if "(with BPF)" in probe.stderr else "NOT in use")
+        row("", "target", "unspool", "unspool --no-bpf", version(current_perf()))
+        for part in [options.only] if options.only else parts:
+            getattr(bench, part)()
 
 
 if __name__ == "__main__":
