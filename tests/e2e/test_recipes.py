@@ -85,6 +85,14 @@ class Recipes(ProgramTest):
         self.assertRegex(checked, r"stack-truncated.*\n.*512 bytes is too short")
         self.assert_profiles_the_demo("flame.html")
 
+    def test_lock_holder(self):
+        if self.unspool("record", "--wall", "-o", "probe.data", "true", status=None).returncode:
+            self.unavailable("the kernel does not let us record waits")
+        _, table, wakers, callees = self.follow("lock-holder.md")
+        self.assertIn("count_visit [lock]", table)
+        self.assertRegex(wakers, r"Followed back[^\n]*\n\n[^\n]*housekeeper.*\n +save_statistics")
+        self.assertIn("pause_for", callees)
+
     def test_container(self):
         self.build_app()
         with subprocess.Popen(["/bin/sh", "-c", "while ./app; do :; done"], cwd=self.dir, env={},

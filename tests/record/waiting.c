@@ -18,6 +18,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int there[2], back[2], connection[2];
 static volatile unsigned sink;
 static long count;
+static int stuck;
 
 static long long now(clockid_t clock)
 {
@@ -77,7 +78,7 @@ FUNCTION void echo(void)
 {
     for (long i = 0; i < count; i++) {
         get(there[0]);
-        if (i % (count / LONG_WAITS) == count / LONG_WAITS - 1)
+        if (!stuck && i % (count / LONG_WAITS) == count / LONG_WAITS - 1)
             nap(20);
         put(back[1]);
     }
@@ -96,6 +97,14 @@ FUNCTION void slow_exchange(void)
     put(there[1]);
     get(back[0]);
     sink--;
+}
+
+FUNCTION void get_stuck(void)
+{
+    alarm(90); /* in case nobody ends it */
+    printf("%d\n", getpid());
+    fflush(stdout);
+    get(back[0]);
 }
 
 FUNCTION void busy(void)
@@ -154,6 +163,7 @@ int main(int words, char **arguments)
     if (words < 3 || pipe(there) || pipe(back))
         return 2;
     count = strtol(arguments[2], NULL, 10);
+    stuck = !strcmp(arguments[1], "stuck");
     if (!strcmp(arguments[1], "blocked")) { /* for COUNT milliseconds, after a line of output */
         jobs[0] = (struct job){.name = "locked", .run = await_lock};
         jobs[1] = (struct job){.name = "listening", .run = await_network};
@@ -172,12 +182,15 @@ int main(int words, char **arguments)
         keep_to_one_cpu();
         start(&jobs[0]);
         start(&jobs[1]);
-    } else if (!strcmp(arguments[1], "exchange")) { /* COUNT times, of which five are slow */
+    } else if (!strcmp(arguments[1], "exchange") || /* COUNT times, of which five are slow */
+               !strcmp(arguments[1], "stuck")) {    /* none is slow, and then it waits for good */
         jobs[0] = (struct job){.name = "echo", .run = echo};
         keep_to_one_cpu();
         start(&jobs[0]);
         for (long i = 0; i < count; i++)
             (i % (count / LONG_WAITS) == count / LONG_WAITS - 1 ? slow_exchange : quick_exchange)();
+        if (stuck)
+            get_stuck();
     } else {
         return 2;
     }
