@@ -51,7 +51,7 @@ uint64_t us_elf_member_at(struct us_bytes container, uint64_t offset)
     for (uint64_t start = offset - offset % PAGE; start && offset - start < FARTHEST_CODE;
          start -= PAGE) {
         struct us_bytes member = bytes_from(container, start);
-        if (member.size < SELFMAG)
+        if (!member.data || member.size < SELFMAG)
             return 0;
         if (memcmp(member.data, ELFMAG, SELFMAG) != 0)
             continue;

@@ -134,16 +134,16 @@ class Binaries(SampledTest):
         self.assertGreater(names.count("first"), max(20, 0.7 * len(names)))
 
     def test_a_loop_of_builds_does_not_fill_its_disk(self):
-        """Twice the disk's size is linked, run and deleted, and the cache is on that disk too."""
+        """More than the disk holds is linked, run and deleted, with the cache on that disk."""
         if os.geteuid():
             self.unavailable("mounting a small file system needs root")
-        self.spinner("app", "first", NO_ID, "-DBALLAST=2000000", milliseconds=20)
+        self.spinner("app", "first", NO_ID, "-DBALLAST=1000000", milliseconds=50)
         (self.dir / "loop").write_text("""for n in $(seq 40); do
             { cat app && echo $n; } >disk/$n || exit; chmod +x disk/$n; disk/$n; rm disk/$n
         done""")
         (self.dir / "disk").mkdir()
         notes = self.command(
-            "unshare", "--mount", "sh", "-c", "mount -t tmpfs -o size=40m none disk && "
+            "unshare", "--mount", "sh", "-c", "mount -t tmpfs -o size=32m none disk && "
             f"HOME=$PWD/disk {UNSPOOL} record -e cpu-clock:u sh loop").stderr.decode()
         self.assertIn("is nearly full", notes)
 

@@ -54,7 +54,7 @@ static bool pack(const struct cli_call *call, struct us_pipeline *pipeline, bool
                  struct us_sink *sink, struct us_error *error)
 {
     struct us_archive_contents contents;
-    struct us_archive_totals totals;
+    struct us_archive_totals totals = {0};
     struct us_seekable rewritten = {.fd = -1};
     bool packed = us_gather_archive(pipeline, &contents, error);
     bool keeps_dumps = contents.has_dumps && cli_flag(call, "keep-dumps");
