@@ -122,9 +122,9 @@ static bool relabel(const struct files *files, const struct us_location *locatio
         label->text = label->name = GENERATED_LABEL;
         return true;
     }
+    uint32_t number = us_map_get(&files->numbers, hash_name(location->binary, false), 0);
     const struct file *partner =
-        files->all.items[us_map_get(&files->numbers, hash_name(location->binary, false), 0)]
-            .partner;
+        number < files->all.count ? files->all.items[number].partner : NULL;
     if (!partner)
         return true;
     const char *name = us_base_name(partner->binary->name), *offset = strrchr(label->text, '+');
