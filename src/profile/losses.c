@@ -123,7 +123,8 @@ bool us_tally_add_losses(struct us_tally *tally)
     for (size_t i = 0; i < recording->losses.count; i++)
         samples += (double)recording->losses.items[i].samples;
     struct us_line line = {.function = US_LOST_LABEL, .mangled = US_LOST_LABEL};
-    struct us_location lost_location = {.code = {LOST_ADDRESS}, .lines = &line, .line_count = 1};
+    struct us_location lost_location = {
+        .code = {.address = LOST_ADDRESS}, .lines = &line, .line_count = 1};
     struct adder adder = {
         .tally = tally,
         .losses = {.nodes = {&lost_node, 1}, .locations = &lost_location, .location_count = 1},

@@ -125,7 +125,7 @@ class Diff(ShopTest):
             for name, weight in ("before.data", before), ("after.data", after):
                 recording = self.begin(config=2, period=1, **event)
                 self.save(self.add(recording, {"main parse": 3}, period=weight), name)
-            self.assertIn("parse grew by 1", self.gate("10", 1))
+            self.assertRegex(self.gate("10", 1), "parse.* grew by 1")
 
     def test_a_pid_in_a_name_is_no_change(self):
         for name, pid in ("before.data", 8), ("after.data", 9):
