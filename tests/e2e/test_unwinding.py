@@ -34,7 +34,7 @@ class Unwinding(ProgramTest):
             self.unavailable("the kernel does not let perf sample: " + result.stderr.decode())
         named = self.samples()
         self.command("strip", "program")
-        pairs = [pair for pair in zip(named, self.samples()) if symbols(pair[0])[0] == leaf]
+        pairs = [pair for pair in zip(named, self.samples()) if symbols(pair[0])[:1] == [leaf]]
         self.assertTrue(pairs)
         return zip(*pairs)
 
@@ -78,7 +78,9 @@ class Unwinding(ProgramTest):
 
     def test_go(self):
         self.need("go")
-        self.command("go", "build", "-o", "program", FIXTURES / "goroutines.go")
+        # Without a build id, nothing would show that the stripped file is the one that ran.
+        self.command("go", "build", "-ldflags=-B 0x" + "5a" * 20, "-o", "program",
+                     FIXTURES / "goroutines.go")
         named, stripped = self.spinning("main.spin")
         for sample in named:
             self.assertEqual(symbols(sample)[1], "main.middle")
