@@ -13,7 +13,7 @@ enum { ID = 1, LOCATION_LINES = 4, FUNCTION_NAME = 2, FUNCTION_FILE = 4 };
 #define SECOND UINT64_C(1000000000)
 
 struct writer {
-    const struct us_calltree *tree;
+    const struct us_labelled *profile;
     struct us_sink *body, sample, path, outer, inner, text;
     struct us_strings strings;
     struct us_map sites, functions; /* that have been written */
@@ -92,13 +92,13 @@ static bool find_id(struct writer *writer, struct us_map *ids, uint64_t first, u
 
 static uint32_t location_id(struct writer *writer, uint32_t node)
 {
-    const struct us_calltree *tree = writer->tree;
+    const struct us_calltree *tree = &writer->profile->tree;
     const struct us_call_site *site = us_calltree_site(tree, node);
     uint32_t name = us_calltree_function(tree, node)->name, function, location;
     if (find_id(writer, &writer->functions, name, site->file, &function)) {
         us_proto_number(&writer->outer, ID, function);
         us_proto_nonzero(&writer->outer, FUNCTION_NAME,
-                         string_index(writer, us_calltree_text(tree, name)));
+                         string_index(writer, us_labelled_function_name(writer->profile, node)));
         us_proto_nonzero(&writer->outer, FUNCTION_FILE,
                          string_index(writer, us_calltree_text(tree, site->file)));
         us_proto_message(writer->body, FUNCTIONS, &writer->outer);
@@ -115,7 +115,7 @@ static uint32_t location_id(struct writer *writer, uint32_t node)
 static void put_sample(struct writer *writer, const struct us_labelled_row *row)
 {
     for (uint32_t node = row->leaf; node != US_TRIE_ROOT;
-         node = writer->tree->trie.nodes.items[node].parent)
+         node = writer->profile->tree.trie.nodes.items[node].parent)
         us_put_varint(&writer->path, location_id(writer, node));
     us_proto_message(&writer->sample, SAMPLE_LOCATIONS, &writer->path);
     us_put_varint(&writer->path, row->cost.samples);
@@ -128,7 +128,7 @@ static void put_sample(struct writer *writer, const struct us_labelled_row *row)
 bool us_put_pyroscope(const struct us_labelled *profile, size_t first, size_t count,
                       struct us_sink *query, struct us_sink *body)
 {
-    struct writer writer = {.tree = &profile->tree, .body = body};
+    struct writer writer = {.profile = profile, .body = body};
     struct us_sink *sinks[] = {&writer.sample, &writer.path, &writer.outer, &writer.inner,
                                &writer.text};
     for (size_t i = 0; i < US_COUNT_OF(sinks); i++)

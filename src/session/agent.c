@@ -83,7 +83,8 @@ static bool send_interval(struct agent *agent, uint64_t end)
                                      .attributes = options->attributes,
                                      .attribute_count = options->attribute_count,
                                      .start = (uint64_t)us_wall_time(CLOCK_MONOTONIC, agent->start),
-                                     .duration = end - agent->start};
+                                     .duration = end - agent->start,
+                                     .is_interval = true};
     struct us_labelled profile;
     bool ok = us_labelled_build(&profile, &agent->tally, labelling) &&
               us_make_requests(&profile, &options->push, spool_request, agent->sender);

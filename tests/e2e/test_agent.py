@@ -83,6 +83,18 @@ class Content(AgentTest):
         self.assertGreater(total(s for s in served if s.lines[-2:] == (3, 1)), 20)
         self.assertIn(b"v8js", b"".join(request.body for request in store.requests))
 
+    def test_a_name_does_not_depend_on_what_else_ran_in_the_interval(self):
+        for name in ("one", "two"):
+            (self.dir / f"{name}.c").write_text(
+                "static void work(void) { for (volatile int i = 0; i < 30000000; i++); }\n"
+                f"void {name}(void) {{ work(); }}\n")
+        (self.dir / "main.c").write_text("void one(void), two(void); int main() { one(); two(); }")
+        self.command("cc", "-g", "one.c", "two.c", "main.c", "-o", "app")
+        store = self.store()
+        self.agent(store.url, "./app")
+        self.assertLessEqual({("one", "work"), ("two", "work")},
+                             {sample.stack[-2:] for sample in store.samples()})
+
     def test_a_long_name_is_not_cut_as_the_kernel_cuts_it(self):
         store, name = self.store(), "a-service-with-a-long-name"
         shutil.copy(self.plain, self.dir / name)

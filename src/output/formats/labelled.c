@@ -124,6 +124,21 @@ static bool add_row(struct builder *builder, const struct us_row *from, uint32_t
     return true;
 }
 
+/* Views add a file's name only while a namesake has samples too, which would rename a function from
+ * one interval to the next. The store gets the file anyway. */
+const char *us_labelled_function_name(const struct us_labelled *profile, uint32_t node)
+{
+    const struct us_call_function *function = us_calltree_function(&profile->tree, node);
+    const char *text = us_calltree_text(&profile->tree, function->name);
+    if (!profile->labelling.is_interval || !function->label ||
+        !us_calltree_site(&profile->tree, node)->file)
+        return text;
+    size_t length = strlen(function->label->name);
+    return !strncmp(text, function->label->name, length) && !strncmp(text + length, " (", 2)
+               ? function->label->name
+               : text;
+}
+
 static struct us_build_id build_id_of(const struct us_location *location)
 {
     return us_object_build_id(location->binary->object);

@@ -20,6 +20,7 @@ struct us_labelling {
     const struct us_attribute *attributes; /* the user's, which win over ours */
     size_t attribute_count;
     uint64_t start, duration; /* nanoseconds, the first since 1970 */
+    bool is_interval;         /* so a store will add it to others */
 };
 
 struct us_labelled_row {
@@ -60,6 +61,8 @@ size_t us_labelled_run(const struct us_labelled *profile, size_t first, size_t c
 void us_labelled_attributes(const struct us_labelled *profile, uint32_t service,
                             void (*put)(void *context, struct us_attribute attribute),
                             void *context);
+
+const char *us_labelled_function_name(const struct us_labelled *profile, uint32_t node);
 
 /* None where it is unknown or in doubt. */
 struct us_build_id us_labelled_build_id(const struct us_labelled *profile, const char *binary);

@@ -119,9 +119,8 @@ static void put_line(struct writer *writer, uint32_t node)
 {
     const struct us_calltree *tree = &writer->profile->tree;
     const struct us_call_site *site = us_calltree_site(tree, node);
-    put_number(
-        writer, PLAIN, FUNCTION_NAME,
-        string_index(writer, us_calltree_text(tree, us_calltree_function(tree, node)->name)));
+    put_number(writer, PLAIN, FUNCTION_NAME,
+               string_index(writer, us_labelled_function_name(writer->profile, node)));
     put_number(writer, PLAIN, FUNCTION_FILE,
                string_index(writer, us_calltree_text(tree, site->file)));
     put_number(writer, LINE, LINE_FUNCTION, intern(writer, FUNCTIONS, PLAIN));
