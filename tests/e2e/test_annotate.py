@@ -5,6 +5,7 @@ import re
 from support.binaries import BASE, PID, SOURCES, NamesTest
 from support.cross import TARGETS
 from support.perfdata import USER
+from support.program import UNSPOOL
 from support.terminal import on_terminal
 
 INSTRUCTION = re.compile(r"(?m)^(.{7}) (.{7}) +([0-9a-f]+) [-+|> ]*(\S.*)$")
@@ -56,6 +57,11 @@ class Annotate(NamesTest):
                         self.assertNotIn(".byte", text)
                 self.assertGreaterEqual(jumps, 2)
                 self.assertRegex(self.output, r"\+-*>  ")
+
+    def test_mips16_is_refused_and_not_shown_as_other_instructions(self):
+        self.record([[min(self.prepare("-mips16", arch="mipsel"))]], "mipsel")
+        self.assertIn("no disassembler for the compact instructions of mipsel",
+                      self.command(UNSPOOL, "annotate", "total", status=1).stderr.decode())
 
     def test_loongarch(self):
         """Debian 12 has no assembler for it: a loop of addi.d and bnez, then a return."""
