@@ -1,4 +1,4 @@
-# Records on Debian's own arm64 and ppc64el kernels, in qemu-system. See docs/recording.md.
+# Records on Debian's own kernels for other CPUs, in qemu-system. See docs/recording.md.
 .PHONY: test-guests
 test-guests:
 	scripts/install-packages build guests

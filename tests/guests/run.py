@@ -26,9 +26,9 @@ def main(names):
     unknown = names.difference(*map(names_of, tests))
     if unknown:
         sys.exit(f"there is no guest test {', '.join(sorted(unknown))}")
-    for test in all_tests():
-        if test not in tests:
-            type(test).left_out = {*getattr(test, "left_out", ()), test.id().split(".")[-1]}
+    unwanted = [test for test in all_tests() if test not in tests]
+    for case in set(map(type, tests)):
+        case.left_out = {test.id().split(".")[-1] for test in unwanted if type(test) is case}
     # One guest runs at a time, on one core. Meanwhile the next are fetched and built; if that
     # fails, it fails again for their tests.
     with ThreadPoolExecutor(1) as ahead:
