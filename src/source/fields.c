@@ -207,7 +207,7 @@ void us_field_format(char text[US_FIELD_TEXT_SIZE], const struct us_event *event
     } else if (field->kind == US_VALUE_TEXT) {
         size_t length =
             value.bytes.size < US_FIELD_TEXT_SIZE ? value.bytes.size : US_FIELD_TEXT_SIZE - 1;
-        for (size_t i = 0; i < length; i++)
+        for (size_t i = 0; value.bytes.data && i < length; i++)
             text[i] = (char)(value.bytes.data[i] == '\n' ? ' ' : value.bytes.data[i]);
         text[length] = '\0';
     } else if (field->kind == US_VALUE_ARRAY) {

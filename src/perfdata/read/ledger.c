@@ -90,7 +90,7 @@ static bool add_pause(struct us_ledger *ledger, const struct us_record *record,
     uint64_t pause = pause_on_cpu(account, record->time - stream->paused);
     uint64_t interval = us_event_interval(record->event);
     double rate = us_event_is_timer(record->event) ? 1 : stream->rate;
-    if (!rate && interval && account->samples)
+    if (rate <= 0 && interval && account->samples)
         rate = (double)account->weight / (double)account->samples / (double)interval;
     struct us_loss loss = {.event = record->event->index,
                            .pid = record->pid,
@@ -99,12 +99,13 @@ static bool add_pause(struct us_ledger *ledger, const struct us_record *record,
                            .end = stream->paused + pause,
                            .weight = rounded(rate * (double)pause)};
     recording->throttled_time += pause;
-    struct us_loss *last =
-        stream->last_loss == US_NONE ? NULL : &recording->losses.items[stream->last_loss];
-    if (last && loss.end >= last->end && loss.end - last->start < GRAIN) {
-        last->end = loss.end;
-        last->weight += loss.weight;
-        return true;
+    if (stream->last_loss != US_NONE) {
+        struct us_loss *last = &recording->losses.items[stream->last_loss];
+        if (loss.end >= last->end && loss.end - last->start < GRAIN) {
+            last->end = loss.end;
+            last->weight += loss.weight;
+            return true;
+        }
     }
     stream->last_loss = (uint32_t)recording->losses.count;
     return us_vec_push(&recording->losses, loss);
