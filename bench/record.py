@@ -19,8 +19,9 @@ from peers import current_perf, version
 SOURCES = ROOT / "bench" / "workloads"
 PROGRAMS = ROOT / "tests" / "record"
 OURS: Command = [UNSPOOL, "record", "-q", "-N"]
+USUAL_PATH: Command = ["/usr/bin/env", f"PATH={environment(ROOT)['PATH']}"]  # perf changes it
 # Times the workload alone, without the recorder's start and end.
-TIMED: Command = ["bash", "-c", 'TIMEFORMAT=%R; { time "$@"; } 2>wall', "timed"]
+TIMED: Command = [*USUAL_PATH, "bash", "-c", 'TIMEFORMAT=%R; { time "$@"; } 2>wall', "timed"]
 # Each keeps a tenth of a CPU busy, for ever.
 ENDLESS: dict[str, Command] = {
     "one process": ["python3", "-c", "import json, time\nwhile True:\n"
@@ -63,8 +64,9 @@ def compete(recorders: dict[str, Command], workload: Command, rounds: int,
     names = list(recorders)
     for number in range(rounds):
         for who in names[number % len(names):] + names[:number % len(names)]:
-            output([*recorders[who], *TIMED, *workload], folder)
-            results[who].walls.append(float((folder / "wall").read_text()))
+            output([*recorders[who], *(TIMED if "alone" in recorders else ()), *workload], folder)
+            if "alone" in recorders:
+                results[who].walls.append(float((folder / "wall").read_text()))
             if recorders[who]:
                 check = ask("check", folder)
                 results[who].counts += Counter(check["ends"], samples=check["samples"],
@@ -86,7 +88,8 @@ def row(title: str, target: str, *cells: str) -> None:
 class Bench:
     def __init__(self, folder: Path, rounds: int) -> None:
         self.folder, self.rounds = folder, rounds
-        self.perf: Command = [*current_perf(), "record", "-q", "-N", "--no-bpf-event", "-B"]
+        self.perf: Command = [*current_perf(), "record", "-qNB", "--no-bpf-event",
+                              "-o", "perf.data"]
         for source in (PROGRAMS / "depths.c", PROGRAMS / "waiting.c", SOURCES / "exchange.c"):
             output(["cc", "-O2", "-g", "-fno-optimize-sibling-calls", "-pthread", "-D_GNU_SOURCE",
                     "-fno-stack-clash-protection", source, "-o", source.stem], folder)
@@ -102,7 +105,7 @@ class Bench:
         results = compete({"alone": [], **recorders}, workload, self.rounds, self.folder)
         row("Slowdown of g++ at 999 Hz", "1.02",
             *(with_interval(results[who].over(results["alone"])) for who in recorders))
-        workload = ["g++", "-std=c++17", "-O2", "-c", SOURCES / "templates.cc"]
+        workload = [*USUAL_PATH, "g++", "-std=c++17", "-O2", "-c", SOURCES / "templates.cc"]
         results = compete(recorders, workload, 1, self.folder)
         row("Whole stacks: g++ -O2", "99.9%", *(result.whole() for result in results.values()))
 
