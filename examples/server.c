@@ -58,7 +58,8 @@ SEPARATE static void *keep_house(void *unused)
 SEPARATE static void *browse(void *connection)
 {
     unsigned visits;
-    for (unsigned char page = 0; page < REQUESTS; page++) {
+    for (int request = 0; request < REQUESTS; request++) {
+        unsigned char page = (unsigned char)request;
         if (write(*(int *)connection, &page, 1) < 0 ||
             read(*(int *)connection, &visits, sizeof visits) < 0)
             exit(1);

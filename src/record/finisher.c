@@ -39,7 +39,7 @@ bool us_finisher_init(struct us_finisher *finisher, const struct us_recording *r
     *finisher = (struct us_finisher){
         .collector = collector,
         .stacks = {collector->format, us_arch_by_name(recording->arch, US_HOST_BIG_ENDIAN),
-                   options.event, options.waker_event},
+                   .wait_event = options.event, .waker_event = options.waker_event},
         .waits = options.event ? us_waits_create(&options) : NULL,
     };
     return !options.event || finisher->waits;

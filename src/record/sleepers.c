@@ -81,7 +81,9 @@ static char state_of(uint32_t tid)
     char letter = field[2];
     for (int i = 0; field && i < FIELDS_BEFORE_FLAGS; i++)
         field = strchr(field + 1, ' ');
-    return !field || strtoul(field, NULL, 10) & PF_KTHREAD || strchr("ZX", letter) ? '\0' : letter;
+    if (!field || strtoul(field, NULL, 10) & PF_KTHREAD || strchr("ZX", letter))
+        return 0;
+    return letter;
 }
 
 static bool adopt(const struct us_sleeper_search *search, struct us_sleeping_runtime *sleeping,

@@ -103,8 +103,9 @@ static bool follow_queue(struct printer *printer, struct queues *queues,
                          &printer->wakers.items[number]};
     uint32_t ahead = us_map_get(&queues->by_tid, tid_of(tally, waking), 0);
     bool is_lock = tally->rows.items[wait->row].wait == US_WAIT_LOCK;
-    struct queued before = is_lock && ahead != US_NONE ? queues->waits.items[ahead]
-                                                       : (struct queued){.head = own.head};
+    struct queued before = is_lock && ahead < queues->waits.count
+                               ? queues->waits.items[ahead]
+                               : (struct queued){.head = own.head};
     uint64_t start = before.start > own.start ? before.start : own.start;
     uint64_t shared = before.end > start ? before.end - start : 0;
     own.head->at_head += wait->weight - shared;
@@ -114,7 +115,7 @@ static bool follow_queue(struct printer *printer, struct queues *queues,
     if (!is_lock)
         return true;
     uint32_t *place = us_map_at(&queues->by_tid, tid_of(tally, wait), 0);
-    if (place && *place != US_NONE)
+    if (place && *place < queues->waits.count)
         queues->waits.items[*place] = own;
     else if (place && us_vec_push(&queues->waits, own))
         *place = (uint32_t)queues->waits.count - 1;
