@@ -26,10 +26,6 @@ class TodaysPerf(CurrentTest):
         self.enterContext(mock.patch.dict(os.environ,
                                           PATH=f"{wrapper.parent}:{os.environ['PATH']}"))
 
-    def in_common_dialect(self, text):
-        """It pads ids wider, and gives a frame's address in the process, not in the file."""
-        return re.sub(r" +", " ", re.sub(r"(?m)^(\t *\w+ | +)", "", text))
-
 
 class Script(TodaysPerf, test_script.LikePerf):
     pass

@@ -1,10 +1,10 @@
 """A short run of the proof in docs/accuracy.md; `make accuracy` does more."""
 import tempfile
-import unittest
 from pathlib import Path
 
 from accuracy import rules, stacks
 from accuracy.builds import all_builds
+from support.program import ProgramTest
 
 # For each CPU one build with tables and one without, and one for each other kind of table and
 # of program.
@@ -25,8 +25,9 @@ BUILDS = [
 ]
 
 
-class AccuracyTest(unittest.TestCase):
+class AccuracyTest(ProgramTest):
     def test_stepped_programs_get_their_true_stacks(self):
+        self.need_qemu_plugins()
         builds = {build.name: build for build in all_builds()}
         for name in BUILDS:
             with self.subTest(name), tempfile.TemporaryDirectory() as work:

@@ -138,7 +138,7 @@ class Archive(NamesTest):
         with tarfile.open(fileobj=data, mode="w", format=tarfile.GNU_FORMAT) as tar:
             tar.addfile(entry("unspool-archive", size=len(version)), io.BytesIO(version))
             for info in entries:
-                tar.addfile(info)
+                data.write(info.tobuf(tarfile.GNU_FORMAT))  # a header, whatever size it claims
         self.put("bad.tar", data.getvalue())
         return self.unspool("script", "-i", "bad.tar", status=1).stderr.decode()
 

@@ -293,6 +293,10 @@ class LeafCallerOnX86(ChainTest):
 
 
 class SteppedChains(CrossTest):
+    def setUp(self):
+        super().setUp()
+        self.need_qemu_plugins()
+
     def test_every_instruction_of_an_arm64_program(self):
         self.need("aarch64-linux-gnu-gcc", "qemu-aarch64")
         scores, _ = chains.measure(chains.builds("aarch64")[0], every=1)

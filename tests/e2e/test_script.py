@@ -26,7 +26,11 @@ class PerfTest(ProgramTest):
             self.unavailable("the kernel does not let perf sample: " + result.stderr.decode())
 
     def in_common_dialect(self, text):
-        return text
+        """Later perfs than 6.1 pad ids wider, and give a frame's address in the process."""
+        version = re.findall(rb"\d+", self.command("perf", "--version").stdout)
+        if [int(number) for number in version[:2]] <= [6, 1]:
+            return text
+        return re.sub(r" +", " ", re.sub(r"(?m)^(\t *\w+ | +)", "", text))
 
     def both(self, *flags):
         theirs = self.command("perf", "script", "--no-inline", "-i", "perf.data", *flags).stdout

@@ -35,6 +35,12 @@ class ProgramTest(unittest.TestCase):
                         status=None).returncode:
             self.unavailable("tracepoints need root, and a kernel that has them")
 
+    def need_qemu_plugins(self):
+        """Debian testing builds qemu-user without them."""
+        self.need("qemu-x86_64")
+        if b"\n-plugin" not in self.command("qemu-x86_64", "-h").stdout:
+            self.unavailable("this qemu-user loads no plugins, so it cannot step a program")
+
     def unavailable(self, reason):
         (self.fail if os.environ.get("CI") else self.skipTest)(reason)
 
