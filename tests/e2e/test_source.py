@@ -152,7 +152,8 @@ class Source(NamesTest):
         self.command("strip", "app")
         frames = self.frames(app.record(outer), "--lines")
         self.assertEqual({frame["symbol"] for frame in frames}, {"main.outer"})
-        self.assertEqual([place("", f["file"], f["line"])[1:] for f in frames],
+        innermost = [[*frame.get("inlined", []), frame][0] for frame in frames]
+        self.assertEqual([place("", f["file"], f["line"])[1:] for f in innermost],
                          [stack[0][1:] for stack in expected[:len(outer)]])
 
     def test_rust(self):
