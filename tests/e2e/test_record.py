@@ -140,7 +140,8 @@ class Stacks(RecordTest):
         samples = self.samples()
         for wanted in (False, True):
             self.assert_true_paths([s for s in samples if ("hold_secret" in path_of(s)) == wanted])
-        self.assertEqual({path.stat().st_nlink for path in self.dir.glob(".debug/**/elf")}, {1})
+        copies = self.dir.glob(".debug/**/app/*/elf")  # the system's libraries may be links
+        self.assertEqual({path.stat().st_nlink for path in copies}, {1})
 
     def test_dumps_of_a_missed_binary_are_kept_only_on_request(self):
         script = "kill -STOP $PPID; ./app secret 50; mv app away; kill -CONT $PPID"

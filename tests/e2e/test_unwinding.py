@@ -34,7 +34,9 @@ class Unwinding(ProgramTest):
             self.unavailable("the kernel does not let perf sample: " + result.stderr.decode())
         named = self.samples()
         self.command("strip", "program")
-        pairs = [pair for pair in zip(named, self.samples()) if symbols(pair[0])[:1] == [leaf]]
+        # perf may have no build id of Go's programs, and the file is then judged by its times.
+        stripped = self.samples("--symfs", "/")
+        pairs = [pair for pair in zip(named, stripped) if symbols(pair[0])[:1] == [leaf]]
         self.assertTrue(pairs)
         return zip(*pairs)
 
