@@ -15,7 +15,7 @@ PARTS: list[tuple[str, bool, set[str]]] = [
     ("first-time rules", False, {"work_out"}),
     ("interning", False, {"us_stack_tree_add"}),
     ("parsing and unwinding", False, {"us_worker_run"}),
-    ("reading, ordering, adding up", True, {"us_tally_build"}),
+    ("reading, ordering, adding up", True, {"us_tally_read"}),
     ("call tree and writing", True, {"us_write_folded"}),
     ("starting and exiting", True, set()),
 ]
