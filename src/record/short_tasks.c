@@ -20,7 +20,7 @@ struct us_task_account {
     uint64_t name; /* a hash */
     uint64_t sampled, counted;
     uint64_t tails; /* the periods that were under way on each CPU */
-    uint32_t reports;
+    uint32_t reports, children;
 };
 
 static bool is_clock(uint32_t type, uint64_t config)
@@ -111,8 +111,10 @@ static int64_t unsampled(const struct us_short_tasks *tasks, const struct us_tas
     bool counts_more = (is_clock(attr->type, attr->config) &&
                         attr->flags & (US_ATTR_EXCLUDE_KERNEL | US_ATTR_EXCLUDE_USER)) ||
                        tasks->last_gap_time > task->start_time;
-    if (counts_more && missing > (int64_t)account->tails)
-        missing = (int64_t)account->tails;
+    /* Each child can take a begun period with it. More is missing only where a timer was late. */
+    uint64_t handed_on = counts_more ? 0 : (task->children + UINT64_C(1)) * fixed_period(attr);
+    if ((counts_more || handed_on) && missing > (int64_t)(account->tails + handed_on))
+        missing = (int64_t)(account->tails + handed_on);
     return (uint64_t)llabs(missing) > account->counted / NEGLIGIBLE_PART ? missing : 0;
 }
 
@@ -179,9 +181,10 @@ static bool take_sample(struct us_short_tasks *tasks, const struct us_record *re
 static bool take_fork(struct us_short_tasks *tasks, const struct us_task_fields *fork,
                       uint64_t time)
 {
-    const struct us_task_account *parent = account_of(tasks, fork->parent_tid, THE_TASK_ITSELF);
+    struct us_task_account *parent = account_of(tasks, fork->parent_tid, THE_TASK_ITSELF);
     if (!parent)
         return false;
+    parent->children++;
     uint64_t name = parent->name;
     struct us_task_account *task = account_of(tasks, fork->tid, THE_TASK_ITSELF);
     if (!task)
