@@ -256,24 +256,25 @@ static void recall_constants(struct us_search *search)
     for (; at.address < search->plan.start.address && fetch(search, at, 0, &insn);
          at.address += insn.length)
         us_machine_run(earlier, search->module, &insn);
-    struct us_value sp = earlier->regs[arch->sp], *now = search->current.machine.regs;
+    struct us_value sp = earlier->regs[arch->sp];
+    struct us_machine *now = &search->current.machine;
     for (unsigned reg = 0; reg < US_REG_COUNT; reg++) {
         struct us_value value = earlier->regs[reg];
         if (reg == arch->lr || reg == arch->sp || arch->callee_saved >> reg & 1)
             continue;
         if (value.kind == US_VALUE_CONSTANT)
-            now[reg] = value;
+            now->regs[reg] = value;
         else if (us_value_is_from(sp, arch->sp) && us_value_is_from(value, arch->sp))
-            now[reg] = us_value_add(arch, now[arch->sp],
-                                    (int64_t)((uint64_t)value.offset - (uint64_t)sp.offset));
+            now->regs[reg] = us_value_add(arch, now->regs[arch->sp],
+                                          (int64_t)((uint64_t)value.offset - (uint64_t)sp.offset));
     }
     /* A back chain that was just stored relates the two ways to address the caller's frame. */
     struct us_value chain = us_machine_load_word(earlier, search->module, sp);
     if (us_has_back_chain(arch) && us_value_is_from(sp, arch->sp) &&
         us_value_is_initial(chain, arch->sp)) {
-        struct us_machine *machine = &search->current.machine;
-        machine->slots[machine->slot_count++] = (struct us_slot){
-            arch->sp, 0, us_value_add(arch, now[arch->sp], (int64_t)(0 - (uint64_t)sp.offset))};
+        now->slots[now->slot_count++] = (struct us_slot){
+            arch->sp, 0,
+            us_value_add(arch, now->regs[arch->sp], (int64_t)(0 - (uint64_t)sp.offset))};
     }
 }
 
