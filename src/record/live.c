@@ -34,6 +34,7 @@ struct live {
     struct us_short_tasks short_tasks;
     struct us_ledger ledger; /* of the samples that were handed out */
     struct us_span made;     /* records of our own making, still to be handed out */
+    uint64_t previewed_at;
     bool said_idle, drained, ended;
 };
 
@@ -190,12 +191,23 @@ static enum us_next next_in_order(struct live *live, struct us_record *record,
     enum us_next found;
     while ((found = us_finisher_next(&live->finisher, live->order, record, error)) ==
            US_NEXT_ITEM) {
-        if (live->short_tasks.reports.count)
+        if (live->short_tasks.reports.count && !us_is_preview(record))
             found = account_for_short_tasks(live, record, error);
         if (found != US_NEXT_DONE)
             break;
     }
     return found;
+}
+
+/* Only while a runtime is being read. */
+static bool preview_is_due(struct live *live)
+{
+    enum { PREVIEW_MILLISECONDS = 30 };
+    if (!live->finisher.waits || !live->drain.hasty_rounds ||
+        us_now() - live->previewed_at < PREVIEW_MILLISECONDS * US_MILLISECOND)
+        return false;
+    live->previewed_at = us_now();
+    return true;
 }
 
 static enum us_next find_next(struct live *live, struct us_record *record, struct us_error *error)
@@ -208,6 +220,12 @@ static enum us_next find_next(struct live *live, struct us_record *record, struc
             return found;
         if (live->drained)
             return next_at_end(live, record, error);
+        if (preview_is_due(live)) {
+            if (us_waits_preview(live->finisher.waits))
+                continue;
+            us_fail_memory(error);
+            return US_NEXT_FAILED;
+        }
         live->said_idle = !live->said_idle && us_backlog_would_block(live->drain.backlog);
         if (live->said_idle) {
             *record = (struct us_record){.type = US_RECORD_IDLE};

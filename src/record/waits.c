@@ -17,6 +17,7 @@ struct wait {
     uint64_t last_seen_running, start, end;
     struct us_record stack, waker;
     char waker_comm[16];
+    bool previewed;
     bool chosen; /* by the collector, to stand for the short waits before it */
 };
 
@@ -175,7 +176,7 @@ static void forget_wait(struct thread *thread)
 {
     us_let_go(&thread->wait.stack);
     us_let_go(&thread->wait.waker);
-    thread->wait.chosen = thread->awaits_stash = false;
+    thread->wait.chosen = thread->wait.previewed = thread->awaits_stash = false;
 }
 
 static void settle(struct us_waits *waits, struct thread *thread)
@@ -512,6 +513,23 @@ bool us_waits_adopt(struct us_waits *waits, uint32_t pid, uint32_t tid, uint64_t
         thread->wait.state = stack ? BLOCKED : PREEMPTED;
         if (stack && stack->chunk)
             check(waits, us_hold_sample(&thread->wait.stack, stack));
+    }
+    return !waits->out_of_memory;
+}
+
+bool us_waits_preview(struct us_waits *waits)
+{
+    for (size_t i = 0; i < waits->threads.count; i++) {
+        const struct thread *thread = &waits->threads.items[i];
+        struct wait *wait = &waits->threads.items[i].wait;
+        struct us_record sample = {0};
+        if (thread->state < BLOCKED || !wait->stack.chunk || wait->previewed)
+            continue;
+        wait->previewed = true;
+        if (!us_hold_copy(&sample, &wait->stack))
+            return false;
+        us_restamp_sample(&sample, sample.time, 0, misc_of(sample.misc, BLOCKED) | US_MISC_PREVIEW);
+        hand_on(waits, sample);
     }
     return !waits->out_of_memory;
 }

@@ -5,10 +5,20 @@
 #ifndef US_RECORD_WAITS_H
 #define US_RECORD_WAITS_H
 
+#include "source/format.h"
 #include "source/records.h"
 
 /* Not the kernel's: the user has paused the recording, or let it go on. Laid out like a loss. */
 enum { US_RECORD_PAUSE = 62, US_RECORD_RESUME };
+
+/* In a sample's header, and never stored: this is the stack of a wait that is still going on, so
+ * that its runtime can be read while its process lives. The real sample comes at the wait's end. */
+enum { US_MISC_PREVIEW = 0x1000 };
+
+static inline bool us_is_preview(const struct us_record *record)
+{
+    return record->type == PERF_RECORD_SAMPLE && (record->misc & US_MISC_PREVIEW);
+}
 
 /* Takes from the collector the stack of a thread's last wait, if it holds one; see
  * us_stacks_take(). */
@@ -49,6 +59,8 @@ bool us_waits_adopt(struct us_waits *waits, uint32_t pid, uint32_t tid, uint64_t
 /* Takes every record in time order, once us_waits_next() has nothing more. */
 bool us_waits_take(struct us_waits *waits, const struct us_record *record,
                    const struct us_wait_origin *origin);
+/* Hands on each blocked thread's stack once; see US_MISC_PREVIEW. */
+bool us_waits_preview(struct us_waits *waits);
 /* The recording is over: accounts for all that is still going on. */
 bool us_waits_finish(struct us_waits *waits, uint64_t time);
 

@@ -28,8 +28,8 @@ const char *us_language_name(enum us_language language)
 const char *us_gap_name(enum us_gap gap)
 {
     static const char *const names[US_GAP_COUNT] = {
-        "none",   "unsupported", "no-access", "no-bpf",   "too-early",
-        "exited", "changed",     "too-deep",  "not-read", "no-leaf-lines",
+        "none",    "unsupported", "no-access", "no-bpf",        "too-early",      "exited",
+        "changed", "too-deep",    "not-read",  "no-leaf-lines", "virtual-thread",
     };
     return (unsigned)gap < US_GAP_COUNT ? names[gap] : "unknown";
 }

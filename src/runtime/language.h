@@ -23,8 +23,9 @@ enum us_gap {
     US_GAP_EXITED,      /* it was gone before its names were read */
     US_GAP_CHANGED,     /* a structure was half built, moved or freed */
     US_GAP_TOO_DEEP,
-    US_GAP_NOT_READ,      /* the recorder was another, or had no stack memory */
-    US_GAP_NO_LEAF_LINES, /* the compiler did not say what it inlined at the sampled instruction */
+    US_GAP_NOT_READ,       /* the recorder was another, or had no stack memory */
+    US_GAP_NO_LEAF_LINES,  /* the compiler did not say what it inlined at the sampled instruction */
+    US_GAP_VIRTUAL_THREAD, /* its outer frames were in the heap */
     US_GAP_COUNT
 };
 

@@ -3,6 +3,7 @@
 #include "record/child.h"
 #include "record/live.h"
 #include "record/system.h"
+#include "record/waits.h"
 #include "session/runtimes.h"
 #include "source/format.h"
 
@@ -264,16 +265,17 @@ enum us_next us_live_session_step(struct us_live_session *session, struct us_ste
         enum us_next next = us_pipeline_step(session->pipeline, step, error);
         if (next != US_NEXT_ITEM)
             return next == US_NEXT_DONE && conclude(session, error) ? next : US_NEXT_FAILED;
+        bool is_preview = us_is_preview(step->record);
         if (!us_runtimes_follow(session->runtimes, step) ||
-            (step->sample && !finish_sample(session, step))) {
+            (step->sample && !is_preview && !finish_sample(session, step))) {
             us_fail_memory(error);
             return US_NEXT_FAILED;
         }
-        if (step->record->type != US_RECORD_IDLE) {
+        if (step->record->type != US_RECORD_IDLE && !is_preview) {
             advance_idle_time(session, step->record->time);
             return next;
         }
-        if (!us_live_backlog(session->source))
+        if (!is_preview && !us_live_backlog(session->source))
             advance_idle_time(session,
                               us_live_session_time(session) - DELAY_MILLISECONDS * US_MILLISECOND);
     }

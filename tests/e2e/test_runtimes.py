@@ -100,6 +100,16 @@ class Java(cases.Java, Debian):
 class JavaScript(cases.JavaScript, Debian):
     program = "node"
 
+    def test_a_wait_that_ends_with_the_process_and_a_regular_expression(self):
+        self.record("--wall", "node", "-e",
+                    "for (let i = 0; i < 100; i++) /(a|b)*c/.test('ab'.repeat(300));"
+                    "require('child_process').exec(`sleep 1; kill -9 ${process.pid}`);"
+                    "function doze() { Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0)"
+                    "} doze()", killed=True)
+        folded = self.text("export", "--format", "folded", "-o", "-")
+        self.assertIn(";doze;", folded)
+        self.assertIn(";[regular expression]", folded)
+
     def test_a_running_process(self):
         child = self.start(shutil.which("node"), "shop.js", 60)
         self.assert_true(self.record(*RATE, "-p", child.pid, "--duration", "1s"),

@@ -26,10 +26,11 @@ class RuntimeTest(ProgramTest):
         home = programs.java_home(self.program) if self.language == "java" else None
         programs.prepare(self.dir, self.language, home)
 
-    def record(self, *arguments):
+    def record(self, *arguments, killed=False):
         result = self.unspool("record", "-N", *arguments, status=None)
         summary = result.stderr.decode()
-        if result.returncode or (self.language == "python" and "(with BPF)" not in summary):
+        if (result.returncode and not killed) or (self.language == "python" and
+                                                  "(with BPF)" not in summary):
             self.unavailable("cannot sample this here: " + summary)
         return self.samples()
 

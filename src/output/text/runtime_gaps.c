@@ -49,6 +49,9 @@ const char *us_gap_advice(enum us_language language, enum us_gap gap)
                      "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints."
                    : "The innermost code came from V8's Maglev compiler, which does not say on "
                      "which line it is. For that, run node with --no-maglev.";
+    case US_GAP_VIRTUAL_THREAD:
+        return "A virtual thread that has waited leaves its outer frames in the heap until it "
+               "returns to them, and they cannot be read there. The inner ones are right.";
     case US_GAP_NOT_READ:
         return advise_not_read(language);
     default:

@@ -350,9 +350,12 @@ static void drop_unproven_frames(struct us_reading *reading)
     if (stack->end == US_END_ROOT || stack->end == US_END_STACK_TRUNCATED ||
         stack->end == US_END_DEPTH_LIMIT || stack->frames[stack->count - 1].ip != last->ip)
         return;
-    us_reading_failed(reading);
-    if (ends_at_return_barrier(last))
+    if (ends_at_return_barrier(last) && stack->count > 1) {
+        us_reading_gap(reading, US_GAP_VIRTUAL_THREAD);
+        stack->count--;
         return;
+    }
+    us_reading_failed(reading);
     while (stack->count > 1 && us_jvm_heap_at(jvm, stack->frames[stack->count - 2].ip))
         stack->count--;
 }

@@ -10,6 +10,7 @@ enum {
     CODE_INSTRUCTIONS = 32,
     CODE_START = 40,
     WRAPPED_SHARED = 8,
+    KIND_REGEXP = 3, /* or in some versions 4, which in the others is never on the heap */
     INLINING_SIZE = 16,
 };
 
@@ -43,6 +44,7 @@ static struct us_v8_code *read_code(struct us_reading *reading, uint64_t start, 
         .kind = kind < baseline    ? US_V8_OTHER
                 : kind == baseline ? US_V8_BASELINE
                                    : US_V8_OPTIMIZED,
+        .is_regular_expression = kind == KIND_REGEXP || kind == KIND_REGEXP + 1,
         .is_maglev = kind == baseline + 1,
         .start = start,
         .size = (uint32_t)us_remote_int(reading->remote, object - 1 + version->code_size),

@@ -6,6 +6,7 @@
 
 struct us_v8_code {
     enum { US_V8_OTHER, US_V8_BASELINE, US_V8_OPTIMIZED } kind;
+    bool is_regular_expression;
     bool is_maglev; /* of the two optimizing compilers, the quick one */
     uint64_t start, size;
     uint64_t object, data; /* the bytecode of baseline code, or what deoptimizing would need */

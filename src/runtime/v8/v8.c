@@ -163,6 +163,14 @@ static void add_unknown(struct us_reading *reading, size_t index)
     us_reading_add(reading, US_LANGUAGE_JAVASCRIPT, NULL, 0, index);
 }
 
+static void add_regular_expression(struct us_reading *reading, size_t index)
+{
+    struct us_runtime_function any = {
+        .language = US_LANGUAGE_JAVASCRIPT, .name = "[regular expression]", .file = ""};
+    us_reading_add(reading, US_LANGUAGE_JAVASCRIPT, us_notebook_function(reading->notebook, any, 0),
+                   0, index);
+}
+
 /* Builtins that JavaScript calls have frames like the interpreter's, but for the bytecode. So the
  * interpreter's addresses are those where a closure was once found to agree. */
 static void describe_interpreted(struct us_reading *reading, const struct us_guided_frame *frame,
@@ -236,6 +244,8 @@ static void describe(struct us_reading *reading)
         reading->is_own[i] |= !is_anonymous;
         if (site && site->code->kind != US_V8_OTHER)
             describe_compiled(reading, frame, i);
+        else if (site && site->code->is_regular_expression)
+            add_regular_expression(reading, i);
         else if (has_context && !is_anonymous)
             describe_interpreted(
                 reading, frame,
