@@ -127,7 +127,7 @@ static bool examine(const struct us_elf *elf, uint64_t bias, struct us_export *i
     struct us_exports exports = {items, list_exports(elf, SHT_DYNSYM, bias, items)};
     if (!recognize(&exports, found))
         return false;
-    if (!found->runtime || !found->gap)
+    if (!found->layout || !found->gap)
         return true;
     exports.count = list_exports(elf, SHT_SYMTAB, bias, items);
     memset(found->layout, 0, found->runtime->layout_size);

@@ -48,7 +48,7 @@ static void unwind(struct process *process, const struct us_regs *regs)
     struct us_reading *reading = &process->reading;
     struct us_unwinder *unwinder = us_unwinder_create();
     struct us_guide guide = {ask, process};
-    struct us_space space = {find, process, BASE + SIZE};
+    struct us_space space = {find, process, .highest_address = BASE + SIZE};
     us_unwinder_set_guide(unwinder, &guide);
     us_unwind(unwinder, &(struct us_snapshot){reading->arch, &space, regs, reading->dump},
               &reading->stack);

@@ -18,7 +18,7 @@ static bool read_copy(struct us_bytes copies, uint64_t address, void *bytes, siz
     while (us_cursor_left(&cursor)) {
         uint64_t offset = address - us_read_u64(&cursor);
         struct us_bytes copy = us_read_bytes(&cursor, us_read_u64(&cursor));
-        if (offset < copy.size && size <= copy.size - offset) {
+        if (copy.data && offset < copy.size && size <= copy.size - offset) {
             memcpy(bytes, copy.data + offset, size);
             return true;
         }

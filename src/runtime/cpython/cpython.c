@@ -23,7 +23,7 @@ static bool parse_capture(struct us_bytes bytes, struct capture *capture)
 {
     struct us_cursor cursor = us_cursor_over(bytes, US_HOST_BIG_ENDIAN);
     struct us_bytes header = us_read_bytes(&cursor, sizeof capture->header);
-    if (cursor.failed)
+    if (cursor.failed || !header.data)
         return false;
     memcpy(&capture->header, header.data, header.size);
     capture->frames = us_read_bytes(&cursor, (uint64_t)capture->header.frame_count *

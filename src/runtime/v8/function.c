@@ -125,7 +125,7 @@ static const char *path_of(struct us_runtime_text *url)
     char *to = url->bytes;
     for (const char *from = to + strlen(scheme); *from; from++) {
         bool is_escape = *from == '%' && strspn(from + 1, "0123456789ABCDEFabcdef") >= 2;
-        *to++ = is_escape ? (char)strtol((char[]){from[1], from[2], 0}, NULL, 16) : *from;
+        *to++ = (char)(is_escape ? strtol((char[]){from[1], from[2], 0}, NULL, 16) : *from);
         from += is_escape ? 2 : 0;
     }
     *to = 0;
