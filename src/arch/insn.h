@@ -91,6 +91,7 @@ struct us_decoder {
     bool callees_may_pop;    /* compilers emit returns with `popped` */
 
     uint8_t millicode_link; /* through which frame-building routines return; zero if none */
+    uint8_t global_pointer; /* which a function sets for itself and must give back; zero if none */
 
     /* Fills `insn`, which us_decode has reset. False for bytes that are cut short or are no
      * instruction of user code: that is how the engine notices data. */

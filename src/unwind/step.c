@@ -222,11 +222,17 @@ static enum us_stepped step_in_binary(struct us_walk *walk, const struct us_acti
         if (step_by_rule(walk, &rule, entry.flags & US_CACHED_DISPUTED, callee, caller, &attempt))
             return US_STEP_FOUND;
     }
-    if (is_root(walk, callee, attempt, caller))
-        return stop(walk, US_END_ROOT);
-    if (!has_table && (attempt.outcome != US_OUTCOME_TRUNCATED || is_doubtful) &&
+    /* A guessed rule may come upon a zero by chance. So may one that has read on from a call that
+     * never returns, where arguments are pushed. */
+    bool doubts_zero = (is_doubtful || walk->snapshot->arch->lr == US_REG_NONE) &&
+                       attempt.outcome == US_OUTCOME_ZERO;
+    bool at_root = is_root(walk, callee, attempt, caller);
+    if (!has_table && (!at_root || doubts_zero) &&
+        (attempt.outcome != US_OUTCOME_TRUNCATED || is_doubtful) &&
         us_step_from_called_entry(walk, callee, false, caller))
         return US_STEP_FOUND;
+    if (at_root)
+        return stop(walk, US_END_ROOT);
     if (has_table || attempt.outcome == US_OUTCOME_TRUNCATED) {
         fail(walk, attempt, end);
         bool is_refuted = walk->end == US_END_BAD_UNWIND_INFO &&

@@ -304,6 +304,6 @@ static uint8_t extensions_of(uint32_t elf_flags, struct us_bytes attributes)
     .alignment = 4, .stack_alignment = 8, .decode = decode, .follows_call = follows_call,          \
     .extensions_of = extensions_of, .starts_instruction = starts_instruction
 
-const struct us_decoder us_mips64_decoder = {MIPS};
+const struct us_decoder us_mips64_decoder = {MIPS, .global_pointer = 28};
 const struct us_decoder us_mips32_decoder = {MIPS, .looks_compact = looks_compact, .primary_fp = 30,
                                              .compact_fp = 17, .is_data = is_data};

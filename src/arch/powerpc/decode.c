@@ -124,7 +124,11 @@ static bool decode(const struct us_code *code, struct us_insn *insn)
 
 static bool follows_call(const struct us_code *code)
 {
-    return code->address % 4 == 0 && is_call(word_at(code, code->address - 4));
+    /* makecontext skips the code to which its fibers return with `bcl 20,31`, to learn its address.
+     */
+    enum { BRANCH_ALWAYS = 0x429f };
+    uint32_t word = word_at(code, code->address - 4);
+    return code->address % 4 == 0 && is_call(word) && word >> 16 != BRANCH_ALWAYS;
 }
 
 const struct us_decoder us_powerpc_decoder = {

@@ -165,22 +165,38 @@ static bool returns_again(const struct us_reading *reading, struct us_position r
     return us_read_to_exit(&from_there, &rule) == US_EXIT_FOUND;
 }
 
-/* A case may have pushed arguments by the site. It drops them before it dispatches again. */
-static void allow_for_arguments(const struct us_reading *reading, struct us_rule *rule)
+/* A case that makes a call may have pushed arguments by the site, or saved the link register. It
+ * undoes that before it dispatches again. */
+static void allow_for_case(const struct us_reading *reading, struct us_rule *rule)
 {
-    enum { CASE_STEPS = 200, MAX_ARGUMENTS = 256 };
+    enum { CASE_STEPS = 200, CASE_SIZE = 1024, MAX_ARGUMENTS = 256 };
     const struct us_arch *arch = reading->module->arch;
-    if (arch->lr != US_REG_NONE || rule->cfa.kind != US_PLACE_REG || rule->cfa.reg != arch->sp)
+    if (rule->cfa.kind != US_PLACE_REG || rule->cfa.reg != arch->sp)
         return;
     struct us_search_notes notes = reading->search->notes;
-    struct us_search_plan plan = {
-        .start = reading->site, .start_is_return_address = !reading->exact, .steps = CASE_STEPS};
+    /* With a goal, which is never met, the search stops at a table that it cannot count. */
+    struct us_search_plan plan = {.start = reading->site,
+                                  .start_is_return_address = !reading->exact,
+                                  .steps = CASE_STEPS,
+                                  .has_goal = true,
+                                  .low = reading->site.address,
+                                  .high = reading->site.address + CASE_SIZE};
     struct us_stop stop;
     us_search_start(reading->search, reading->module, &plan);
     if (us_search_next(reading->search, &stop) && stop.kind == US_STOP_INDIRECT) {
-        struct us_value sp = stop.path->machine.regs[arch->sp];
-        if (us_value_is_from(sp, arch->sp) && sp.offset > 0 && sp.offset <= MAX_ARGUMENTS)
-            rule->cfa.offset += (int32_t)sp.offset;
+        const struct us_value *regs = stop.path->machine.regs;
+        struct us_value sp = regs[arch->sp];
+        if (arch->lr == US_REG_NONE) {
+            if (us_value_is_from(sp, arch->sp) && sp.offset > 0 && sp.offset <= MAX_ARGUMENTS)
+                rule->cfa.offset += (int32_t)sp.offset;
+        } else if (rule->pc.kind == US_PLACE_REG && regs[arch->lr].kind == US_VALUE_LOADED &&
+                   regs[arch->lr].reg == arch->sp && us_value_is_initial(sp, arch->sp)) {
+            rule->pc = (struct us_place){
+                .kind = US_PLACE_AT_REG, .reg = arch->sp, .offset = regs[arch->lr].slot};
+        } else if (rule->pc.kind == US_PLACE_REG && regs[arch->lr].reg < US_REG_COUNT &&
+                   us_value_is_initial(regs[arch->lr], regs[arch->lr].reg)) {
+            rule->pc.reg = regs[arch->lr].reg;
+        }
     }
     reading->search->notes = notes;
 }
@@ -239,7 +255,7 @@ enum us_entry us_read_from(const struct us_reading *reading, uint64_t entry,
     *rule = arrival->rule;
     rule->doubtful = !reached;
     if (!reached)
-        allow_for_arguments(reading, rule);
+        allow_for_case(reading, rule);
     if (is_certain)
         return US_ENTRY_FOUND;
     if (!reached)

@@ -161,7 +161,11 @@ static bool restores_registers(const struct us_arch *arch, const struct us_machi
         struct us_value value = machine->regs[reg];
         bool is_loaded = (value.kind == US_VALUE_LOADED && value.offset == 0) ||
                          value.kind == US_VALUE_LOADED_TWICE;
-        if (us_code_is_preserved(arch, reg) && !is_loaded && !us_value_is_initial(value, reg))
+        /* A function without a frame may have parked its global pointer in a scratch register. */
+        bool is_moved_back =
+            reg && reg == arch->decoder->global_pointer && us_value_is_initial(value, value.reg);
+        if (us_code_is_preserved(arch, reg) && !is_loaded && !us_value_is_initial(value, reg) &&
+            !is_moved_back)
             return false;
     }
     return true;
@@ -186,10 +190,16 @@ static enum us_exit read_indirect_jump(const struct us_module *module, const str
     }
     struct us_value link = path->machine.regs[arch->lr];
     bool raised = us_value_is_from(sp, arch->sp) ? sp.offset > 0 : link.kind != US_VALUE_REG;
+    /* A switch may drop the room for a call's arguments just before it jumps. */
+    raised = raised && !(link.kind == US_VALUE_REG && is_worked_out(arch, stop->target) &&
+                         stop->target.kind != US_VALUE_GLOBAL);
     if (link.kind == US_VALUE_STALE && raised && stop->target.kind == US_VALUE_LOADED)
         link = stop->target; /* a return through a register other than the link register */
     if (!make_rule(arch, path, sp, link, rule))
         return US_EXIT_NONE;
+    /* Nothing shows where a target came from that was ready at the site. */
+    if (raised && !path->calls && link.kind == US_VALUE_REG && stop->target.kind == US_VALUE_REG)
+        return US_EXIT_DOUBTFUL;
     return raised || path->calls > 0 ? US_EXIT_FOUND : at_least;
 }
 
