@@ -7,6 +7,7 @@
 #include "unwind/sources.h"
 
 enum { MAX_FRAME = 16384, MAX_CANDIDATES = 12, MAX_DISTANCE = 16384 };
+enum { ARGUMENTS = 16 /* bytes, as they are aligned */, MAX_UNDROPPED = 2 };
 
 /* Where the call that ends at `raw` went, if that is a little way before the callee's PC. */
 static bool find_target(const struct us_arch *arch, const struct us_frame *callee, uint64_t raw,
@@ -28,8 +29,17 @@ static bool step_from(struct us_walk *walk, const struct us_activation *callee, 
     if (!entry || entry->answer != US_FOUND)
         return false;
     us_cache_rule(walk->cache, entry, &rule);
-    return !(surely && rule.doubtful) &&
-           us_apply(walk, &rule, callee, caller).outcome == US_OUTCOME_CHECKED;
+    if (surely && rule.doubtful)
+        return false;
+    /* The way from the entry may have led through calls that never return, and so never drop their
+     * arguments. */
+    const struct us_arch *arch = walk->snapshot->arch;
+    bool may_be_less = arch->decoder->callees_may_pop && distance != US_GUESS_THE_ENTRY &&
+                       !surely && rule.cfa.kind == US_PLACE_REG && rule.cfa.reg == arch->sp;
+    for (unsigned i = 0; i <= (may_be_less ? MAX_UNDROPPED : 0); i++, rule.cfa.offset -= ARGUMENTS)
+        if (us_apply(walk, &rule, callee, caller).outcome == US_OUTCOME_CHECKED)
+            return true;
+    return false;
 }
 
 static bool try_candidate(struct us_walk *walk, const struct us_activation *callee, uint64_t raw,
