@@ -1,16 +1,31 @@
 #include "record/finisher.h"
 
-#include "record/sleepers.h"
+#include "record/held_sample.h"
 
-static enum us_next take_stash(void *context, struct us_record *record, struct us_error *error)
+static enum us_next take_stash(struct us_finisher *finisher, struct us_record *record,
+                               struct us_error *error)
 {
-    struct us_finisher *finisher = context;
     struct us_wire_stash *stash = &finisher->collector->stashes[record->tid % US_WIRE_STASHES];
     if (__atomic_load_n(&stash->owner, __ATOMIC_ACQUIRE) != record->tid)
         return US_NEXT_DONE;
     enum us_next found = us_stacks_take_stash(&finisher->stacks, stash, record, error);
     __atomic_store_n(&stash->owner, 0, __ATOMIC_RELEASE);
     return found;
+}
+
+static enum us_next claim_stack(void *context, bool is_waiting, struct us_record *record,
+                                struct us_error *error)
+{
+    struct us_finisher *finisher = context;
+    if (finisher->collector->stashes)
+        return take_stash(finisher, record, error);
+    if (is_waiting && !us_sample_last_wait(&finisher->search, record)) {
+        us_fail_memory(error);
+        return US_NEXT_FAILED;
+    }
+    us_let_go(&finisher->last_wait);
+    finisher->last_wait = *record;
+    return record->chunk ? US_NEXT_ITEM : US_NEXT_DONE;
 }
 
 static const struct us_event *event_for(const struct us_recording *recording,
@@ -34,7 +49,7 @@ bool us_finisher_init(struct us_finisher *finisher, const struct us_recording *r
         .paused = plan->starts_paused,
         .period = plan->wait_period,
         .waiter_offset = plan->waiter_offset,
-        .stashes = {collector->stashes ? take_stash : NULL, finisher},
+        .debtor = {collector->loaded ? claim_stack : NULL, finisher},
     };
     *finisher = (struct us_finisher){
         .collector = collector,
@@ -42,28 +57,25 @@ bool us_finisher_init(struct us_finisher *finisher, const struct us_recording *r
                    .wait_event = options.event, .waker_event = options.waker_event},
         .waits = options.event ? us_waits_create(&options) : NULL,
     };
+    if (options.event)
+        finisher->search = (struct us_sleeper_search){
+            target, collector, finisher->stacks.kernel, options.event,
+            .with_stacks = options.event->attr.sample_type & PERF_SAMPLE_STACK_USER};
     return !options.event || finisher->waits;
 }
 
 void us_finisher_free(struct us_finisher *finisher)
 {
     us_waits_destroy(finisher->waits);
+    us_let_go(&finisher->last_wait);
+    us_sleeping_runtime_free(&finisher->search.runtime);
     us_stacks_free(&finisher->stacks);
 }
 
-bool us_finisher_adopt_threads(struct us_finisher *finisher, const struct us_target *target,
-                               uint64_t start)
+bool us_finisher_adopt_threads(struct us_finisher *finisher, uint64_t start)
 {
-    const struct us_event *event = finisher->stacks.wait_event;
-    if (!finisher->waits)
-        return true;
-    struct us_sleeper_search search = {target,
-                                       finisher->collector,
-                                       finisher->stacks.kernel,
-                                       event,
-                                       start,
-                                       event->attr.sample_type & PERF_SAMPLE_STACK_USER};
-    return us_adopt_sleepers(&search, finisher->waits);
+    finisher->search.start = start;
+    return !finisher->waits || us_adopt_sleepers(&finisher->search, finisher->waits);
 }
 
 enum us_next us_finisher_next(struct us_finisher *finisher, struct us_order *order,
@@ -79,7 +91,7 @@ enum us_next us_finisher_next(struct us_finisher *finisher, struct us_order *ord
             continue;
         if (found == US_NEXT_FAILED || !finisher->waits)
             return found;
-        struct us_wait_origin origin = {assembled.kind == US_WIRE_STASHED_WAIT, assembled.waiter,
+        struct us_wait_origin origin = {assembled.kind == US_WIRE_CHOSEN_WAIT, assembled.waiter,
                                         assembled.comm};
         if (!us_waits_take(finisher->waits, record, &origin)) {
             us_fail_memory(error);

@@ -6,13 +6,15 @@
 #include "perfdata/read/order.h"
 #include "record/bpf/collector.h"
 #include "record/bpf/stacks.h"
-#include "record/waits.h"
+#include "record/sleepers.h"
 
 /* Free a zeroed one too. It must stay where it is. */
 struct us_finisher {
     const struct us_collector *collector;
     struct us_stacks stacks;
-    struct us_waits *waits; /* null unless they are recorded */
+    struct us_sleeper_search search;
+    struct us_record last_wait; /* handed out */
+    struct us_waits *waits;     /* null unless they are recorded */
 };
 
 /* `recording` describes the plan's events. False when memory runs out. */
@@ -22,8 +24,7 @@ bool us_finisher_init(struct us_finisher *finisher, const struct us_recording *r
 void us_finisher_free(struct us_finisher *finisher);
 
 /* For a target that was running already, once the counters count. False when memory runs out. */
-bool us_finisher_adopt_threads(struct us_finisher *finisher, const struct us_target *target,
-                               uint64_t start);
+bool us_finisher_adopt_threads(struct us_finisher *finisher, uint64_t start);
 
 /* As us_order_pop(). */
 enum us_next us_finisher_next(struct us_finisher *finisher, struct us_order *order,

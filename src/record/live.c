@@ -472,8 +472,7 @@ bool us_live_start(struct us_source *source, struct us_error *error)
         return false;
     uint64_t start = us_now();
     return us_drain_start(&live->drain, error) && describe_the_past(live, error) &&
-           (us_finisher_adopt_threads(&live->finisher, &live->target, start) ||
-            us_fail_memory(error));
+           (us_finisher_adopt_threads(&live->finisher, start) || us_fail_memory(error));
 }
 
 void us_live_stop(struct us_source *source)

@@ -2,7 +2,6 @@
 
 #include "record/bpf/state_sample.h"
 #include "record/held_sample.h"
-#include "record/sleeping_runtime.h"
 #include "source/annex.h"
 
 #include <dirent.h>
@@ -86,27 +85,51 @@ static char state_of(uint32_t tid)
     return letter;
 }
 
-static bool adopt(const struct us_sleeper_search *search, struct us_sleeping_runtime *sleeping,
-                  struct us_waits *waits, uint32_t tid)
+/* `switches` were counted before `state` was read. */
+static bool make_sample(struct us_sleeper_search *search, const struct us_wire_state *state,
+                        uint64_t switches, struct us_record *sample)
+{
+    struct us_bytes runtime;
+    sample->event = search->event;
+    return us_sample_of_state(state, 0, sample) &&
+           (!search->with_stacks ||
+            (us_capture_sleeper(&search->runtime, sample->pid, sample->tid, state->thread_pointer,
+                                switches, &runtime) &&
+             add_stack(search->kernel, state->stack_top, runtime, sample)));
+}
+
+bool us_sample_last_wait(struct us_sleeper_search *search, struct us_record *sample)
+{
+    struct us_wire_description before;
+    struct us_wire_description after;
+    uint64_t switches = us_count_switches(sample->tid);
+    if (!us_collector_describe(search->collector, sample->tid, &before) || !before.thread.left_at)
+        return true;
+    sample->time = before.thread.left_at;
+    bool ok = make_sample(search, &before.state, switches, sample);
+    if (!ok || !us_collector_describe(search->collector, sample->tid, &after) ||
+        after.thread.left_at != before.thread.left_at)
+        us_let_go(sample);
+    return ok;
+}
+
+static bool adopt(struct us_sleeper_search *search, struct us_waits *waits, uint32_t tid)
 {
     char letter = state_of(tid);
     uint64_t pid;
     if (!letter || !us_task_status(tid, "Tgid", 10, &pid))
         return true;
-    struct us_record sample = {.pid = (uint32_t)pid, .tid = tid, .event = search->event};
-    struct us_wire_state state;
-    struct us_bytes runtime;
+    struct us_record sample = {.pid = (uint32_t)pid, .tid = tid};
+    struct us_wire_description found;
     uint64_t switches = us_count_switches(tid);
     bool ok = true;
     /* A thread that is ready to run may be on a CPU, and what the kernel has of it stale. */
-    if (letter != 'R' && search->kernel &&
-        (us_collector_describe(search->collector, tid, &state) ||
-         read_proc_state(search->kernel, tid, &state)))
-        ok = us_sample_of_state(&state, 0, &sample) &&
-             (!search->with_stacks ||
-              (us_capture_sleeper(sleeping, sample.pid, tid, state.thread_pointer, switches,
-                                  &runtime) &&
-               add_stack(search->kernel, state.stack_top, runtime, &sample)));
+    bool is_waiting = letter != 'R' && search->kernel;
+    bool described = is_waiting && us_collector_describe(search->collector, tid, &found);
+    if (described)
+        us_collector_adopt(search->collector, &found);
+    if (described || (is_waiting && read_proc_state(search->kernel, tid, &found.state)))
+        ok = make_sample(search, &found.state, switches, &sample);
     sample.time = us_now();
     ok =
         ok && us_waits_adopt(waits, sample.pid, tid, search->start, letter == 'R' ? NULL : &sample);
@@ -154,14 +177,14 @@ static bool list_threads(const struct us_target *target, struct us_task_ids *tid
     return ok;
 }
 
-bool us_adopt_sleepers(const struct us_sleeper_search *search, struct us_waits *waits)
+bool us_adopt_sleepers(struct us_sleeper_search *search, struct us_waits *waits)
 {
     struct us_task_ids tids = {0};
-    struct us_sleeping_runtime sleeping = {0};
     bool ok = list_threads(search->target, &tids);
     for (size_t i = 0; ok && i < tids.count; i++)
-        ok = adopt(search, &sleeping, waits, tids.items[i]);
-    us_sleeping_runtime_free(&sleeping);
+        ok = adopt(search, waits, tids.items[i]);
+    us_sleeping_runtime_free(&search->runtime);
+    search->runtime = (struct us_sleeping_runtime){0};
     us_vec_free(&tids);
     return ok;
 }

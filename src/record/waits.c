@@ -26,7 +26,7 @@ struct thread {
     enum state state;
     bool recorded; /* a thread that was only announced may be one that nobody samples */
     bool has_user_side;
-    bool awaits_stash; /* `wait` is over, and the collector may yet send its stack */
+    bool awaits_stack; /* `wait` is over, and the collector may yet send its stack */
     uint64_t born, since;
     struct wait wait;
     struct us_record next_stack;   /* it comes just before the record of the switch */
@@ -176,19 +176,19 @@ static void forget_wait(struct thread *thread)
 {
     us_let_go(&thread->wait.stack);
     us_let_go(&thread->wait.waker);
-    thread->wait.chosen = thread->wait.previewed = thread->awaits_stash = false;
+    thread->wait.chosen = thread->wait.previewed = thread->awaits_stack = false;
 }
 
 static void settle(struct us_waits *waits, struct thread *thread)
 {
-    if (!thread->awaits_stash)
+    if (!thread->awaits_stack)
         return;
     account_for_wait(waits, thread);
     forget_wait(thread);
 }
 
-static void take_stashed(struct us_waits *waits, struct thread *thread,
-                         const struct us_record *stack)
+static void take_chosen(struct us_waits *waits, struct thread *thread,
+                        const struct us_record *stack)
 {
     /* That of this wait was taken on the thread's way out. */
     struct wait *wait = &thread->wait;
@@ -198,17 +198,19 @@ static void take_stashed(struct us_waits *waits, struct thread *thread,
     check(waits, us_hold_sample(&wait->stack, stack));
 }
 
-static void look_in_stash(struct us_waits *waits, struct thread *thread)
+static void claim_stack(struct us_waits *waits, struct thread *thread)
 {
-    const struct us_stash_reader *stashes = &waits->options.stashes;
+    const struct us_stack_debtor *debtor = &waits->options.debtor;
+    bool lacks_stack = !thread->wait.stack.chunk;
+    bool is_waiting = lacks_stack && thread->has_user_side &&
+                      (thread->state == PREEMPTED || thread->state == BLOCKED);
     struct us_record stack = {.pid = thread->pid, .tid = thread->tid};
     struct us_error error;
     enum us_next found =
-        stashes->take ? stashes->take(stashes->context, &stack, &error) : US_NEXT_DONE;
+        debtor->claim ? debtor->claim(debtor->context, is_waiting, &stack, &error) : US_NEXT_DONE;
     check(waits, found != US_NEXT_FAILED);
-    if (found == US_NEXT_ITEM && !thread->wait.stack.chunk &&
-        (thread->awaits_stash || thread->state == PREEMPTED || thread->state == BLOCKED))
-        take_stashed(waits, thread, &stack);
+    if (found == US_NEXT_ITEM && (is_waiting || (lacks_stack && thread->awaits_stack)))
+        take_chosen(waits, thread, &stack);
 }
 
 /* Accounts for all of the thread's time until now, though it may go on as it is. */
@@ -283,7 +285,7 @@ static void end_thread(struct us_waits *waits, uint32_t tid, bool just_now)
     if (!thread)
         return;
     if (just_now)
-        look_in_stash(waits, thread);
+        claim_stack(waits, thread);
     if (just_now && thread->state == RUNNING)
         catch_up(waits, thread);
     forget_thread(thread);
@@ -337,8 +339,8 @@ static void switch_in(struct us_waits *waits, const struct us_record *record)
         if (thread->state == UNSEEN && record->time < wait->stack.time)
             us_let_go(&wait->stack);
         wait->end = record->time;
-        thread->awaits_stash = true;
-        if (wait->stack.chunk || !waits->options.stashes.take || thread->state == UNSEEN)
+        thread->awaits_stack = true;
+        if (wait->stack.chunk || !waits->options.debtor.claim || thread->state == UNSEEN)
             settle(waits, thread);
     }
     us_let_go(&thread->next_stack);
@@ -359,7 +361,9 @@ static bool has_user_side(const struct us_sample_fields *sample)
 static void take_running(struct us_waits *waits, struct thread *thread, struct us_record sample,
                          uint64_t weight)
 {
-    settle(waits, thread);
+    /* This sample may have interrupted the collector as it took the stack of the last wait. */
+    if (sample.time > thread->wait.end + waits->options.period)
+        settle(waits, thread);
     uint64_t ran = thread->unsampled[RUNNING] + length_of(waits, thread->since, sample.time);
     /* Samples that were lost are weighed on their own. */
     if (ran && (ran < weight || waits->last_loss < sample.time - ran))
@@ -374,7 +378,7 @@ static void take_running(struct us_waits *waits, struct thread *thread, struct u
 }
 
 static void take_sample(struct us_waits *waits, const struct us_record *record,
-                        const struct us_sample_fields *sample, bool stashed)
+                        const struct us_sample_fields *sample, bool chosen)
 {
     struct thread *thread = running_thread(waits, record);
     if (!thread)
@@ -383,9 +387,9 @@ static void take_sample(struct us_waits *waits, const struct us_record *record,
     /* The clock's samples and those of switches share an event, and a switch counts as one. */
     if (sample->period > 1) {
         take_running(waits, thread, *record, sample->period);
-    } else if (stashed) {
-        if (thread->awaits_stash)
-            take_stashed(waits, thread, record);
+    } else if (chosen) {
+        if (thread->awaits_stack)
+            take_chosen(waits, thread, record);
         settle(waits, thread);
     } else if (thread->has_user_side) {
         check(waits, us_hold_sample(&thread->next_stack, record));
@@ -413,7 +417,7 @@ static void take_waker(struct us_waits *waits, const struct us_record *record,
         wait->state = BLOCKED;
 }
 
-/* While the collector runs, the stash of a living thread may change as it is read. */
+/* While the collector runs, what it holds of a living thread may change as it is read. */
 static void catch_up_with_all(struct us_waits *waits, bool collector_stopped)
 {
     for (size_t i = 0; i < waits->threads.count; i++) {
@@ -421,7 +425,7 @@ static void catch_up_with_all(struct us_waits *waits, bool collector_stopped)
         if (!thread->tid)
             continue;
         if (collector_stopped)
-            look_in_stash(waits, thread);
+            claim_stack(waits, thread);
         catch_up(waits, thread);
     }
 }
@@ -463,7 +467,7 @@ static bool use_up(struct us_waits *waits, const struct us_record *record,
         if (!us_parse_sample(record, &sample))
             return true;
         if (record->event == waits->options.event)
-            take_sample(waits, record, &sample, origin->stashed);
+            take_sample(waits, record, &sample, origin->chosen);
         else
             take_waker(waits, record, &sample, origin);
         return true;

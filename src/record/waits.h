@@ -20,10 +20,11 @@ static inline bool us_is_preview(const struct us_record *record)
     return record->type == PERF_RECORD_SAMPLE && (record->misc & US_MISC_PREVIEW);
 }
 
-/* Takes from the collector the stack of a thread's last wait, if it holds one; see
- * us_stacks_take(). */
-struct us_stash_reader {
-    enum us_next (*take)(void *context, struct us_record *record, struct us_error *error);
+/* Takes from the collector the stack of a thread's last wait, if it still owes that; see
+ * us_stacks_take(). `is_waiting` if the wait goes on, and lacks a stack. */
+struct us_stack_debtor {
+    enum us_next (*claim)(void *context, bool is_waiting, struct us_record *record,
+                          struct us_error *error);
     void *context;
 };
 
@@ -34,12 +35,12 @@ struct us_wait_options {
     bool paused;
     uint64_t period;        /* nanoseconds; a longer wait always has its own sample */
     uint32_t waiter_offset; /* of the woken thread's id in the raw data of the kernel's wakers */
-    struct us_stash_reader stashes; /* zeroed without the collector */
+    struct us_stack_debtor debtor; /* zeroed without the collector */
 };
 
 /* Where a sample comes from, if not straight from the kernel. */
 struct us_wait_origin {
-    bool stashed;     /* the stack of the wait that is over, not of the one that begins */
+    bool chosen;      /* the stack of the wait that is over, not of the one that begins */
     uint32_t waiter;  /* whom a waker wakes */
     const char *comm; /* of a waker that is not being recorded; may be null */
 };

@@ -79,6 +79,15 @@ class WithCollector(EitherWay, WallTest):
         wait = longest(blocked_in(self.samples(), "get_stuck"))
         self.assertEqual((wait["wait"], wait["end"]), ("pipe", "root"))
 
+    def test_the_waker_of_a_wait_that_began_before_the_recording(self):
+        reader = self.start("cat", stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
+        self.await_condition(lambda: "(cat) S" in Path(f"/proc/{reader.pid}/stat").read_text())
+        self.wall("-p", reader.pid, "sh", "-c", f"sleep 0.3; echo >/proc/{reader.pid}/fd/0")
+        first = min(self.samples(), key=lambda sample: sample["time"])
+        self.assertEqual((first["wait"], first["waker"]["comm"]), ("pipe", "sh"))
+        self.assertTrue(all(frame["kernel"] for frame in first["waker"]["frames"]),
+                        "the memory of a process that is not being recorded stays unread")
+
     def test_perf_reads_it_and_it_holds_no_stack_memory(self):
         self.need("perf")
         self.wall(self.waiting, "blocked", 50)

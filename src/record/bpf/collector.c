@@ -70,12 +70,11 @@ const char *us_collector_load(struct us_collector *collector, struct us_plan *pl
         useful |= can_serve(&plan->events.items[i]);
     if (!useful)
         return "it does not serve tracepoints";
-    *collector =
-        (struct us_collector){.loaded = true, .wishes = wishes_of(plan, target), .waker_link = -1};
+    *collector = (struct us_collector){.loaded = true, .wishes = wishes_of(plan, target)};
     const char *obstacle = us_load_programs(&collector->wishes, collector->handles);
     if (obstacle)
         return obstacle;
-    if (plan->wait_period) {
+    if (collector->handles[US_BPF_STASHES] >= 0) {
         void *stashes = mmap(NULL, STASH_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
                              collector->handles[US_BPF_STASHES], 0);
         if (stashes == MAP_FAILED)
@@ -134,13 +133,20 @@ static bool add_conduit(struct us_collector *collector, struct perf_event_attr *
     return false;
 }
 
-static bool watch_wakers(struct us_collector *collector)
+/* True too if the program is not needed. */
+static bool attach(struct us_collector *collector, enum us_bpf_handle program,
+                   const char *tracepoint)
 {
+    if (collector->handles[program] < 0)
+        return true;
     union bpf_attr attr;
-    cleared(&attr)->raw_tracepoint.prog_fd = (uint32_t)collector->handles[US_BPF_ON_WAKING];
-    attr.raw_tracepoint.name = (uintptr_t) "sched_waking";
-    collector->waker_link = call_kernel(BPF_RAW_TRACEPOINT_OPEN, &attr);
-    return collector->waker_link >= 0;
+    cleared(&attr)->raw_tracepoint.prog_fd = (uint32_t)collector->handles[program];
+    attr.raw_tracepoint.name = (uintptr_t)tracepoint;
+    int link = call_kernel(BPF_RAW_TRACEPOINT_OPEN, &attr);
+    if (link < 0 || us_vec_push(&collector->links, link))
+        return link >= 0;
+    close(link);
+    return false;
 }
 
 const char *us_collector_connect(struct us_collector *collector, const struct us_plan *plan,
@@ -155,8 +161,10 @@ const char *us_collector_connect(struct us_collector *collector, const struct us
                     pages < US_WIRE_MAX_PAGES ? (uint32_t)pages : US_WIRE_MAX_PAGES);
     for (size_t i = 0; ok && i < counters->channels.count; i++)
         ok = !counters->channels.items[i].has_samples || add_conduit(collector, &attr, counters, i);
-    return ok && (!plan->wakers || watch_wakers(collector)) ? NULL
-                                                            : "the kernel would not connect it";
+    return ok && attach(collector, US_BPF_ON_WAKING, "sched_waking") &&
+                   attach(collector, US_BPF_ON_RESUME, "sched_exit_tp")
+               ? NULL
+               : "the kernel would not connect it";
 }
 
 bool us_collector_add_ids(const struct us_collector *collector, struct us_recording *recording,
@@ -173,8 +181,8 @@ void us_collector_close(struct us_collector *collector)
 {
     if (!collector->loaded)
         return;
-    if (collector->waker_link >= 0)
-        close(collector->waker_link);
+    for (size_t i = 0; i < collector->links.count; i++)
+        close(collector->links.items[i]);
     for (size_t i = 0; i < collector->conduits.count; i++)
         close(collector->conduits.items[i].descriptor);
     for (size_t i = 0; i < US_BPF_HANDLES; i++)
@@ -183,6 +191,7 @@ void us_collector_close(struct us_collector *collector)
     if (collector->stashes)
         munmap(collector->stashes, STASH_BYTES);
     us_vec_free(&collector->conduits);
+    us_vec_free(&collector->links);
     *collector = (struct us_collector){0};
 }
 
@@ -209,7 +218,7 @@ uint64_t us_collector_lost(const struct us_collector *collector, size_t channel)
 }
 
 bool us_collector_describe(const struct us_collector *collector, uint32_t tid,
-                           struct us_wire_state *state)
+                           struct us_wire_description *description)
 {
     if (!collector->loaded || collector->handles[US_BPF_DESCRIBE_THREAD] < 0)
         return false;
@@ -229,8 +238,22 @@ bool us_collector_describe(const struct us_collector *collector, uint32_t tid,
         return false;
     /* An older kernel ignores the id, and describes every thread. */
     char more;
-    bool found = read(iterator, state, sizeof *state) == sizeof *state &&
+    bool found = read(iterator, description, sizeof *description) == sizeof *description &&
                  read(iterator, &more, sizeof more) == 0;
     close(iterator);
     return found;
+}
+
+/* Not the iterator's job: the kernel keeps samples from interrupting a change to the map only in a
+ * system call. */
+void us_collector_adopt(const struct us_collector *collector,
+                        struct us_wire_description *description)
+{
+    description->thread.left_at = us_now();
+    union bpf_attr attr;
+    cleared(&attr)->map_fd = (uint32_t)collector->handles[US_BPF_THREADS];
+    attr.key = (uintptr_t)&description->kernel_id;
+    attr.value = (uintptr_t)&description->thread;
+    attr.flags = BPF_NOEXIST;
+    call_kernel(BPF_MAP_UPDATE_ELEM, &attr);
 }

@@ -21,9 +21,9 @@ struct us_collector {
     struct us_program_wishes wishes;
     struct us_piece_format format;
     int handles[US_BPF_HANDLES];
-    int waker_link;
+    US_VEC(int) links; /* to tracepoints */
     US_VEC(struct us_conduit) conduits;
-    struct us_wire_stash *stashes; /* null unless waits are recorded */
+    struct us_wire_stash *stashes; /* null unless the programs stash the stacks of waits */
 };
 
 /* Loads the programs, and names them in the events of the plan that they can serve. Returns null,
@@ -48,6 +48,9 @@ uint64_t us_collector_lost(const struct us_collector *collector, size_t channel)
 
 /* The registers and kernel frames of a thread that is not running. Needs Linux 6.1. */
 bool us_collector_describe(const struct us_collector *collector, uint32_t tid,
-                           struct us_wire_state *state);
+                           struct us_wire_description *description);
+/* Has the programs look out for the waker of such a thread, which they have not seen leave. */
+void us_collector_adopt(const struct us_collector *collector,
+                        struct us_wire_description *description);
 
 #endif

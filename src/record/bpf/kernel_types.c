@@ -103,12 +103,16 @@ static bool search(struct us_bytes file, const char *const *paths, size_t count,
         struct type type = read_type(&cursor);
         if (!size_of_rest(type, &size))
             break;
-        for (size_t i = 0; type.kind == BTF_KIND_STRUCT && i < count; i++)
-            if (!offsets[i] && opens_path(&btf, type.name, paths[i]))
+        bool is_typedef = type.kind == BTF_KIND_TYPEDEF;
+        for (size_t i = 0; (is_typedef || type.kind == BTF_KIND_STRUCT) && i < count; i++)
+            if (!offsets[i] && opens_path(&btf, type.name, paths[i]) &&
+                is_typedef == !strchr(paths[i], '.'))
                 offsets[i] = (uint32_t)btf.starts.count;
     }
-    for (size_t i = 0; i < count; i++)
-        offsets[i] = offset_within(&btf, offsets[i], strchr(paths[i], '.') + 1, 0);
+    for (size_t i = 0; i < count; i++) {
+        const char *dot = strchr(paths[i], '.');
+        offsets[i] = dot ? offset_within(&btf, offsets[i], dot + 1, 0) : offsets[i] ? 0 : US_NONE;
+    }
     us_vec_free(&btf.starts);
     return ok;
 }

@@ -8,8 +8,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* A path reads "task_struct.se.vruntime". Gives each one's offset in bytes, or UINT32_MAX. False if
- * the file cannot be read. */
+/* A path reads "task_struct.se.vruntime". Gives each one's offset in bytes, or UINT32_MAX. A bare
+ * name is that of a typedef, and gives zero if it exists. False if the file cannot be read. */
 bool us_find_kernel_fields(const char *file, const char *const *paths, size_t count,
                            uint32_t *offsets);
 

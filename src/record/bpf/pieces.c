@@ -28,7 +28,7 @@ struct us_bytes us_piece_in(const struct us_piece_format *format, const struct u
 }
 
 /* Newer kernels read the clock for a sample before they run its program, so a piece takes the time
- * of the record before it, and stays ahead of its sample. A waker's piece stands alone. */
+ * of the record before it, and stays ahead of its sample. The pieces of tracepoints stand alone. */
 static void label_piece(const struct us_piece_format *format, struct us_labeller *labeller,
                         const struct us_record *record, uint8_t *copy)
 {

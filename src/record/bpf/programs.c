@@ -17,7 +17,8 @@ static const char *const names[US_BPF_HANDLES] = {
     [US_BPF_ON_SAMPLE] = "on_sample", [US_BPF_ON_SWITCH] = "on_switch",
     [US_BPF_ON_WAKING] = "on_waking", [US_BPF_DESCRIBE_THREAD] = "describe_thread",
     [US_BPF_OUTPUTS] = "outputs",     [US_BPF_MAX_PAGES] = ".data.max_pages",
-    [US_BPF_STASHES] = "stashes",     [US_BPF_PLANS] = "python_plans",
+    [US_BPF_STASHES] = "stashes",     [US_BPF_THREADS] = "threads",
+    [US_BPF_ON_RESUME] = "on_resume", [US_BPF_PLANS] = "python_plans",
 };
 
 struct loader {
@@ -48,11 +49,11 @@ static const char *find_fields(struct us_wire_settings *settings)
 {
 #define PATH_OF(name, path) path,
     static const char *const common[] = {US_KERNEL_FIELDS(PATH_OF)};
-    static const char *const all[] = {US_KERNEL_FIELDS(PATH_OF) US_CPU_FIELDS(PATH_OF)};
+    static const char *const all[] = {US_ALL_FIELDS(PATH_OF)};
     if (!us_find_kernel_fields("/sys/kernel/btf/vmlinux", all, US_FIELD_COUNT, settings->fields))
         return "this kernel has no BTF";
     bool knows_cpu = false;
-    for (size_t i = 0; i < US_FIELD_COUNT; i++) {
+    for (size_t i = 0; i < US_FIELD_RESUME_TRACEPOINT; i++) {
         bool found = settings->fields[i] != US_FIELD_ABSENT;
         if (i < US_COUNT_OF(common) && !found)
             return "this kernel's structures are not as it expects";
@@ -65,6 +66,7 @@ static bool configure(const struct loader *loader, const struct us_program_wishe
 {
     const struct us_libbpf *libbpf = &loader->libbpf;
     bool waits = wishes->settings.wait_period != 0;
+    bool resumes = waits && wishes->settings.fields[US_FIELD_RESUME_TRACEPOINT] != US_FIELD_ABSENT;
     const struct {
         const char *name;
         uint32_t entries;
@@ -79,11 +81,12 @@ static bool configure(const struct loader *loader, const struct us_program_wishe
     for (size_t i = 0; i < US_COUNT_OF(sizes); i++)
         failed |= libbpf->bpf_map__set_max_entries(map(loader, sizes[i].name), sizes[i].entries);
     failed |= libbpf->bpf_map__set_autocreate(map(loader, "threads"), waits);
-    failed |= libbpf->bpf_map__set_autocreate(map(loader, "stashes"), waits);
+    failed |= libbpf->bpf_map__set_autocreate(map(loader, "stashes"), waits && !resumes);
+    failed |= libbpf->bpf_program__set_autoload(program(loader, US_BPF_ON_RESUME), resumes);
     failed |= libbpf->bpf_program__set_autoload(program(loader, US_BPF_ON_SWITCH), waits);
     failed |= libbpf->bpf_program__set_autoload(program(loader, US_BPF_ON_WAKING), wishes->wakers);
     failed |= libbpf->bpf_program__set_autoload(program(loader, US_BPF_DESCRIBE_THREAD),
-                                                wishes->sleepers);
+                                                wishes->sleepers || resumes);
     return !failed;
 }
 

@@ -17,16 +17,18 @@ enum us_bpf_handle {
     US_BPF_ON_SAMPLE,
     US_BPF_ON_SWITCH,
     US_BPF_ON_WAKING,
+    US_BPF_ON_RESUME,
     US_BPF_DESCRIBE_THREAD,
     US_BPF_OUTPUTS,
     US_BPF_MAX_PAGES,
+    US_BPF_THREADS,
     US_BPF_STASHES,
     US_BPF_PLANS,
     US_BPF_HANDLES
 };
 
-/* Gives a descriptor for each handle, for the caller to close, or -1 for one that was not wished
- * for. Returns null, or what stood in the way, as a clause. */
+/* Gives a descriptor for each handle, for the caller to close, or -1 for one that is not needed.
+ * Returns null, or what stood in the way, as a clause. */
 const char *us_load_programs(const struct us_program_wishes *wishes, int handles[US_BPF_HANDLES]);
 
 #endif

@@ -195,7 +195,7 @@ enum us_next us_stacks_take(struct us_stacks *stacks, struct us_record *record,
 enum us_next us_stacks_take_stash(struct us_stacks *stacks, const struct us_wire_stash *stash,
                                   struct us_record *record, struct us_error *error)
 {
-    struct us_assembled assembled = {.kind = US_WIRE_STASHED_WAIT};
+    struct us_assembled assembled = {.kind = US_WIRE_CHOSEN_WAIT};
     struct us_bytes piece = {(const uint8_t *)&stash->moment,
                              stash->size <= sizeof stash->moment ? stash->size : 0};
     return take_moment(stacks, NULL, piece, record, &assembled, error);

@@ -18,9 +18,14 @@ enum {
     US_WIRE_REGISTERS = 48,
     US_WIRE_KERNEL_FRAMES = 64,
     US_WIRE_STASHES = 512,
-    /* A lane is the working memory of a program on a CPU. The waker's program has the odd ones,
-     * since a sample can interrupt it. */
-    US_WIRE_LANES_PER_CPU = 2,
+};
+
+/* A lane is the working memory of programs on a CPU. Each here can interrupt those after it. */
+enum us_wire_lane {
+    US_LANE_OF_EVENTS,
+    US_LANE_OF_WAKERS,
+    US_LANE_OF_RESUMES,
+    US_WIRE_LANES_PER_CPU
 };
 
 /* The fields of the kernel's structures that the programs read. */
@@ -40,8 +45,12 @@ enum {
     X(ID_NUMBERS, "pid.numbers")                                                                   \
     X(NAMESPACE_INODE, "pid_namespace.ns.inum")
 
+/* What only newer kernels have. */
+#define US_NEWER_TYPES(X) X(RESUME_TRACEPOINT, "btf_trace_sched_exit_tp")
+
+#define US_ALL_FIELDS(X) US_KERNEL_FIELDS(X) US_CPU_FIELDS(X) US_NEWER_TYPES(X)
 #define US_FIELD_NUMBER(name, path) US_FIELD_##name,
-enum { US_KERNEL_FIELDS(US_FIELD_NUMBER) US_CPU_FIELDS(US_FIELD_NUMBER) US_FIELD_COUNT };
+enum { US_ALL_FIELDS(US_FIELD_NUMBER) US_FIELD_COUNT };
 #define US_FIELD_ABSENT UINT32_MAX
 
 /* Fixed before the programs are loaded. */
@@ -54,10 +63,10 @@ struct us_wire_settings {
 };
 
 enum us_wire_kind {
-    US_WIRE_STACK_PAGE,   /* struct us_wire_page; it belongs to the next copy in its lane */
-    US_WIRE_SAMPLE,       /* struct us_wire_sample; the kernel's own sample follows */
-    US_WIRE_WAIT,         /* struct us_wire_moment, as are the rest: a wait is about to begin */
-    US_WIRE_STASHED_WAIT, /* the thread's last wait, chosen by its length once it was over */
+    US_WIRE_STACK_PAGE,  /* struct us_wire_page; it belongs to the next copy in its lane */
+    US_WIRE_SAMPLE,      /* struct us_wire_sample; the kernel's own sample follows */
+    US_WIRE_WAIT,        /* struct us_wire_moment, as are the rest: a wait is about to begin */
+    US_WIRE_CHOSEN_WAIT, /* the thread's last wait, chosen by its length once it was over */
     US_WIRE_WAKER,
 };
 
@@ -107,6 +116,22 @@ struct us_wire_moment {
     char comm[16];    /* of a waker */
     struct us_wire_state state;
     struct us_wire_copy copy;
+};
+
+/* What the programs know of a thread that is being recorded. */
+struct us_wire_thread {
+    uint64_t start_time; /* ids are used again */
+    uint64_t left_at;    /* its CPU; zero once it is known to have one again */
+    uint64_t run_time, threshold, last_wait;
+    uint32_t id; /* as the recorder sees it */
+    uint32_t owes_stack;
+};
+
+struct us_wire_description {
+    struct us_wire_state state;
+    struct us_wire_thread thread;
+    int kernel_id;
+    uint32_t unused;
 };
 
 /* Where a thread's stack waits until the length of its wait is known. The recorder maps these, to

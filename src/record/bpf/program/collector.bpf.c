@@ -11,12 +11,12 @@ SEC("perf_event")
 int on_sample(void *context)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct lane *lane = find_lane(false);
+    struct lane *lane = find_lane(US_LANE_OF_EVENTS);
     if (!lane)
         return DROP_SAMPLE;
     struct us_wire_sample *sample = &lane->sample;
     if (has_user_side(task)) {
-        struct thread *thread = settings.wait_period ? add_thread(task) : NULL;
+        struct us_wire_thread *thread = settings.wait_period ? add_thread(task) : NULL;
         if (thread)
             settle_wait(context, lane, task, thread, bpf_ktime_get_ns());
         if (!copy_stack(context, lane, task, &sample->copy))
@@ -34,7 +34,7 @@ SEC("perf_event")
 int on_switch(void *context)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct lane *lane = find_lane(false);
+    struct lane *lane = find_lane(US_LANE_OF_EVENTS);
     if (lane && has_user_side(task))
         begin_wait(context, lane, task);
     return DROP_SAMPLE;
@@ -47,8 +47,15 @@ int on_waking(uint64_t *arguments)
     return 0;
 }
 
+SEC("raw_tp/sched_exit_tp")
+int on_resume(void *context)
+{
+    end_wait(context, bpf_get_current_task_btf());
+    return 0;
+}
+
 /* Only the recorder's own thread runs the program below, and once at a time. */
-struct us_wire_state sleeper SEC(".data.sleeper");
+struct us_wire_description sleeper SEC(".data.sleeper");
 
 struct iteration {
     struct {
@@ -57,18 +64,22 @@ struct iteration {
     struct task_struct *task;
 };
 
-/* The state of a thread that was waiting before the recording began. */
+/* Of a thread that waits as the recording begins or ends. */
 SEC("iter/task")
 int describe_thread(struct iteration *iteration)
 {
     struct task_struct *task = iteration->task;
     if (!task || !has_user_side(task))
         return 0;
-    sleeper.abi = us_user_registers(task, sleeper.registers);
-    sleeper.stack_top = find_stack_top(task, us_user_stack(task).pointer);
-    sleeper.thread_pointer = us_thread_pointer(task);
-    sleeper.kernel_count =
-        frames_in(bpf_get_task_stack(task, sleeper.kernel, sizeof sleeper.kernel, 0));
+    const struct us_wire_thread *known = find_thread(task);
+    struct us_wire_state *state = &sleeper.state;
+    sleeper.thread = known ? *known : fresh_thread(task);
+    sleeper.kernel_id = FIELD(int, task, THREAD_ID);
+    state->abi = us_user_registers(task, state->registers);
+    state->stack_top = find_stack_top(task, us_user_stack(task).pointer);
+    state->thread_pointer = us_thread_pointer(task);
+    state->kernel_count =
+        frames_in(bpf_get_task_stack(task, state->kernel, sizeof state->kernel, 0));
     bpf_seq_write(iteration->meta->output, &sleeper, sizeof sleeper);
     return 0;
 }

@@ -26,9 +26,9 @@ struct {
     __type(value, uint32_t);
 } outputs SEC(".maps");
 
-static __always_inline struct lane *find_lane(bool for_waker)
+static __always_inline struct lane *find_lane(enum us_wire_lane kind)
 {
-    uint32_t number = bpf_get_smp_processor_id() * US_WIRE_LANES_PER_CPU + for_waker;
+    uint32_t number = bpf_get_smp_processor_id() * US_WIRE_LANES_PER_CPU + kind;
     struct lane *lane = bpf_map_lookup_elem(&lanes, &number);
     if (lane)
         lane->number = number;

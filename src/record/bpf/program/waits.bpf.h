@@ -1,9 +1,12 @@
 /* The stacks of threads that wait, and of those that wake them. The recorder learns the length of
  * every wait from the kernel's own records; these programs only choose which get a stack.
  *
- * While switches are rare, each sends its stack. Beyond that a stack is stashed, and sent once its
- * wait has turned out longer than a threshold drawn between zero and the period. So every long wait
- * has its own stack, and a short one has a chance in proportion to its length. */
+ * While switches are rare, each sends its stack. Beyond that a stack is sent only once its wait has
+ * turned out longer than a threshold drawn between zero and the period. So every long wait has its
+ * own stack, and a short one has a chance in proportion to its length.
+ *
+ * Linux 6.15 has a tracepoint as a thread resumes, where its stack is still that of the wait. Older
+ * kernels have none, so there every stack is stashed on the way out. */
 #ifndef US_RECORD_BPF_PROGRAM_WAITS_BPF_H
 #define US_RECORD_BPF_PROGRAM_WAITS_BPF_H
 
@@ -11,20 +14,12 @@
 
 enum { MOST_THREADS = 32768, WAIT_BURST = 256, MOST_NAMESPACES = 4 };
 
-struct thread {
-    uint64_t start_time; /* ids are used again */
-    uint64_t left_at, run_time, threshold;
-    uint64_t last_wait;
-    uint32_t id; /* as the recorder sees it */
-    uint32_t has_stash;
-};
-
 /* The threads that are being recorded, by the kernel's id. */
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
     __uint(max_entries, MOST_THREADS);
     __type(key, int);
-    __type(value, struct thread);
+    __type(value, struct us_wire_thread);
 } threads SEC(".maps");
 
 struct {
@@ -35,10 +30,10 @@ struct {
     __type(value, struct us_wire_stash);
 } stashes SEC(".maps");
 
-static __always_inline struct thread *find_thread(const struct task_struct *task)
+static __always_inline struct us_wire_thread *find_thread(const struct task_struct *task)
 {
     int key = FIELD(int, task, THREAD_ID);
-    struct thread *thread = bpf_map_lookup_elem(&threads, &key);
+    struct us_wire_thread *thread = bpf_map_lookup_elem(&threads, &key);
     return thread && thread->start_time == FIELD(uint64_t, task, START_TIME) ? thread : NULL;
 }
 
@@ -57,19 +52,24 @@ static __always_inline uint32_t id_for_recorder(const struct task_struct *task)
     return 0;
 }
 
-static __always_inline struct thread *add_thread(const struct task_struct *task)
+static __always_inline struct us_wire_thread fresh_thread(const struct task_struct *task)
 {
-    struct thread *thread = find_thread(task);
+    return (struct us_wire_thread){.start_time = FIELD(uint64_t, task, START_TIME),
+                                   .id = id_for_recorder(task)};
+}
+
+static __always_inline struct us_wire_thread *add_thread(const struct task_struct *task)
+{
+    struct us_wire_thread *thread = find_thread(task);
     if (thread)
         return thread;
     int key = FIELD(int, task, THREAD_ID);
-    struct thread fresh = {.start_time = FIELD(uint64_t, task, START_TIME),
-                           .id = id_for_recorder(task)};
+    struct us_wire_thread fresh = fresh_thread(task);
     bpf_map_update_elem(&threads, &key, &fresh, BPF_ANY);
     return find_thread(task);
 }
 
-static __always_inline struct us_wire_stash *find_stash(const struct thread *thread)
+static __always_inline struct us_wire_stash *find_stash(const struct us_wire_thread *thread)
 {
     uint32_t key = thread->id % US_WIRE_STASHES;
     return bpf_map_lookup_elem(&stashes, &key);
@@ -86,7 +86,8 @@ static __always_inline uint32_t frames_in(long bytes)
 }
 
 static __always_inline void note_moment(void *context, struct task_struct *task, uint64_t now,
-                                        const struct thread *waiter, struct us_wire_moment *moment)
+                                        const struct us_wire_thread *waiter,
+                                        struct us_wire_moment *moment)
 {
     struct us_wire_state *state = &moment->state;
     moment->time = now;
@@ -96,29 +97,55 @@ static __always_inline void note_moment(void *context, struct task_struct *task,
     state->kernel_count = frames_in(bpf_get_stack(context, state->kernel, sizeof state->kernel, 0));
 }
 
-/* The thread runs, so its last wait is over. */
-static __always_inline void settle_wait(void *context, struct lane *lane,
-                                        const struct task_struct *task, struct thread *thread,
-                                        uint64_t now)
+static __always_inline void send_wait(void *context, struct lane *lane, struct task_struct *task,
+                                      const struct us_wire_thread *thread, uint64_t start,
+                                      enum us_wire_kind kind)
 {
-    if (!thread->left_at)
+    struct us_wire_moment *moment = &lane->moment;
+    note_moment(context, task, start, thread, moment);
+    if (copy_stack(context, lane, task, &moment->copy))
+        send(context, lane, kind, &moment->piece, size_of_moment(moment));
+}
+
+/* Every thread of the machine comes here, and leaves at once unless it is being recorded. */
+static __always_inline void end_wait(void *context, struct task_struct *task)
+{
+    struct us_wire_thread *thread = find_thread(task);
+    uint64_t start = thread ? thread->left_at : 0;
+    if (!start)
+        return;
+    thread->left_at = 0;
+    thread->last_wait = bpf_ktime_get_ns() - start;
+    if (!thread->owes_stack || thread->last_wait < thread->threshold)
+        return;
+    struct lane *lane = find_lane(US_LANE_OF_RESUMES);
+    if (lane)
+        send_wait(context, lane, task, thread, start, US_WIRE_CHOSEN_WAIT);
+}
+
+/* Where the kernel does not tell when a thread resumes: it runs, so its last wait is over. */
+static __always_inline void settle_wait(void *context, struct lane *lane,
+                                        const struct task_struct *task,
+                                        struct us_wire_thread *thread, uint64_t now)
+{
+    if (HAS_FIELD(RESUME_TRACEPOINT) || !thread->left_at)
         return;
     uint64_t elapsed = now - thread->left_at,
              ran = FIELD(uint64_t, task, RUN_TIME) - thread->run_time;
     thread->last_wait = elapsed > ran ? elapsed - ran : 0;
     thread->left_at = 0;
-    struct us_wire_stash *stash = thread->has_stash ? find_stash(thread) : NULL;
-    thread->has_stash = false;
+    struct us_wire_stash *stash = thread->owes_stack ? find_stash(thread) : NULL;
+    thread->owes_stack = false;
     if (!stash || stash->owner != thread->id)
         return;
     if (thread->last_wait >= thread->threshold)
-        send(context, lane, US_WIRE_STASHED_WAIT, &stash->moment.piece,
+        send(context, lane, US_WIRE_CHOSEN_WAIT, &stash->moment.piece,
              size_of_moment(&stash->moment));
     __sync_lock_test_and_set(&stash->owner, 0);
 }
 
 static __always_inline bool stash_wait(void *context, const struct lane *lane,
-                                       struct task_struct *task, struct thread *thread,
+                                       struct task_struct *task, struct us_wire_thread *thread,
                                        uint64_t now)
 {
     struct us_wire_stash *stash = find_stash(thread);
@@ -133,43 +160,42 @@ static __always_inline bool stash_wait(void *context, const struct lane *lane,
     note_moment(context, task, now, thread, &stash->moment);
     stash->moment.piece.lane = (uint16_t)lane->number;
     stash->size = (uint32_t)size_of_moment(&stash->moment);
-    thread->has_stash = true;
-    thread->threshold = bpf_get_prandom_u32() * settings.wait_period >> 32;
     return true;
 }
 
 static __always_inline void begin_wait(void *context, struct lane *lane, struct task_struct *task)
 {
-    struct thread *thread = add_thread(task);
+    struct us_wire_thread *thread = add_thread(task);
     if (!thread || !thread->id)
         return;
     uint64_t now = bpf_ktime_get_ns();
     settle_wait(context, lane, task, thread, now);
-    thread->run_time = FIELD(uint64_t, task, RUN_TIME);
-    thread->threshold = 0;
+    if (!HAS_FIELD(RESUME_TRACEPOINT))
+        thread->run_time = FIELD(uint64_t, task, RUN_TIME);
+    thread->threshold = thread->owes_stack = 0;
     thread->left_at = now;
-    if (within_budget(lane->waits_paid_until, now, WAIT_BURST * settings.wait_period))
+    if (within_budget(lane->waits_paid_until, now, WAIT_BURST * settings.wait_period)) {
         charge(&lane->waits_paid_until, now, settings.wait_period);
-    else if (stash_wait(context, lane, task, thread, now))
+    } else if (HAS_FIELD(RESUME_TRACEPOINT) || stash_wait(context, lane, task, thread, now)) {
+        thread->owes_stack = true;
+        thread->threshold = bpf_get_prandom_u32() * settings.wait_period >> 32;
         return;
-    struct us_wire_moment *moment = &lane->moment;
-    note_moment(context, task, now, thread, moment);
-    if (copy_stack(context, lane, task, &moment->copy))
-        send(context, lane, US_WIRE_WAIT, &moment->piece, size_of_moment(moment));
+    }
+    send_wait(context, lane, task, thread, now, US_WIRE_WAIT);
 }
 
 /* Every wake-up of the machine comes here, and leaves at once unless `waiter` is being recorded.
  * The memory of a waker that is not being recorded is never read. */
 static __always_inline void note_waker(void *context, const struct task_struct *waiter)
 {
-    struct thread *thread = find_thread(waiter);
+    struct us_wire_thread *thread = find_thread(waiter);
     if (!thread || !thread->left_at)
         return;
     /* The wait goes on until the thread gets a CPU; the last one tells how long that may take. */
     uint64_t now = bpf_ktime_get_ns();
     if (now - thread->left_at + thread->last_wait < thread->threshold)
         return;
-    struct lane *lane = find_lane(true);
+    struct lane *lane = find_lane(US_LANE_OF_WAKERS);
     if (!lane)
         return;
     struct task_struct *task = bpf_get_current_task_btf();
