@@ -6,7 +6,11 @@
 #include <time.h>
 #include <ucontext.h>
 
+#ifdef __clang__
+#define FUNCTION __attribute__((noinline))
+#else
 #define FUNCTION __attribute__((noinline, noclone))
+#endif
 
 enum { SPINS = 200000 };
 

@@ -10,7 +10,11 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifdef __clang__
+#define FUNCTION __attribute__((noinline))
+#else
 #define FUNCTION __attribute__((noinline, noclone))
+#endif
 
 enum { MILLISECOND = 1000000, LONG_WAITS = 5 };
 
