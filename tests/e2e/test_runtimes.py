@@ -7,6 +7,8 @@ from pathlib import Path
 
 from runtimes import cases, programs
 from runtimes.cases import RATE
+from support.screen import Screen
+from support.store import Store
 
 
 class Debian(cases.RuntimeTest):
@@ -30,6 +32,17 @@ class Python(cases.Python, Debian):
                   for frame in programs.interpreted(sample)} for part in self.dir.glob("part*")]
         self.assertGreater(sum("serve" in some for some in names), 1)
         self.assertFalse(any("[unknown Python function]" in some for some in names))
+
+    def test_the_agent_and_top(self):
+        self.record(*RATE, "true")
+        store = Store()
+        self.addCleanup(store.stop)
+        self.unspool("agent", "--push", store.url, "--interval", "100ms", *RATE, self.program,
+                     "shop.py", 0.3)
+        self.assertIn(("descend", "add_up"), {sample.stack[-2:] for sample in store.samples()})
+        screen = Screen(self, "top", "-d", "0.1", "--", self.program, "shop.py", "60")
+        screen.wait(r"add_up +\[python\]")
+        screen.quit()
 
     def test_a_container(self):
         """Its Python is at a path that only it has, and it numbers its processes itself."""
