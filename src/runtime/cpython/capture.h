@@ -32,7 +32,12 @@ struct us_python_plan {
     uint16_t code_size, code_name, code_shown_name, code_file, code_lines, code_first_line;
     uint16_t code_instructions, code_copies;
     uint16_t object_type, object_length, string_hash, string_text, bytes_text;
+    uint16_t string_state, string_kind_shift;
+    uint16_t wide_string_text; /* where the text is, unless it is ASCII */
 };
+
+/* In a string's state, once it is shifted. */
+enum { US_PYTHON_WIDTH = 7, US_PYTHON_COMPACT = 8, US_PYTHON_ASCII = 16 };
 
 enum us_python_end { US_PYTHON_WHOLE, US_PYTHON_BROKEN, US_PYTHON_TOO_DEEP };
 

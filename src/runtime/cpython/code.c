@@ -51,18 +51,19 @@ static uint32_t half_word(struct source *source, uint64_t address)
 
 static void read_string(struct source *source, uint64_t string, struct us_runtime_text *text)
 {
-    enum { WIDTH = 7, COMPACT = 8, ASCII = 16 };
     const struct us_python *python = source->python;
     uint8_t bytes[US_MAX_RUNTIME_TEXT];
-    uint32_t state = half_word(source, string + python->string_state) >> python->string_kind_shift;
+    uint32_t state =
+        half_word(source, string + python->plan.string_state) >> python->plan.string_kind_shift;
     uint64_t length = word(source, string + python->plan.object_length);
-    unsigned width = state & WIDTH;
-    if (!(state & COMPACT) || (width != 1 && width != 2 && width != 4)) {
+    unsigned width = state & US_PYTHON_WIDTH;
+    if (!(state & US_PYTHON_COMPACT) || (width != 1 && width != 2 && width != 4)) {
         source->failed = true;
         return;
     }
     size_t size = length < sizeof bytes / width ? (size_t)length * width : sizeof bytes;
-    uint64_t start = string + (state & ASCII ? python->plan.string_text : python->wide_string_text);
+    uint64_t start = string + (state & US_PYTHON_ASCII ? python->plan.string_text
+                                                       : python->plan.wide_string_text);
     if (fetch(source, start, bytes, size))
         us_runtime_text_append(text, (struct us_bytes){bytes, size}, width);
 }

@@ -23,22 +23,19 @@ enum { OLDEST_MINOR = 9, FIRST_SELF_DESCRIBING = 13, NEWEST_MINOR = 14, WORD = 8
 
 static const struct us_python old_versions[FIRST_SELF_DESCRIBING - OLDEST_MINOR] = {
     {.plan = {COMMON_FIELDS, HEAP_FRAME_FIELDS, .thread_c_frame = ABSENT, .frame_position = 104,
-              .position_scale = 1},
-     .wide_string_text = 72},
+              .position_scale = 1, .wide_string_text = 72}},
     {.plan = {COMMON_FIELDS, HEAP_FRAME_FIELDS, .thread_c_frame = 48, .frame_position = 96,
-              .position_scale = 2},
-     .c_frame_previous = 8,
-     .wide_string_text = 72},
+              .position_scale = 2, .wide_string_text = 72},
+     .c_frame_previous = 8},
     {.plan = {COMMON_FIELDS, LIGHT_FRAME_FIELDS, .interpreter_threads = 16, .thread_id = 152,
               .current_frame = 8, .frame_code = 32, .frame_previous = 48, .frame_owner = ABSENT,
               .frame_is_entry = 68, .code_first_line = 72, .code_instructions = 184,
-              .string_text = 48},
-     .c_frame_previous = 16,
-     .wide_string_text = 72},
+              .string_text = 48, .wide_string_text = 72},
+     .c_frame_previous = 16},
     {.plan = {COMMON_FIELDS, LIGHT_FRAME_FIELDS, .interpreter_threads = 72, .thread_id = 136,
               .frame_previous = 8, .frame_owner = 70, .frame_is_entry = ABSENT,
-              .code_first_line = 68, .code_instructions = 192, .string_text = 40},
-     .wide_string_text = 56},
+              .code_first_line = 68, .code_instructions = 192, .string_text = 40,
+              .wide_string_text = 56}},
 };
 
 /* _PyRuntime opens with a table of offsets, in groups of which each starts with a size. */
@@ -99,8 +96,8 @@ static bool read_own_description(struct us_python *python, struct us_bytes runti
         .string_hash = (uint16_t)(offset(&table, STRING, 2) + WORD),
         .string_text = offset(&table, STRING, 3),
     };
-    python->wide_string_text = (uint16_t)(python->plan.string_text + 2 * WORD);
-    python->string_kind_shift = has_copies ? 8 : 2;
+    python->plan.wide_string_text = (uint16_t)(python->plan.string_text + 2 * WORD);
+    python->plan.string_kind_shift = has_copies ? 8 : 2;
     return !table.too_large;
 }
 
@@ -154,7 +151,7 @@ bool us_python_recognize(struct us_python *python, const struct us_exports *expo
         return true;
     if (minor < FIRST_SELF_DESCRIBING) {
         *python = old_versions[minor - OLDEST_MINOR];
-        python->string_kind_shift = 2;
+        python->plan.string_kind_shift = 2;
         /* A build that traces references has two more words in every object. */
         *supported = !us_exports_find(exports, "_Py_ForgetReference");
     }
@@ -164,7 +161,7 @@ bool us_python_recognize(struct us_python *python, const struct us_exports *expo
     *supported = *supported && measure(&python->plan);
     python->plan.first_interpreter += runtime->address;
     python->plan.code_type = code_type;
-    python->string_state = (uint16_t)(python->plan.string_hash + WORD);
+    python->plan.string_state = (uint16_t)(python->plan.string_hash + WORD);
     python->evaluator = evaluator->address;
     python->evaluator_size = evaluator->size;
     return true;

@@ -9,8 +9,6 @@ struct us_python {
     struct us_python_plan plan;
     unsigned minor; /* of the version */
     uint16_t c_frame_previous;
-    uint16_t string_state, string_kind_shift;
-    uint16_t wide_string_text; /* where the text is, unless it is ASCII */
     uint64_t evaluator, evaluator_size;
 };
 

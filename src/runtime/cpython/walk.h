@@ -193,10 +193,21 @@ PYTHON_APART bool python_copy(struct python_walk *walk, uint64_t address, uint64
     return true;
 }
 
-PYTHON_INLINE bool python_copy_text(struct python_walk *walk, uint64_t object, uint64_t header_size)
+PYTHON_INLINE bool python_copy_bytes(struct python_walk *walk, uint64_t bytes)
 {
-    return python_copy(walk, object,
-                       header_size + python_word(walk, object + walk->plan.object_length));
+    return python_copy(walk, bytes,
+                       walk->plan.bytes_text + python_word(walk, bytes + walk->plan.object_length));
+}
+
+/* Text that is not ASCII has a longer header, and up to four bytes to a character. */
+PYTHON_APART bool python_copy_string(struct python_walk *walk, uint64_t string)
+{
+    const struct us_python_plan *plan = &walk->plan;
+    uint64_t state = python_word(walk, string + plan->string_state) >> plan->string_kind_shift % 32;
+    uint64_t size = python_word(walk, string + plan->object_length) * (state & US_PYTHON_WIDTH);
+    return python_copy(walk, string,
+                       size +
+                           (state & US_PYTHON_ASCII ? plan->string_text : plan->wide_string_text));
 }
 
 /* Code may be freed within the millisecond, as a module's is, or its process may end. */
@@ -219,9 +230,9 @@ static long python_copy_new_code(uint32_t step, struct python_walk **context)
     uint32_t size = walk->size;
     if (!python_copy(walk, code, plan->code_size) ||
         !python_copy(walk, python_field(walk->code_block, plan->code_name), plan->string_text) ||
-        !python_copy_text(walk, walk->traits.shown_name, plan->string_text) ||
-        !python_copy_text(walk, walk->traits.file, plan->string_text) ||
-        !python_copy_text(walk, walk->traits.lines, plan->bytes_text)) {
+        !python_copy_string(walk, walk->traits.shown_name) ||
+        !python_copy_string(walk, walk->traits.file) ||
+        !python_copy_bytes(walk, walk->traits.lines)) {
         walk->size = size;
         return 1;
     }
