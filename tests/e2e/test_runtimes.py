@@ -75,6 +75,14 @@ class Python(cases.Python, Debian):
         self.assertFalse(any(map(programs.interpreted, self.samples())))
         self.assertRegex(self.gaps()["no-bpf"], "CAP_BPF.*-X perf")
 
+    def test_names_that_are_not_ascii_outlive_their_code(self):
+        self.record(*RATE, self.program, "-c", "for n in range(3000):\n"
+                    " exec(compile('sum(range(5000))', f'/caf\\xe9/\\u6587{n}.py', 'exec'))")
+        files = [frame["file"] or "" for sample in self.samples()
+                 for frame in programs.interpreted(sample)[:1]]
+        self.assertGreater(sum(file.startswith("/café/文") for file in files), 10)
+        self.assertLess(files.count(""), len(files) / 4)
+
     def test_a_stack_past_the_limit(self):
         self.record(*RATE, self.program, "-c", "import sys; sys.setrecursionlimit(9000)\n"
                     "def down(n): return down(n - 1) if n else sum(range(9_000_000))\ndown(5000)")

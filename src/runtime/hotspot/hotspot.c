@@ -410,7 +410,7 @@ static bool recognize(const struct us_exports *exports, const struct us_arch *ar
 const struct us_runtime us_hotspot = {
     .language = US_LANGUAGE_JAVA,
     .layout_size = sizeof(struct us_jvm),
-    .patience = 10,
+    .patience = 25,
     .library = "jvm",
     .export_prefixes = (const char *const[]){"gHotSpotVM", NULL},
     .recognize = recognize,
