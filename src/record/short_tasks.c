@@ -5,7 +5,7 @@
 
 enum {
     /* Samples that cover all but this part of a task are left as they are. */
-    NEGLIGIBLE_PART = 32,
+    NEGLIGIBLE_PART = 8,
     FEWEST_ACCOUNTS_FOR_A_SWEEP = 4096,
     MOST_BALANCES = 16384,
     MOST_SAMPLES_FOR_A_TASK = 65536,
