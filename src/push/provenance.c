@@ -56,21 +56,26 @@ bool us_provenances_note_fork(struct us_provenances *origins, uint32_t pid, uint
     return known != NULL;
 }
 
-/* What the init process starts, it moves to a cgroup of its own. */
-static bool find_cgroups(struct us_provenances *origins, uint32_t pid, struct us_provenance *origin)
+/* A process may have moved since it was last seen, as before the exec of a service or container.
+ * What the init process starts, it moves to a cgroup of its own. */
+static bool find_cgroups(struct us_provenances *origins, const struct us_thread_label *thread,
+                         struct us_provenance *origin)
 {
+    uint32_t pid = thread->pid;
     for (unsigned generation = 0; generation < MOST_GENERATIONS && pid != US_NONE; generation++) {
-        uint32_t known = us_map_get(&origins->first_threads, pid, 0);
-        if (known != US_NONE) {
-            origin->unit = origins->threads.items[known].unit;
-            origin->container = origins->threads.items[known].container;
-            return true;
-        }
-        char *text = us_system_file(NULL, "/proc/%u/cgroup", pid);
+        uint32_t known = us_map_get(&origins->last_threads, pid, 0);
+        char *text = known == US_NONE || pid == thread->tid
+                         ? us_system_file(NULL, "/proc/%u/cgroup", pid)
+                         : NULL;
         if (text) {
             bool parsed = us_provenances_parse_cgroups(origins, text, origin);
             free(text);
             return parsed;
+        }
+        if (known != US_NONE) {
+            origin->unit = origins->threads.items[known].unit;
+            origin->container = origins->threads.items[known].container;
+            return true;
         }
         pid = us_map_get(&origins->parents, pid, 0);
         pid = pid == 1 ? US_NONE : pid;
@@ -109,20 +114,20 @@ static bool find_process(struct us_provenances *origins, const struct us_thread_
 bool us_provenances_add(struct us_provenances *origins, const struct us_thread_label *thread)
 {
     struct us_provenance origin = {0};
-    if (!find_process(origins, thread, &origin) || !find_cgroups(origins, thread->pid, &origin) ||
+    if (!find_process(origins, thread, &origin) || !find_cgroups(origins, thread, &origin) ||
         !us_vec_push(&origins->threads, origin))
         return false;
-    uint32_t *first = us_map_at(&origins->first_threads, thread->pid, 0);
-    if (first && *first == US_NONE)
-        *first = (uint32_t)origins->threads.count - 1;
-    return first != NULL;
+    uint32_t *last = us_map_at(&origins->last_threads, thread->pid, 0);
+    if (last)
+        *last = (uint32_t)origins->threads.count - 1;
+    return last != NULL;
 }
 
 void us_provenances_free(struct us_provenances *origins)
 {
     us_vec_free(&origins->threads);
     us_map_free(&origins->parents);
-    us_map_free(&origins->first_threads);
+    us_map_free(&origins->last_threads);
     us_strings_free(&origins->texts);
     *origins = (struct us_provenances){0};
 }

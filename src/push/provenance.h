@@ -7,7 +7,7 @@
 /* A zeroed one is empty. It only grows, so free it after each interval. */
 struct us_provenances {
     US_VEC(struct us_provenance) threads; /* in the order in which they were added */
-    struct us_map parents, first_threads; /* by pid */
+    struct us_map parents, last_threads;  /* by pid */
     struct us_strings texts;
 };
 
