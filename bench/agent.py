@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
 """Measures `unspool agent` at its defaults: what it costs and sends on a busy machine, whether it
-stays flat through a soak, and whether a fleet's profiles survive a restart of the Collector."""
+stays flat through a soak, and whether a fleet's profiles survive a restart of the Collector.
+`make bench-soak` has the long soak, of a whole machine."""
 import argparse
 import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -17,14 +17,11 @@ from pathlib import Path
 from measure import ROOT, UNSPOOL, Command, environment
 
 SOURCES = ROOT / "bench" / "workloads"
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "unspool"
 CPUS = len(os.sched_getaffinity(0))
 TICKS = os.sysconf("SC_CLK_TCK")
 # One of each in turn, for every CPU.
 BUSY = ["while :; do python3 '{0}/interpreter.py' 1; done",
         "while :; do c++ -O2 -S -o /dev/null '{0}/templates.cc'; done"]
-# A small spool fills early in the soak, and so shows that its cap holds.
-SOAK = ["--spool", "state", "--spool-size", "32K", "--interval", "1s"]
 
 
 class Store(BaseHTTPRequestHandler):
@@ -59,55 +56,19 @@ def busy_machine(home: Path, url: str, seconds: int) -> None:
           f"{daily * 1e4 / 1e9:.0f} GB a day, or {daily * 1e4 * 8 / 86400 / 1e6:.1f} Mbit/s")
 
 
-def soak_own_children(home: Path, url: str, processes: int) -> str:
-    command: Command = [UNSPOOL, "agent", "-q", "--push", url, *SOAK, "./churn", str(processes)]
-    return subprocess.run(command, env=environment(home), cwd=home, stdout=subprocess.PIPE,
-                          text=True, check=True).stdout
-
-
-def soak_guest(home: Path, processes: int) -> str:
-    """The whole of a machine that has no network, with this one's build and libraries."""
-    if os.uname().machine != "x86_64":
-        raise SystemExit("the guest needs an x86-64 host")
-    debian, root = CACHE / "guests" / "soak", home / "root"
-    subprocess.run([ROOT / "tests/guests/fetch", "amd64", "linux-image-cloud-amd64", debian],
-                   check=True, stdout=sys.stderr)
-    curl = next(Path("/usr/lib").glob("*/libcurl.so.4"))
-    needs = subprocess.run(["ldd", UNSPOOL, curl], stdout=subprocess.PIPE, text=True, check=True)
-    for library in {str(curl), *re.findall(r"(/\S+) \(0x", needs.stdout)}:
-        (root / library[1:]).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(library, root / library[1:])
-    for program in UNSPOOL, home / "churn", debian / "root/bin/busybox":
-        shutil.copy(program, root)
-    (root / "init").write_text(f"""#!/busybox sh
-/busybox mkdir /proc /sys /tmp
-/busybox mount -t proc proc /proc
-/busybox mount -t sysfs sysfs /sys
-/unspool agent -a --push http://127.0.0.1:4318 {' '.join(SOAK)} ./churn {processes}
-/busybox poweroff -f
-""")
-    (root / "init").chmod(0o755)
-    subprocess.run("find . | cpio --quiet -o -H newc -R 0:0 >../initrd", shell=True, cwd=root,
-                   check=True)
-    qemu: Command = ["qemu-system-x86_64", "-accel", "kvm", "-accel", "tcg", "-m", "1024", "-nic",
-                     "none", "-nodefaults", "-display", "none", "-no-reboot", "-serial", "stdio",
-                     "-kernel", next((debian / "root/boot").glob("vmlinuz*")), "-initrd",
-                     home / "initrd", "-append", "console=ttyS0 quiet panic=-1"]
-    return subprocess.run(qemu, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True,
-                          check=True).stdout
-
-
-def soak(home: Path, url: str, processes: int, in_guest: bool) -> None:
+def soak(home: Path, url: str, processes: int) -> None:
     subprocess.run(["cc", "-O1", "-g", "-D_GNU_SOURCE", "-Wl,--build-id", SOURCES / "churn.c", "-o",
                     home / "churn"], check=True)
     start = time.monotonic()
-    said = soak_guest(home, processes) if in_guest else soak_own_children(home, url, processes)
+    command: Command = [UNSPOOL, "agent", "-q", "--push", url, "--spool", "state", "--interval",
+                        "1s", "./churn", str(processes)]
+    said = subprocess.run(command, env=environment(home), cwd=home, stdout=subprocess.PIPE,
+                          text=True, check=True).stdout
     rows = [[int(number) for number in row]
             for row in re.findall(r"^(\d+) (\d+) (\d+) (\d+) (\d+)\s*$", said, re.MULTILINE)]
     if len(rows) != 10:
         raise SystemExit(f"the soak did not finish:\n{said}")
-    print(f"Soak of {'a whole guest' if in_guest else 'its own children'}, "
-          f"{time.monotonic() - start:.0f} s")
+    print(f"Soak of its own children, {time.monotonic() - start:.0f} s")
     print(f"{'processes':>11} {'memory MB':>10} {'descriptors':>12} {'disk KB':>8} {'CPU s':>6}")
     for done, resident, descriptors, disk, ticks in rows:
         print(f"{done:11,} {resident / 1024:10.1f} {descriptors:12} {disk:8} {ticks / TICKS:6.2f}")
@@ -119,24 +80,23 @@ def fleet() -> None:
 
 
 def main() -> None:
-    parts = ["busy", "soak", "guest", "fleet"]
+    parts = ["busy", "soak", "fleet"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts, action="append",
-                        help="by default all but guest, the soak of a whole machine in qemu")
+    parser.add_argument("--only", choices=parts, action="append")
     parser.add_argument("--seconds", type=int, default=45, help="of the busy machine")
-    parser.add_argument("--processes", type=int, default=100000, help="in a soak")
+    parser.add_argument("--processes", type=int, default=10000, help="in the soak")
     arguments = parser.parse_args()
     with HTTPServer(("127.0.0.1", 0), Store) as store:
         threading.Thread(target=store.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{store.server_port}"
-        for part in arguments.only or ["busy", "soak", "fleet"]:
+        for part in arguments.only or parts:
             with tempfile.TemporaryDirectory(prefix="unspool-bench-") as home:
                 if part == "busy":
                     busy_machine(Path(home), url, arguments.seconds)
                 elif part == "fleet":
                     fleet()
                 else:
-                    soak(Path(home), url, arguments.processes, part == "guest")
+                    soak(Path(home), url, arguments.processes)
         store.shutdown()
 
 

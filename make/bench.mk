@@ -12,3 +12,10 @@ bench:
 	bench/agent.py
 	bench/stitch.py
 	bench/languages.py
+
+# The agent on a whole emulated machine, through PROCESSES short processes (100,000).
+.PHONY: bench-soak
+bench-soak:
+	scripts/install-packages build guests
+	$(MAKE) all
+	cd tests && python3 -B -m scale.soak $(if $(PROCESSES),--processes $(PROCESSES))

@@ -194,11 +194,11 @@ class Image:
         self.add_libraries(program, triplet)
 
 
-def emulate(*command, cwd):
+def emulate(*command, cwd, seconds):
     """Runs qemu until the guest's console says that it is over: not every kernel can power off."""
     with subprocess.Popen(command, cwd=cwd, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                           stderr=subprocess.STDOUT) as qemu, open(cwd / "console", "wb", 0) as log:
-        deadline = threading.Timer(900, qemu.kill)
+        deadline = threading.Timer(seconds, qemu.kill)
         deadline.start()
         try:
             for line in qemu.stdout:
@@ -210,7 +210,7 @@ def emulate(*command, cwd):
             qemu.kill()
 
 
-def boot(port, cpu, name, fill, steps, cpus=1, megabytes=1024):
+def boot(port, cpu, name, fill, steps, cpus=1, megabytes=1024, seconds=900):
     """Runs `steps`, a script for each name, in an image that `fill` may add to. Returns the folder
     of their results, which stays for whoever has a failure to look into."""
     folder = WORK / "runs" / name
@@ -232,7 +232,8 @@ def boot(port, cpu, name, fill, steps, cpus=1, megabytes=1024):
             "-serial", "stdio", "-kernel", port.kernel,
             "-initrd", "initrd", "-drive", "if=none,id=d,file=disk,format=raw,cache=unsafe",
             "-device", f"{device},drive=d", "-append",
-            f"console={port.console} quiet panic=-1 cryptomgr.notests", cwd=folder)
+            f"console={port.console} quiet panic=-1 cryptomgr.notests", cwd=folder,
+            seconds=seconds)
     with tarfile.open(folder / "disk") as results:
         if not results.getnames():
             raise RuntimeError("the guest left no results:\n" +
