@@ -13,7 +13,8 @@ struct us_user_stack {
 
 /* Words of the saved registers. */
 enum { US_X86_64_SP = 19, US_POWERPC_SP = 1, US_POWERPC_TP = 13 };
-enum { US_ARM64_SP = 31, US_ARM64_PC, US_ARM64_PSTATE, US_ARM_SP = 13, US_ARM_PC = 15 };
+enum { US_ARM64_LR = 30, US_ARM64_SP, US_ARM64_PC, US_ARM64_PSTATE };
+enum { US_ARM_SP = 13, US_ARM_LR, US_ARM_PC };
 enum { US_RISCV_SP = 2, US_RISCV_TP = 4 };
 enum { US_LOONGARCH_TP = 2, US_LOONGARCH_SP, US_LOONGARCH_PC = 33 };
 enum { US_ARM64_AARCH32_STATE = 0x10, US_POWERPC_TP_BIAS = 0x7000 };
@@ -87,7 +88,10 @@ static __always_inline uint32_t us_user_registers(void *task, uint64_t *register
             return PERF_SAMPLE_REGS_ABI_NONE;
         if (!(registers[US_ARM64_PSTATE] & US_ARM64_AARCH32_STATE))
             return PERF_SAMPLE_REGS_ABI_64;
+        /* perf gives these three under both of their numbers. */
         registers[US_ARM_PC] = registers[US_ARM64_PC];
+        registers[US_ARM64_SP] = registers[US_ARM_SP];
+        registers[US_ARM64_LR] = registers[US_ARM_LR];
         return PERF_SAMPLE_REGS_ABI_32;
     }
     if (HAS_FIELD(RISCV_ONLY) || HAS_FIELD(LOONGARCH_ONLY)) {
