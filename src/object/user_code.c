@@ -33,6 +33,11 @@ static struct us_bytes debug_frame(void *owner)
     return user->debug_frame.bytes;
 }
 
+static void note_no_memory(void *owner)
+{
+    us_no_memory(&((struct user_code *)owner)->code.object.finder->diagnostics);
+}
+
 static bool function_at(void *owner, uint64_t address, struct us_function *function)
 {
     return us_elf_code_function(owner, address, function);
@@ -57,6 +62,7 @@ static struct us_module *module_of(struct us_object *object)
         module->debug_frame = debug_frame;
         module->function_at = function_at;
         module->name_at = name_at;
+        module->out_of_memory = note_no_memory;
         us_once_end(&user->image_made);
     }
     return module->arch ? module : NULL;

@@ -51,6 +51,8 @@ struct us_module {
     bool (*function_at)(void *owner, uint64_t address, struct us_function *function);
     /* The same symbol's name, or "NAME@plt" in a stub that leads to NAME; else null. */
     const char *(*name_at)(void *owner, uint64_t address);
+    /* Code went unread for want of memory, so a stack may be other than it would have been. */
+    void (*out_of_memory)(void *owner);
 
     /* The unwinder's own indexes, built on first use. Start them null. */
     _Atomic(struct us_fde_index *) eh_frame_index, debug_frame_index;

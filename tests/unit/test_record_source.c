@@ -84,6 +84,7 @@ TEST(no_round_ends_while_samples_are_left_in_their_ring)
                              .collector = &(struct us_collector){0},
                              .recording = &(struct us_recording){.big_endian = US_HOST_BIG_ENDIAN},
                              .backlog = us_backlog_create(),
+                             .pins = &(struct us_pins){.lock = PTHREAD_MUTEX_INITIALIZER},
                              .control = &(struct us_control){0}};
     while (us_backlog_size(drain.backlog) < US_MAX_BACKLOG)
         assert_non_null(us_backlog_append(drain.backlog, BLOCK));

@@ -153,6 +153,8 @@ static bool start_reading(struct us_reading *reading, struct us_module *module, 
     reading->site = (struct us_position){site.address, is_compact(reading, site)};
     reading->exact |= us_code_follows_thunk(module, reading->site);
     reading->search = malloc(sizeof *reading->search);
+    if (!reading->search && module->out_of_memory)
+        module->out_of_memory(module->owner);
     return reading->search != NULL;
 }
 
