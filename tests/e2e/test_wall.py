@@ -35,7 +35,8 @@ class WallTest(test_record.RecordTest):
 class EitherWay:
     def test_kinds_and_wakers(self):
         output = self.wall(self.waiting, "blocked", 400)
-        waiting.assert_kinds_and_wakers(self, self.samples(), "no wakers" not in self.summary)
+        waiting.assert_kinds_and_wakers(self, self.samples(), "no wakers" not in self.summary,
+                                        interrupts=not self.flags)
         waiting.assert_adds_up(self, self.samples(), output)
 
     def test_preempted_time(self):

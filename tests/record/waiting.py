@@ -44,7 +44,7 @@ def assert_adds_up(test, samples, output):
         test.assertGreater(time_of(own), 0.7 * life, name)
 
 
-def assert_kinds_and_wakers(test, samples, wakers=True):
+def assert_kinds_and_wakers(test, samples, wakers=True, interrupts=True):
     """For the mode "blocked"."""
     for function, kind, waker in (("await_lock", "lock", "release_lock"),
                                   ("await_network", "network", "answer"), ("nap", "sleep", None)):
@@ -53,7 +53,7 @@ def assert_kinds_and_wakers(test, samples, wakers=True):
         if wakers and waker:
             test.assertTrue(passes(wait["waker"], waker), wait["waker"])
             test.assertEqual((wait["waker"]["tid"], wait["waker"]["end"]), (wait["pid"], "root"))
-        elif wakers:
+        elif wakers and interrupts:
             test.assertEqual(wait["waker"]["comm"], "[interrupt]")
             test.assertTrue(all(frame["kernel"] for frame in wait["waker"]["frames"]))
 
