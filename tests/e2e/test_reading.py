@@ -346,7 +346,8 @@ class BrokenTest(ReadingTest):
                            (bz2.compress(script), "bzip2"), (b"\1\2\3", "unknown kind"),
                            (b'{"time":1}\n', "JSON")]:
             self.assertRegex(self.refusal(data), f"perf.data is not a perf.data recording.*{kind}")
-        self.assertIn(b"a directory", self.unspool("info", "-i", ".", status=1).stderr)
+        (self.dir / "empty").mkdir()
+        self.assertIn(b"a directory", self.unspool("info", "-i", "empty", status=1).stderr)
         self.assertIn(b"gone: No such file", self.unspool("info", "-i", "gone", status=1).stderr)
 
 
@@ -354,7 +355,7 @@ class InfoTest(ReadingTest):
     def test_json(self):
         self.assertEqual(self.info(recordings.rich("ppc64", recordings.PPC_REGS).to_bytes()), {
             "schema": 1, "arch": "ppc64", "byte_order": "big", "kernel": "6.1.0", "samples": 2,
-            "period_sum": 7, "lost": 9, "complete": True,
+            "period_sum": 7, "dumps": 1, "lost": 9, "complete": True,
             "events": [{"name": "cycles", "samples": 1, "period_sum": 3},
                        {"name": "faults", "samples": 1, "period_sum": 4}]})
 

@@ -225,4 +225,4 @@ class HostileNames(ViewsTest):
         self.assertEqual(page.text("#tooltip").count(self.SHOWN), 3)
         for part in ("#status", "#functions", "#details h2", "#process", "#thread", "#summary"):
             self.assertIn(self.SHOWN, page.text(part))
-        self.assertEqual(page.evaluate("[document.images.length, document.scripts.length]"), [0, 3])
+        self.assertEqual(page.evaluate("[document.images.length, document.scripts.length]"), [0, 4])
