@@ -24,7 +24,7 @@ struct us_shared_rules {
     uint32_t mask;
     char padding[128];
     _Atomic uint32_t count;
-    atomic_bool growing;
+    atomic_uint growing; /* exchanging a byte needs libatomic on riscv64 */
 };
 
 static bool offset_of(const struct us_module *module, uint64_t address, uint32_t *offset)

@@ -52,7 +52,8 @@ class Symbols(NamesTest):
                     name = re.sub(r"\w+\.plt_call\.(\w+).*", r"\1@plt", name).lstrip(".")
                     labels.setdefault(name, int(address, 16))
                 wanted = ["main", "hidden", "other_unit"]
-                wanted += ["puts@plt", "getenv@plt"] if arch != "ppc" else []
+                if arch != "ppc" and not arch.startswith("mips"):  # objdump labels no stubs there
+                    wanted += ["puts@plt", "getenv@plt"]
                 recording = app.record([labels[name] + 4 for name in wanted], arch=arch)
                 self.assertEqual(self.names(recording), wanted)
 
