@@ -16,7 +16,7 @@ PARTS: list[tuple[str, bool, set[str]]] = [
     ("interning", False, {"us_stack_tree_add"}),
     ("parsing and unwinding", False, {"us_worker_run"}),
     ("reading, ordering, adding up", True, {"us_tally_read"}),
-    ("call tree and writing", True, {"us_write_folded"}),
+    ("call tree and writing", True, {"us_write_folded", "write_stacks"}),
     ("starting and exiting", True, set()),
 ]
 SERIAL = {name for name, serial, _ in PARTS if serial}
