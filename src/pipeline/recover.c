@@ -51,16 +51,17 @@ static void place(const struct recovery *recovery, unsigned mode, struct us_fram
                         : find_region(recovery, mode, site);
 }
 
-/* The frame for the `index`th entry of a chain that unspool wrote. */
-static struct us_frame stored_frame(const struct us_trailer *trailer, size_t index, uint64_t entry)
+/* Makes the frame for the `index`th entry of a chain that unspool wrote. It is written in place:
+ * copying a frame that was just put together byte by byte stalls the CPU. */
+static inline void read_stored_frame(const struct us_trailer *trailer, size_t index, uint64_t entry,
+                                     struct us_frame *frame)
 {
     unsigned mark = index < trailer->frames.size ? trailer->frames.data[index] : US_VIA_CHAIN;
-    struct us_frame frame = {.via = mark & US_TRAILER_VIA,
-                             .exact = mark & US_TRAILER_EXACT,
-                             .trampoline = mark & US_TRAILER_TRAMPOLINE,
-                             .callee_skipped = mark & US_TRAILER_CALLEE_SKIPPED};
-    frame.ip = entry + !(frame.exact || frame.trampoline);
-    return frame;
+    *frame = (struct us_frame){.ip = entry + !(mark & (US_TRAILER_EXACT | US_TRAILER_TRAMPOLINE)),
+                               .via = mark & US_TRAILER_VIA,
+                               .exact = mark & US_TRAILER_EXACT,
+                               .trampoline = mark & US_TRAILER_TRAMPOLINE,
+                               .callee_skipped = mark & US_TRAILER_CALLEE_SKIPPED};
 }
 
 static unsigned mode_of_marker(uint64_t marker)
@@ -109,7 +110,7 @@ static size_t take_kernel_frames(struct recovery *recovery, struct us_frame *fra
             continue;
         size_t index = recovery->entries_before_user++;
         if (fields->trailer.present)
-            frames[count] = stored_frame(&fields->trailer, index, entry);
+            read_stored_frame(&fields->trailer, index, entry, &frames[count]);
         else if (entry) /* some kernels blank the entries that they doubt */
             frames[count] = (struct us_frame){.ip = entry,
                                               .exact = first,
@@ -147,9 +148,10 @@ static void copy_user_chain(const struct recovery *recovery, struct us_stack *st
             break;
         }
         struct us_frame *frame = &stack->frames[stack->count];
-        *frame = trailer->present
-                     ? stored_frame(trailer, recovery->entries_before_user + stack->count, entry)
-                     : (struct us_frame){.ip = entry, .via = US_VIA_CHAIN, .exact = !stack->count};
+        if (trailer->present)
+            read_stored_frame(trailer, recovery->entries_before_user + stack->count, entry, frame);
+        else
+            *frame = (struct us_frame){.ip = entry, .via = US_VIA_CHAIN, .exact = !stack->count};
         place(recovery, PERF_RECORD_MISC_USER, frame, region);
         region = frame->region;
         stack->count++;

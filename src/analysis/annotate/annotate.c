@@ -207,7 +207,7 @@ static bool name_target(struct annotator *annotator, const struct us_piece *piec
 {
     struct us_arena *arena = &annotator->annotation->namer.arena;
     struct us_object *object = piece->location->binary->object;
-    struct us_location target = {piece->location->binary, .code = {instruction->target}};
+    struct us_location target = {piece->location->binary, .code.address = instruction->target};
     const char *symbol = instruction->slot
                              ? read_slot(annotator, object, instruction->slot, &target.code.address)
                              : NULL;
@@ -234,7 +234,8 @@ static bool describe_piece(struct annotator *annotator, const struct us_piece *p
 {
     for (size_t i = piece->first; i < piece->end; i++) {
         struct us_instruction *instruction = &annotator->annotation->instructions.items[i];
-        struct us_location location = {piece->location->binary, .code = {instruction->address}};
+        struct us_location location = {piece->location->binary,
+                                       .code.address = instruction->address};
         if (!name_address(annotator, &annotator->naming, &location))
             return false;
         instruction->lines = location.lines;
@@ -373,11 +374,12 @@ bool us_annotate(struct us_annotation *annotation, const struct us_tally *tally,
         .by_row = options->by_row,
         .pieces_of = calloc(tally->location_count + 1, sizeof *annotator.pieces_of),
         .instructions_of = calloc(tally->location_count + 1, sizeof *annotator.instructions_of)};
-    bool done = ((annotator.pieces_of && annotator.instructions_of &&
-                  note_subjects(&annotator, tree, chosen)) ||
-                 us_fail_memory(error)) &&
-                annotate(&annotator, error) &&
-                (us_annotation_lay_out(annotation, tally, options) || us_fail_memory(error));
+    bool done;
+    if (annotator.pieces_of && annotator.instructions_of && note_subjects(&annotator, tree, chosen))
+        done = annotate(&annotator, error) &&
+               (us_annotation_lay_out(annotation, tally, options) || us_fail_memory(error));
+    else
+        done = us_fail_memory(error);
     us_stubs_free(annotator.stubs);
     us_strings_free(&annotator.texts);
     us_map_free(&annotator.subjects);

@@ -68,7 +68,7 @@ static bool add_source_row(struct layout *layout, const struct us_piece *piece,
     row.item = us_strings_number(&layout->paths, line->file, strlen(line->file));
     if (row.item == annotation->files.count) {
         struct us_location location = {.binary = piece->location->binary,
-                                       .code = {instruction->address},
+                                       .code.address = instruction->address,
                                        .lines = instruction->lines,
                                        .line_count = instruction->line_count};
         if (!us_vec_push(&annotation->files, (struct us_annotated_file){.path = line->file}) ||

@@ -82,7 +82,7 @@ bool us_disassembler_open(struct us_disassembler *disassembler, const struct us_
         disassembler->context =
             create(compact ? dialect->compact_triple : dialect->triple, dialect->cpu,
                    features_for(library, dialect), NULL, 0, NULL, NULL);
-    if (!disassembler->context)
+    if (!disassembler->context || !set_options)
         return us_fail(error, US_ERROR_SYSTEM,
                        "the LLVM here cannot disassemble %s: install a newer one (libllvm19 on "
                        "Debian 12), or name its file in UNSPOOL_LLVM",

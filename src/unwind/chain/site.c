@@ -268,7 +268,7 @@ static struct us_chain_site examine(struct us_unwinder *unwinder, const struct u
         us_ask(&unwinder->cache, frame, site.isa, US_ASK_RULE)->flags & US_CACHED_PLANTED;
     result.after_call = !site.exact && us_frame_follows_call(unwinder, frame, site.isa);
     if (covered && rule.switched_stack)
-        result.linkage = linkage_of_stack_switch(module, site);
+        result.linkage = (uint8_t)linkage_of_stack_switch(module, site);
     if (!covered || rule.outermost || result.root)
         return result;
     if (module->arch->chain.fp == US_REG_NONE)
