@@ -19,6 +19,8 @@ from measure import ROOT, UNSPOOL, Command, environment
 SOURCES = ROOT / "bench" / "workloads"
 CPUS = len(os.sched_getaffinity(0))
 TICKS = os.sysconf("SC_CLK_TCK")
+INTERVAL = 15  # the agent's default
+START_SECONDS = INTERVAL + 2
 # One of each in turn, for every CPU.
 BUSY = ["while :; do python3 '{0}/interpreter.py' 1; done",
         "while :; do c++ -O2 -S -o /dev/null '{0}/templates.cc'; done"]
@@ -36,21 +38,35 @@ class Store(BaseHTTPRequestHandler):
         pass
 
 
-def busy_machine(home: Path, url: str, seconds: int) -> None:
+def cpu_seconds(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / TICKS
+
+
+def busy_machine(home: Path, url: str, intervals: int) -> None:
+    """The first interval loads libraries and binaries once, so its cost is given apart."""
     script = " & ".join(BUSY[cpu % len(BUSY)].format(SOURCES) for cpu in range(CPUS)) + " & wait"
+    seconds = START_SECONDS + intervals * INTERVAL
     with subprocess.Popen(["sh", "-c", script], env=environment(home), start_new_session=True,
                           stdout=subprocess.DEVNULL, cwd=home) as load:
         try:
-            command: Command = ["/usr/bin/time", "-f", "%U %S %M", UNSPOOL, "agent", "--push", url,
-                                "-p", str(load.pid), "--duration", str(seconds)]
-            said = subprocess.run(command, env=environment(home), stderr=subprocess.PIPE, text=True,
-                                  check=True).stderr
+            command: Command = [UNSPOOL, "agent", "--push", url, "-p", str(load.pid), "--duration",
+                                str(seconds + 1)]
+            with subprocess.Popen(command, env=environment(home)) as agent:
+                time.sleep(START_SECONDS)
+                start = cpu_seconds(agent.pid)
+                time.sleep(intervals * INTERVAL)
+                steady = cpu_seconds(agent.pid) - start
+                status = Path(f"/proc/{agent.pid}/status").read_text()
         finally:
             os.killpg(load.pid, signal.SIGKILL)
-    user, system, peak = map(float, said.split()[-3:])
+    if agent.returncode:
+        raise SystemExit("the agent failed")
+    peak = int(re.findall(r"VmHWM:\s+(\d+)", status)[0])
     daily = Store.received * 86400 / seconds
-    print(f"{CPUS} busy CPUs for {seconds} s, start-up included: {said.splitlines()[-2]}")
-    print(f"  CPU      {100 * (user + system) / seconds / CPUS:.2f}% of the machine (target 0.5%)")
+    print(f"{CPUS} busy CPUs for {seconds} s")
+    print(f"  CPU      {100 * steady / (intervals * INTERVAL) / CPUS:.2f}% of the machine (target "
+          f"0.5%), after {start:.2f} s for the start and the first interval")
     print(f"  memory   {peak / 1024:.0f} MB at its peak (target 100 MB)")
     print(f"  traffic  {daily / 1e6:.1f} MB a day; 10,000 such machines send "
           f"{daily * 1e4 / 1e9:.0f} GB a day, or {daily * 1e4 * 8 / 86400 / 1e6:.1f} Mbit/s")
@@ -83,7 +99,7 @@ def main() -> None:
     parts = ["busy", "soak", "fleet"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
-    parser.add_argument("--seconds", type=int, default=45, help="of the busy machine")
+    parser.add_argument("--intervals", type=int, default=2, help="of the busy machine")
     parser.add_argument("--processes", type=int, default=10000, help="in the soak")
     arguments = parser.parse_args()
     with HTTPServer(("127.0.0.1", 0), Store) as store:
@@ -92,7 +108,7 @@ def main() -> None:
         for part in arguments.only or parts:
             with tempfile.TemporaryDirectory(prefix="unspool-bench-") as home:
                 if part == "busy":
-                    busy_machine(Path(home), url, arguments.seconds)
+                    busy_machine(Path(home), url, arguments.intervals)
                 elif part == "fleet":
                     fleet()
                 else:

@@ -78,8 +78,9 @@ def peer(workload: Workload, folder: Path) -> dict[str, Command]:
             print("  py-spy is left out: it comes from conda-forge, and micromamba is missing")
             return {}
         spy = versions.install("py-spy", "0.4") / "bin/py-spy"
-        return {"py-spy --native": [spy, "record", "-r", str(HERTZ), "--native", "--subprocesses",
-                                    "-f", "raw", "-o", "spy", "--", *timed(workload.command)]}
+        # With --native it holds the program stopped nearly all the time at this rate.
+        return {"py-spy": [spy, "record", "-r", str(HERTZ), "--subprocesses", "-f", "raw", "-o",
+                           "spy", "--", *timed(workload.command)]}
     if workload.language == "java":
         (folder / "fast.jfc").write_text(
             '<configuration version="2.0"><event name="jdk.ExecutionSample">'

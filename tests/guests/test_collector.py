@@ -13,7 +13,7 @@ LOOPBACK = "ifconfig lo up"
 def deep(program):
     return in_guest("".join(f"""
         unspool record -N -e cpu-clock:u -F 200 {program} {arguments}
-        {EXPORT} {arguments.split()[0]}""" for arguments in ("wide 200", "holes 100 thread")))
+        {EXPORT} {arguments.split()[0]}""" for arguments in ("wide 300", "holes 300 thread")))
 
 
 def walls(arguments):
