@@ -6,11 +6,16 @@ enum { MOST_SAMPLES = 128, MOST_SUMMARIES = 1024, MOST_SUMMARIZED_BYTES = 512 <<
 /* The BPF collector's stacks may each be half of this. */
 enum { MOST_BYTES = 8 << 20 };
 
+/* Each may hold its own version of a tree of mappings, which then cannot change in place. */
+enum { MOST_VIEWS = 64 };
+
 /* The samples of a few CPUs take turns. */
 enum { VIEWS_SEARCHED = 8 };
 
 bool us_batch_is_full(const struct us_batch *batch)
 {
+    if (batch->views.count >= MOST_VIEWS)
+        return true;
     if (batch->keeps_samples)
         return batch->items.count >= MOST_SAMPLES || batch->bytes >= MOST_BYTES;
     return batch->items.count >= MOST_SUMMARIES || batch->bytes >= MOST_SUMMARIZED_BYTES;
