@@ -300,8 +300,9 @@ class Ppc64el(Guest, unittest.TestCase):
     port, arch, pc = guest.PPC64EL, "ppc64le", "nip"
     cpu = "power9"  # has extended registers, which cpu-clock refuses
 
-    @records("plain family 300")
-    def test_default_options(self):
-        self.assertEqual({sample["event"] for sample in self.samples()}, {"cycles"})
-        self.assert_true_paths(self.samples(), least=10)  # the emulated PMU seldom interrupts
-        self.assert_perf_agrees()
+    # The emulated PMU counts, but gives no samples while tasks report their counts, as under
+    # `perf record -s` too.
+    @in_guest("unspool record plain spin 50\nunspool info --json >info")
+    def test_the_default_event_is_the_hardware_one(self):
+        self.assertEqual([event["name"] for event in json.loads(self.read("info"))["events"]],
+                         ["cycles"])

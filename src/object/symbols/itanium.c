@@ -274,7 +274,7 @@ static void unqualified_name(struct parser *parser)
     }
     skips(parser, "F"); /* a friend that is constrained like a member */
     takes(parser, "L");
-    if (is_digit(*parser->at)) {
+    if (is_digit(*parser->at) || takes(parser, "li")) {
         source_name(parser);
     } else if (takes(parser, "Ul")) {
         descend(parser, lambda);
@@ -285,8 +285,6 @@ static void unqualified_name(struct parser *parser)
         until(parser, source_name, "E");
     } else if (takes(parser, "cv") || takes(parser, "CI1") || takes(parser, "CI2")) {
         descend(parser, type);
-    } else if (takes(parser, "li")) {
-        source_name(parser);
     } else {
         copy(parser, 2); /* an operator, a constructor or a destructor */
     }
