@@ -334,6 +334,7 @@ static bool add_line(struct labeller *labeller, size_t profile, struct us_map *n
             return false;
         *number = (uint32_t)labeller->functions.count - 1;
     }
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a number is that of an item */
     line->label = labeller->functions.items[*number].label;
     return true;
 }

@@ -60,7 +60,7 @@ static bool show_stand_in(struct us_namer *namer, const struct us_names_options 
     const char *suffix = line->mangled ? strrchr(line->mangled, '@') : NULL;
     if (!location->binary)
         line->function = US_MISSING_CALLER_LABEL;
-    if (!suffix || strcmp(suffix, "@plt") != 0)
+    if (!location->binary || !suffix || strcmp(suffix, "@plt") != 0)
         return true;
     const char *name =
         us_arena_string(&namer->arena, line->mangled, (size_t)(suffix - line->mangled));

@@ -351,7 +351,7 @@ void us_plan_trace_wakers(struct us_plan *plan, const struct us_host *host,
     struct us_error ignored;
     if (host->may_trace && us_parse_events("sched:sched_waking", &host->folders, &found, &ignored))
         plan->waiter_offset = find_waiter_offset(host->folders.tracing, found.items[0].tracepoint);
-    if (plan->waiter_offset) {
+    if (found.items && plan->waiter_offset) {
         memcpy(wakers->tracepoint, found.items[0].tracepoint, sizeof wakers->tracepoint);
         wakers->attr.type = PERF_TYPE_TRACEPOINT;
         wakers->attr.config = found.items[0].attr.config;

@@ -85,7 +85,7 @@ INLINE struct us_words read_branches(struct us_cursor *cursor, uint64_t branch_t
 static struct us_cursor skip_vectors(struct us_cursor cursor)
 {
     struct us_words shape = us_read_words(&cursor, 4);
-    for (size_t i = 0; i < 4; i += 2) {
+    for (size_t i = 0; shape.data && i < 4; i += 2) {
         if ((us_word(shape, i) | us_word(shape, i + 1)) > US_RECORD_MAX)
             us_cursor_fail(&cursor);
         us_read_words(&cursor, us_word(shape, i) * us_word(shape, i + 1));

@@ -4,6 +4,10 @@
 #include <stdlib.h>
 #include <unspool/unwind.h>
 
+#ifndef PERF_SP
+#define PERF_SP 7 /* of x86 */
+#endif
+
 static char **arguments;
 
 static __attribute__((noinline)) int innermost(void)

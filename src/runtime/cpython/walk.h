@@ -182,6 +182,7 @@ PYTHON_APART bool python_copy(struct python_walk *walk, uint64_t address, uint64
     if (at > US_PYTHON_CAPTURE_SIZE)
         return false;
     PYTHON_OPAQUE(at);
+    at &= ~(uint64_t)7; /* as it is already; riscv64's verifier must see that */
     struct us_python_copy *copy = (struct us_python_copy *)(walk->bytes + at);
     if (!python_read(walk, copy + 1, size, PYTHON_LARGEST_COPY, address))
         return true;

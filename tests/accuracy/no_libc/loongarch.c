@@ -1,6 +1,6 @@
 /* What the stepped program needs of a C library. Debian 12 has none for LoongArch, and later ones
  * use vector instructions that its qemu lacks. Takes the place of ../program/library.c. */
-#include "program.h"
+#include "../program/program.h"
 
 #include <signal.h>
 #include <stdlib.h>
