@@ -38,6 +38,14 @@ class Collector(test_record.RecordTest):
                          (4 << 20) // 60000 + 1)
         self.assertIn("4 MiB", self.text("check"))
 
+    def test_a_program_that_an_exec_has_replaced_has_no_stack_and_no_broken_one(self):
+        self.collect("true")
+        self.record("-e", "cpu-clock", "-F", 5000, "bash", "-c",
+                    "for i in {1..400}; do /bin/true; done")
+        ends = [sample["end"] for sample in self.samples() if sample["frames"]]
+        self.assertGreater(ends.count("no-stack"), 0)
+        self.assertLess(ends.count("unmapped"), 0.01 * len(ends))
+
     def test_a_coroutine(self):
         self.collect(self.depths, "coroutine", 50)
         depths.assert_whole(self, self.samples(), "coroutine")

@@ -74,13 +74,24 @@ static void write_stack(const struct us_lane *lane, const struct copy *copy, siz
     }
 }
 
+/* As late in an exec, when the registers are still those of the program that is gone. */
+static bool is_all_absent(const struct us_lane *lane, const struct copy *copy)
+{
+    size_t end = (size_t)(copy->address % US_WIRE_PAGE) + copy->size;
+    for (size_t at = 0; copy->pages && at < end; at += US_WIRE_PAGE)
+        if (!is_absent(lane, copy, copy->pages - 1 - at / US_WIRE_PAGE))
+            return false;
+    return copy->pages;
+}
+
 /* A sample whose stack pointer is not in the copy stays as it is, without a dump. */
 static bool attach(struct us_stacks *stacks, const struct us_lane *lane, const struct copy *copy,
                    struct us_record *record)
 {
     enum { MOST_RED_ZONE = 512 };
     uint64_t sp;
-    if (!us_sampled_stack_pointer(stacks->kernel, record, &sp) || sp - copy->address >= copy->size)
+    if (!us_sampled_stack_pointer(stacks->kernel, record, &sp) ||
+        sp - copy->address >= copy->size || is_all_absent(lane, copy))
         return true;
     uint32_t below = (uint32_t)(sp - copy->address);
     uint32_t red_zone = below < MOST_RED_ZONE ? below : MOST_RED_ZONE;
