@@ -9,10 +9,10 @@
 
 #include <cmocka.h>
 
-/* cmocka 2 has renamed it, and warns of the old name. */
+/* cmocka 2 has renamed it, and warns of the old name. The unsigned form draws warnings itself. */
 #ifdef assert_uint_in_range
 #undef assert_in_range
-#define assert_in_range assert_uint_in_range
+#define assert_in_range assert_int_in_range
 #endif
 
 #define TEST(name) static void name(void **state __attribute__((unused)))
