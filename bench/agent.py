@@ -85,9 +85,9 @@ def soak(home: Path, url: str, processes: int) -> None:
     if len(rows) != 10:
         raise SystemExit(f"the soak did not finish:\n{said}")
     print(f"Soak of its own children, {time.monotonic() - start:.0f} s")
-    print(f"{'processes':>11} {'memory MB':>10} {'descriptors':>12} {'disk KB':>8} {'CPU s':>6}")
-    for done, resident, descriptors, disk, ticks in rows:
-        print(f"{done:11,} {resident / 1024:10.1f} {descriptors:12} {disk:8} {ticks / TICKS:6.2f}")
+    print(f"{'processes':>11} {'private MB':>10} {'descriptors':>12} {'disk KB':>8} {'CPU s':>6}")
+    for done, private, descriptors, disk, ticks in rows:
+        print(f"{done:11,} {private / 1024:10.1f} {descriptors:12} {disk:8} {ticks / TICKS:6.2f}")
 
 
 def fleet() -> None:

@@ -1,6 +1,6 @@
 /* churn PROCESSES: what wears a profiler out. It runs that many short processes, among them JITs
  * and binaries that are each new and then deleted. Ten times on the way it prints what its parent
- * holds: "PROCESSES RESIDENT_KIB DESCRIPTORS DISK_KIB CPU_TICKS", where the disk is the folder
+ * holds: "PROCESSES PRIVATE_KIB DESCRIPTORS DISK_KIB CPU_TICKS", where the disk is the folder
  * "state". */
 #include <dirent.h>
 #include <fcntl.h>
@@ -108,6 +108,18 @@ static long parent_stat(int field)
     return at ? strtol(at, NULL, 10) : 0;
 }
 
+/* Leaves out the mapped files, and the ring buffers, which count only once they have come round. */
+static long parent_private_kib(void)
+{
+    char text[4096] = "";
+    snprintf(text, sizeof text, "/proc/%d/status", getppid());
+    FILE *file = fopen(text, "r");
+    if (!file || !fread(text, 1, sizeof text - 1, file) || fclose(file))
+        exit(1);
+    const char *at = strstr(text, "RssAnon:");
+    return at ? strtol(at + strlen("RssAnon:"), NULL, 10) : 0;
+}
+
 static void report(long processes)
 {
     char path[64];
@@ -115,8 +127,8 @@ static void report(long processes)
     snprintf(path, sizeof path, "/proc/%d/fd", getppid());
     long descriptors = list_folder(path, &ignored);
     list_folder("state", &disk);
-    printf("%ld %ld %ld %ld %ld\n", processes, parent_stat(24) * sysconf(_SC_PAGESIZE) / 1024,
-           descriptors, disk / 1024, parent_stat(14) + parent_stat(15));
+    printf("%ld %ld %ld %ld %ld\n", processes, parent_private_kib(), descriptors, disk / 1024,
+           parent_stat(14) + parent_stat(15));
     fflush(stdout);
 }
 

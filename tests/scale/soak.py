@@ -29,9 +29,9 @@ def main():
     print((out / "stderr").read_text())
     if len(rows) != 10:
         sys.exit("the soak did not finish")
-    print(f"{'processes':>11} {'memory MB':>10} {'descriptors':>12} {'disk KB':>8}")
-    for done, resident, descriptors, disk in rows:
-        print(f"{done:11,} {resident / 1024:10.1f} {descriptors:12} {disk:8}")
+    print(f"{'processes':>11} {'private MB':>10} {'descriptors':>12} {'disk KB':>8}")
+    for done, private, descriptors, disk in rows:
+        print(f"{done:11,} {private / 1024:10.1f} {descriptors:12} {disk:8}")
     # The first half lets the tables reach their size. A request may be open as the count is taken.
     _, memory, descriptors, _ = map(max, zip(*rows[:5]))
     _, last_memory, last_descriptors, disk = map(max, zip(*rows))
