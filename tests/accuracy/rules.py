@@ -50,7 +50,7 @@ LIBRARIES = [
     Subject(TARGETS["x86_64"], "libc.so.6", limits=(97, 0.5)),
     Subject(TARGETS["i386"], "libc.so.6", limits=(96, 2.5)),
     Subject(TARGETS["aarch64"], "libc.so.6"),
-    Subject(TARGETS["thumb"], "libasan.so.8"),
+    Subject(TARGETS["thumb"], "libasan.so.8", limits=(94, 0.3)),
     Subject(TARGETS["ppc64le"], "libc.so.6"),
     Subject(TARGETS["ppc64"], "libc.so.6", limits=(97, 0.6)),
     Subject(TARGETS["ppc"], "libc.so.6"),

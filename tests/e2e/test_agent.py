@@ -11,6 +11,7 @@ import time
 
 from e2e import test_record
 from record import workload
+from runtimes.cases import need_readable_node
 from support.program import UNSPOOL
 from support.store import Store, fields, otlp_samples, varints
 
@@ -73,7 +74,7 @@ class Content(AgentTest):
         self.assertEqual([path for path in self.dir.rglob("*") if path.is_file()], [])
 
     def test_an_interpreters_frames_arrive_with_their_names_and_lines(self):
-        self.need("node")
+        need_readable_node(self)
         (self.dir / "shop.js").write_text(
             "function serve() { let sum = 0; for (let i = 0; i < 1e6; i++) sum += i % 7; }\n"
             "function main() { while (process.cpuUsage().user < 5e5)\n serve(); }\nmain();\n")

@@ -8,8 +8,9 @@ static const char *advise_unsupported(enum us_language language)
     if (language == US_LANGUAGE_JAVA)
         return "unspool reads HotSpot 11 to 25 on x86-64, and this is another. Run it with "
                "-XX:+PreserveFramePointer, and before it ends `jcmd PID Compiler.perfmap`.";
-    return "unspool reads node 20, 22 and 24 to 26 on x86-64, and this is another. Run it with "
-           "--perf-basic-prof --interpreted-frames-native-stack.";
+    return "unspool reads node 20, 22 and 24 to 26 on x86-64, in builds that export V8's "
+           "internal symbols, and this is another. Run it with --perf-basic-prof "
+           "--interpreted-frames-native-stack.";
 }
 
 static const char *advise_not_read(enum us_language language)
