@@ -27,7 +27,7 @@ fn main() { std::process::exit(outer(std::env::args().count()) as i32) }
 
 
 def place(function, file, line):
-    return function, line and os.path.normpath(file), line or 0
+    return function, os.path.normpath(file) if line else 0, line or 0
 
 
 class Source(NamesTest):

@@ -109,7 +109,7 @@ class Live(ProgramTest):
         count = re.search(r"in ([\d,]+) samples", paused)[1]
         screen.wait(f"wrote {count} samples to top-1.data")
         screen.press("a")
-        screen.wait(r"sink \^= 5;\n.*mov")
+        screen.wait(r"sink \^= 5;\n.*(mov|xor)")
         screen.quit()
 
         (self.dir / "server").unlink()
