@@ -131,7 +131,7 @@ class Guest(Booted):
     @in_guest(f"""
         plain spin 100000 &
         sleep 0.1
-        unspool record -e cpu-clock -a -- sh -c 'sleep 0.2; kill '$!'; sleep 0.1'
+        unspool record -e cpu-clock -a -- sh -c 'sleep 0.6; kill '$!'; sleep 0.2'
         {READ}""")
     def test_whole_machine(self):
         samples = self.samples()
@@ -190,7 +190,7 @@ class Arm64(Guest, unittest.TestCase):
     @in_guest(f"""
         plain spin 100000 &
         sleep 0.1
-        unspool record -e cpu-clock:u -C 0 --duration 0.2 sleep 100000
+        unspool record -e cpu-clock:u -C 0 --duration 0.5 sleep 100000
         kill $!
         {READ}""")
     def test_chosen_cpu(self):
@@ -204,7 +204,7 @@ class Arm64(Guest, unittest.TestCase):
         with-fp spin 100000 &
         echo $! >/sys/fs/cgroup/box/cgroup.procs
         sleep 0.1
-        unspool record -e cpu-clock:u -G box --duration 0.4
+        unspool record -e cpu-clock:u -G box --duration 0.6
         kill $! $outside
         {READ}""")
     def test_cgroup(self):
