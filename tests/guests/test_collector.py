@@ -11,10 +11,10 @@ LOOPBACK = "ifconfig lo up"
 
 
 def deep(program):
-    """A longer run of wide stacks would use up the collector's share of an emulated CPU."""
+    """Longer runs would use up the collector's share of an emulated CPU."""
     return in_guest("".join(f"""
         unspool record -N -e cpu-clock:u -F 200 {program} {arguments}
-        {EXPORT} {arguments.split()[0]}""" for arguments in ("wide 180", "holes 300 thread")))
+        {EXPORT} {arguments.split()[0]}""" for arguments in ("wide 180", "holes 160 thread")))
 
 
 def walls(arguments):
