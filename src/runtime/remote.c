@@ -8,14 +8,14 @@ static const uint8_t *block_at(struct us_remote *remote, uint64_t address)
     struct us_remote_block *block = &remote->cache->blocks[slot];
     uint8_t *bytes = remote->cache->bytes[slot];
     if (block->owner != remote->owner || block->address != address ||
-        block->read_at < remote->sample_time) {
+        block->read_at < remote->sample_time || (block->look != remote->look && !remote->gone)) {
         if (remote->gone || !remote->fetches_left)
             return NULL;
         remote->fetches_left--;
         enum us_fetched fetched = remote->fetch(remote->context, address, bytes);
         remote->gone = fetched == US_FETCH_GONE;
-        *block =
-            (struct us_remote_block){remote->owner, address, remote->now, fetched == US_FETCHED};
+        *block = (struct us_remote_block){remote->owner, address, remote->now, remote->look,
+                                          fetched == US_FETCHED};
     }
     return block->readable ? bytes : NULL;
 }

@@ -13,6 +13,7 @@ enum { US_REMOTE_BLOCK_SIZE = 2048, US_REMOTE_BLOCKS = 1024 };
 struct us_remote_cache {
     struct us_remote_block {
         uint64_t owner, address, read_at;
+        uint32_t look;
         bool readable;
     } blocks[US_REMOTE_BLOCKS];
     uint8_t bytes[US_REMOTE_BLOCKS][US_REMOTE_BLOCK_SIZE];
@@ -27,6 +28,7 @@ struct us_remote {
     uint64_t owner;            /* never zero, and never used again */
     uint64_t sample_time, now; /* what was read before the sample was taken is read again */
     uint32_t fetches_left;     /* for this sample, so that no structure can keep us busy */
+    uint32_t look;             /* so is what an earlier look found */
     bool gone;                 /* the process has exited, or runs another program */
     bool failed;               /* set by a read that fails, which gives zeros */
 };
@@ -45,6 +47,12 @@ static inline uint64_t us_remote_word(struct us_remote *remote, uint64_t address
 static inline int32_t us_remote_int(struct us_remote *remote, uint64_t address)
 {
     return (int32_t)us_remote_number(remote, address, sizeof(int32_t));
+}
+
+/* Later reads show the memory as it is from now on, while there is any. */
+static inline void us_remote_look_again(struct us_remote *remote)
+{
+    remote->look++;
 }
 
 /* Whether something that was last found in place at `checked_at` can serve this sample as it is. */

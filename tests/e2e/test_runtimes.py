@@ -131,6 +131,21 @@ class JavaScript(cases.JavaScript, Debian):
         self.assertIn(";doze;", folded)
         self.assertIn(";[regular expression]", folded)
 
+    def test_scripts_that_the_collector_moves_keep_their_file_and_lines(self):
+        (self.dir / "scripts.js").write_text("""
+            for (let lines = 1; lines <= 300; lines++)
+                require("vm").runInThisContext(
+                    "\\n".repeat(lines) + "(function churn(end) { while (performance.now() < end) " +
+                    "globalThis.kept = new Array(3000).fill(0); })",
+                    {filename: ["script", lines + 1].join("-")})(performance.now() + 5);""")
+        samples = self.record(*RATE, "node", "--max-semi-space-size=1", "scripts.js")
+        frames = [frame for sample in samples for frame in programs.interpreted(sample)
+                  if frame["symbol"] == "churn"]
+        self.assertGreater(len({frame["file"] for frame in frames}), 50)
+        for frame in frames:
+            self.assertRegex(frame["file"] or "", f"^script-{frame['line'] or '[0-9]+'}$")
+        self.assertGreater(sum(bool(frame["line"]) for frame in frames), 0.9 * len(frames))
+
     def test_a_running_process(self):
         child = self.start(shutil.which("node"), "shop.js", 60)
         self.assert_true(self.record(*RATE, "-p", child.pid, "--duration", "1s"),

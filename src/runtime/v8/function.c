@@ -14,6 +14,8 @@ enum {
 };
 
 struct us_v8_script {
+    const char *file;
+    bool has_source;
     int64_t first_line;
     size_t count;
     uint32_t line_starts[]; /* but the first */
@@ -41,32 +43,71 @@ static void find_lines(void *context, struct us_bytes characters, unsigned width
     }
 }
 
-/* Ids are not used again, but each worker thread counts its own. */
-static const struct us_v8_script *read_script(struct us_reading *reading, uint64_t script)
+/* An ES module goes by a URL. */
+static const char *path_of(struct us_runtime_text *url)
 {
-    uint64_t key = us_hash_pair(script, us_v8_field(reading, script, SCRIPT_ID));
-    struct us_v8_script *lines = us_notebook_find(reading->notebook, US_V8_SCRIPTS, key);
-    if (lines)
-        return lines;
+    static const char scheme[] = "file://";
+    if (strncmp(url->bytes, scheme, strlen(scheme)) != 0)
+        return url->bytes;
+    char *to = url->bytes;
+    for (const char *from = to + strlen(scheme); *from; from++) {
+        bool is_escape = *from == '%' && strspn(from + 1, "0123456789ABCDEFabcdef") >= 2;
+        *to++ = (char)(is_escape ? strtol((char[]){from[1], from[2], 0}, NULL, 16) : *from);
+        from += is_escape ? 2 : 0;
+    }
+    *to = 0;
+    return url->bytes;
+}
+
+/* A new script's name and source are young, so the collector soon moves them and uses their place
+ * again. They count only if the script pointed to them both before and after they were read. */
+static bool read_texts(struct us_reading *reading, uint64_t script, struct us_runtime_text *url,
+                       struct line_finder *finder, bool *has_source)
+{
+    int32_t name_at = us_v8_constant(reading, US_V8_SCRIPT_NAME);
+    int32_t source_at = us_v8_constant(reading, US_V8_SCRIPT_SOURCE);
+    us_remote_look_again(reading->remote);
+    uint64_t name = us_v8_field(reading, script, name_at);
+    uint64_t source = us_v8_field(reading, script, source_at);
+    us_v8_text(reading, name, url);
+    *has_source = us_v8_characters(reading, source, find_lines, finder);
+    us_remote_look_again(reading->remote);
+    return us_v8_field(reading, script, name_at) == name &&
+           us_v8_field(reading, script, source_at) == source && !reading->remote->failed;
+}
+
+/* Null if it cannot be read just now. Ids are not used again, but each worker thread counts its
+ * own. */
+static const struct us_v8_script *read_script(struct us_reading *reading, uint64_t address)
+{
+    uint64_t key = us_hash_pair(address, us_v8_field(reading, address, SCRIPT_ID));
+    struct us_v8_script *script = us_notebook_find(reading->notebook, US_V8_SCRIPTS, key);
+    if (script)
+        return script;
+    int32_t lines_before = us_v8_integer(us_v8_field(reading, address, SCRIPT_FIRST_LINE));
+    struct us_runtime_text url = {0};
     struct line_finder finder = {0};
-    uint64_t source = us_v8_field(reading, script, us_v8_constant(reading, US_V8_SCRIPT_SOURCE));
-    if (us_v8_characters(reading, source, find_lines, &finder) && !finder.out_of_memory)
-        lines = us_notebook_add(reading->notebook, US_V8_SCRIPTS, key,
-                                sizeof *lines + finder.starts.count * sizeof(uint32_t));
-    if (lines) {
-        lines->first_line =
-            1 + (int64_t)us_v8_integer(us_v8_field(reading, script, SCRIPT_FIRST_LINE));
-        for (; lines->count < finder.starts.count; lines->count++)
-            lines->line_starts[lines->count] = finder.starts.items[lines->count];
+    bool has_source;
+    if (read_texts(reading, address, &url, &finder, &has_source) && !finder.out_of_memory)
+        script = us_notebook_add(reading->notebook, US_V8_SCRIPTS, key,
+                                 sizeof *script + finder.starts.count * sizeof(uint32_t) +
+                                     url.length + 1);
+    if (script) {
+        *script = (struct us_v8_script){.has_source = has_source,
+                                        .first_line = 1 + (int64_t)lines_before};
+        for (; script->count < finder.starts.count; script->count++)
+            script->line_starts[script->count] = finder.starts.items[script->count];
+        const char *path = path_of(&url);
+        script->file = memcpy(script->line_starts + script->count, path, strlen(path) + 1);
     }
     reading->notebook->out_of_memory |= finder.out_of_memory;
     us_vec_free(&finder.starts);
-    return lines;
+    return script;
 }
 
 static uint32_t line_in(const struct us_v8_script *script, int64_t offset)
 {
-    if (!script || offset < 0)
+    if (!script->has_source || offset < 0)
         return 0;
     size_t low = 0, high = script->count;
     while (low < high) {
@@ -116,37 +157,19 @@ static int64_t read_scope(struct us_reading *reading, uint64_t scope, struct us_
     return (uint32_t)start ? -1 : us_v8_integer(start);
 }
 
-/* An ES module goes by a URL. */
-static const char *path_of(struct us_runtime_text *url)
-{
-    static const char scheme[] = "file://";
-    if (strncmp(url->bytes, scheme, strlen(scheme)) != 0)
-        return url->bytes;
-    char *to = url->bytes;
-    for (const char *from = to + strlen(scheme); *from; from++) {
-        bool is_escape = *from == '%' && strspn(from + 1, "0123456789ABCDEFabcdef") >= 2;
-        *to++ = (char)(is_escape ? strtol((char[]){from[1], from[2], 0}, NULL, 16) : *from);
-        from += is_escape ? 2 : 0;
-    }
-    *to = 0;
-    return url->bytes;
-}
-
 static const struct us_v8_function *read_function(struct us_reading *reading,
                                                   struct us_v8_function found, uint64_t scope,
                                                   uint64_t script)
 {
-    struct us_runtime_text name = {0}, file = {0};
+    struct us_runtime_text name = {0};
     int64_t start = read_scope(reading, scope, &name);
-    us_v8_text(reading, us_v8_field(reading, script, us_v8_constant(reading, US_V8_SCRIPT_NAME)),
-               &file);
-    if (start < 0 || reading->remote->failed)
+    found.script = start < 0 || reading->remote->failed ? NULL : read_script(reading, script);
+    if (!found.script)
         return NULL;
-    found.script = read_script(reading, script);
     struct us_runtime_function function = {.language = US_LANGUAGE_JAVASCRIPT,
                                            .first_line = line_in(found.script, start),
                                            .name = name.length ? name.bytes : "(anonymous)",
-                                           .file = path_of(&file)};
+                                           .file = found.script->file};
     found.function = us_notebook_function(reading->notebook, function, (uint64_t)start);
     struct us_v8_function *copy =
         found.function
@@ -224,12 +247,15 @@ static const struct us_v8_bytecode *read_bytecode(struct us_reading *reading, ui
                                                   const struct us_v8_function *function)
 {
     size_t size;
+    reading->remote->failed = false;
     uint8_t *table = us_v8_bytes(
         reading, us_v8_field(reading, address, us_v8_version(reading)->bytecode_positions), &size);
+    uint32_t length = (uint32_t)(us_v8_field(reading, address, US_V8_ARRAY_LENGTH) >> 32);
     struct us_v8_bytecode *bytecode =
-        us_notebook_add(reading->notebook, US_V8_BYTECODES, address, sizeof *bytecode + size);
+        reading->remote->failed
+            ? NULL
+            : us_notebook_add(reading->notebook, US_V8_BYTECODES, address, sizeof *bytecode + size);
     if (bytecode) {
-        uint32_t length = (uint32_t)(us_v8_field(reading, address, US_V8_ARRAY_LENGTH) >> 32);
         *bytecode = (struct us_v8_bytecode){function, reading->remote->now, length, size};
         if (size)
             memcpy(bytecode->table, table, size);

@@ -7,7 +7,7 @@
 
 struct us_v8_function {
     const struct us_runtime_function *function;
-    const struct us_v8_script *script; /* null when its source could not be read */
+    const struct us_v8_script *script;
     uint64_t shared, identity, checked_at;
 };
 

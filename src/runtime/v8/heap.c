@@ -102,6 +102,7 @@ bool us_v8_characters(struct us_reading *reading, uint64_t string,
     for (size_t steps = 0; count; steps++) {
         struct piece piece = pieces[--count];
         int32_t type = type_of(reading, piece.string);
+        reading->remote->failed |= type == NO_TYPE && us_v8_is_object(piece.string);
         if (type < 0 || type >= us_v8_constant(reading, US_V8_TYPE_FIRST_NOT_STRING) ||
             steps == MOST_PIECES || piece.length > LONGEST_STRING ||
             piece.start + piece.length > length_of(reading, piece.string))

@@ -54,7 +54,8 @@ bool us_v8_has_type(struct us_reading *reading, uint64_t value, enum us_v8_const
 /* The contents of an array of bytes, for the caller to free; null if it is empty or unreadable. */
 uint8_t *us_v8_bytes(struct us_reading *reading, uint64_t array, size_t *size);
 
-/* Hands over the characters of a string, piece by piece. False if it is none, or unreadable. */
+/* Hands over the characters of a string, piece by piece. False if it is none, or unreadable. One
+ * that has just been moved counts as a failed read. */
 bool us_v8_characters(struct us_reading *reading, uint64_t string,
                       void (*take)(void *context, struct us_bytes characters, unsigned width),
                       void *context);
