@@ -11,6 +11,7 @@ enum { LONGEST_TRAMPOLINE = 12, TRAP_WITHIN = 16, MATCHES = 1, DIFFERS };
 static struct unspool_regs before;
 static sigjmp_buf escape;
 static volatile bool realtime;
+static volatile uintptr_t context_offset; /* in a real-time frame */
 
 static uintptr_t fetch(const struct us_place *place, uintptr_t sp)
 {
@@ -26,10 +27,11 @@ static bool frame_matches(uintptr_t trampoline, uintptr_t cfa)
     struct us_bytes code = {(const uint8_t *)(trampoline & (uintptr_t)arch->code_mask),
                             LONGEST_TRAMPOLINE};
 #ifdef __powerpc64__
-    /* qemu's trampoline lacks the kernel's first instruction, and its frame lies 16 bytes up. */
+    /* qemu's trampoline lacks the kernel's first instruction, and its older versions put the
+     * context 16 bytes further up than the kernel does. */
     static const uint32_t kernels[] = {0x38210080, 0x380000ac, 0x44000002};
     code.data = (const uint8_t *)kernels;
-    cfa += 16;
+    cfa += context_offset - 128;
 #endif
     struct us_rule rule = {0};
     if (!arch->signal_rule(arch, code, 0, &rule))
@@ -54,9 +56,12 @@ static bool frame_matches(uintptr_t trampoline, uintptr_t cfa)
     return fetch(&rule.pc, sp) - (regs.pc & arch->code_mask) < TRAP_WITHIN;
 }
 
-static void on_trap(int number)
+static void on_trap(int number, siginfo_t *details, void *saved)
 {
     (void)number;
+    (void)details;
+    if (realtime)
+        context_offset = (uintptr_t)saved - (uintptr_t)__builtin_dwarf_cfa();
     bool matches =
         frame_matches((uintptr_t)__builtin_return_address(0), (uintptr_t)__builtin_dwarf_cfa());
     siglongjmp(escape, matches ? MATCHES : DIFFERS);
@@ -71,7 +76,7 @@ static __attribute__((noinline)) void trap(void)
 static bool check(int flags)
 {
     realtime = flags & SA_SIGINFO;
-    struct sigaction action = {.sa_handler = on_trap, .sa_flags = flags};
+    struct sigaction action = {.sa_sigaction = on_trap, .sa_flags = flags};
     if (sigaction(SIGILL, &action, NULL) != 0 || sigaction(SIGTRAP, &action, NULL) != 0)
         return false;
     switch (sigsetjmp(escape, true)) {
@@ -87,5 +92,5 @@ static bool check(int flags)
 
 int main(void)
 {
-    return !check(0) + 2 * !check(SA_SIGINFO);
+    return !check(SA_SIGINFO) ? 2 : !check(0);
 }

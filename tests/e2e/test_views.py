@@ -102,10 +102,10 @@ class Totals(ViewsTest):
         stacks = Counter()
         for trace in re.split(r"-+\+-+\n", self.pprof("-traces", "-unit=ns"))[1:-1]:
             comm = re.search(r"comm: +(.*)", trace)[1]
-            weight, frames = re.search(r"(\d+)ns +(.*)", trace, re.S).groups()
+            weight, frames = re.search(r"^ *(\d+)(?:ns)? +(.*)", trace, re.S | re.M).groups()
             names = [line.strip().removesuffix(" (inline)") for line in frames.splitlines()]
             stacks[(comm, *reversed(names))] += int(weight)
-        self.assertEqual(stacks, self.folded())
+        self.assertEqual(+stacks, self.folded())  # newer releases list other events too, as 0
         self.assertIn("of 104 total", self.pprof("-top", "-sample_index=samples"))
 
     def test_pprof_has_lines_mappings_build_ids_and_labels(self):

@@ -12,7 +12,8 @@
     X(bpf_object__open_mem) X(bpf_object__load) X(bpf_object__close) \
     X(bpf_object__find_map_by_name) X(bpf_object__find_program_by_name) \
     X(bpf_map__fd) X(bpf_map__set_autocreate) X(bpf_map__set_initial_value) \
-    X(bpf_map__set_max_entries) X(bpf_program__fd) X(bpf_program__set_autoload)
+    X(bpf_map__autocreate) X(bpf_map__set_max_entries) \
+    X(bpf_program__fd) X(bpf_program__set_autoload)
 /* clang-format on */
 
 struct us_libbpf {

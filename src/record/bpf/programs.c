@@ -90,12 +90,19 @@ static bool configure(const struct loader *loader, const struct us_program_wishe
     return !failed;
 }
 
+/* Newer versions of libbpf have a descriptor even for a map that they did not create. */
+static int map_descriptor(const struct loader *loader, enum us_bpf_handle handle)
+{
+    const struct bpf_map *found = map(loader, names[handle]);
+    return loader->libbpf.bpf_map__autocreate(found) ? loader->libbpf.bpf_map__fd(found) : -1;
+}
+
 /* Copies of the descriptors outlive the object, and all the memory that libbpf needed for it. */
 static bool take_handles(const struct loader *loader, int handles[US_BPF_HANDLES])
 {
     for (enum us_bpf_handle handle = 0; handle < US_BPF_HANDLES; handle++) {
         int own = handle < US_BPF_OUTPUTS ? loader->libbpf.bpf_program__fd(program(loader, handle))
-                                          : loader->libbpf.bpf_map__fd(map(loader, names[handle]));
+                                          : map_descriptor(loader, handle);
         if (own >= 0 && (handles[handle] = fcntl(own, F_DUPFD_CLOEXEC, 3)) < 0)
             return false;
     }

@@ -6,6 +6,8 @@
 #include "runtime/cpython/layout.h"
 #include "runtime/cpython/lines.h"
 #include "runtime/cpython/still.h"
+#include "unwind/code/peek.h"
+#include "unwind/tables/fde.h"
 
 struct capture {
     struct us_python_capture header;
@@ -57,8 +59,40 @@ static size_t count_stretches(const struct capture *capture)
 static bool is_in_evaluator(const struct us_reading *reading, size_t index)
 {
     const struct us_python *python = reading->layout;
-    return us_frame_site(&reading->stack.frames[index]) - python->evaluator <
-           python->evaluator_size;
+    uint64_t site = us_frame_site(&reading->stack.frames[index]);
+    return site - python->evaluator < python->evaluator_size ||
+           site - python->cold_part < python->cold_size;
+}
+
+/* It has no name in a stripped build, but the first branch that leaves the symbol leads there. */
+static void find_cold_part(struct us_python *python, const struct us_region *region)
+{
+    uint64_t start = python->evaluator - region->bias;
+    struct us_insn insn;
+    struct us_fde fde;
+    python->sought_cold_part = true;
+    for (struct us_position at = {start, false}; at.address - start < python->evaluator_size &&
+                                                 us_code_decode_at(region->module, at, &insn);
+         at.address += insn.length) {
+        if (insn.flow != US_FLOW_JUMP || insn.condition == US_ALWAYS ||
+            insn.target_reg != US_REG_NONE || insn.target - start < python->evaluator_size)
+            continue;
+        if (us_find_in_eh_frame(region->module, insn.target, &fde) == US_FOUND) {
+            python->cold_part = fde.start + region->bias;
+            python->cold_size = fde.size;
+        }
+        return;
+    }
+}
+
+static void seek_cold_part(const struct us_reading *reading)
+{
+    struct us_python *python = reading->layout;
+    for (size_t i = 0; !python->sought_cold_part && i < reading->stack.count; i++) {
+        const struct us_region *region = reading->stack.frames[i].region;
+        if (reading->is_own[i] && region && region->module)
+            find_cold_part(python, region);
+    }
 }
 
 /* Adds the frame that holds `address`, which lies beyond those added so far. */
@@ -105,29 +139,13 @@ static void find_hosts_by_c_frames(const struct us_reading *reading, const struc
         hosts->stretches_skipped = 1;
 }
 
-static uint32_t frame_size(const struct us_reading *reading, size_t index)
-{
-    return reading->stack.frames[index + 1].stack_offset -
-           reading->stack.frames[index].stack_offset;
-}
-
-static void list_evaluators(const struct us_reading *reading, uint32_t size, struct hosts *hosts)
-{
-    hosts->count = 0;
-    for (size_t i = 0; i + 1 < reading->stack.count && hosts->count < US_MAX_RUNTIME_FRAMES; i++)
-        if (is_in_evaluator(reading, i) ||
-            (size && reading->is_own[i] && frame_size(reading, i) == size))
-            hosts->frames[hosts->count++] = (uint16_t)i;
-}
-
-/* 3.9 leaves nothing, so the calls are counted. The compiler moves the evaluator's rare paths out
- * of its symbol, where only the size of the frame tells them. */
+/* 3.9 leaves nothing, so the calls are counted. */
 static void find_hosts_by_counting(const struct us_reading *reading, size_t stretches,
                                    struct hosts *hosts)
 {
-    list_evaluators(reading, 0, hosts);
-    if (hosts->count && hosts->count < stretches)
-        list_evaluators(reading, frame_size(reading, hosts->frames[hosts->count - 1]), hosts);
+    for (size_t i = 0; i + 1 < reading->stack.count && hosts->count < US_MAX_RUNTIME_FRAMES; i++)
+        if (is_in_evaluator(reading, i))
+            hosts->frames[hosts->count++] = (uint16_t)i;
     if (hosts->count == stretches + 1)
         memmove(hosts->frames, hosts->frames + 1, --hosts->count * sizeof *hosts->frames);
     if (hosts->count != stretches || reading->stack.end != US_END_ROOT)
@@ -225,6 +243,7 @@ static void describe(struct us_reading *reading)
 {
     const struct us_python *python = reading->layout;
     struct capture capture;
+    seek_cold_part(reading);
     if (!parse_capture(reading->captured, &capture) ||
         capture.header.code_type != python->plan.code_type) {
         if (runs_unnamed_python(reading))
