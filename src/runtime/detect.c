@@ -124,7 +124,7 @@ static bool recognize(const struct us_exports *exports, struct us_detected *foun
 static bool examine(const struct us_elf *elf, uint64_t bias, struct us_export *items,
                     struct us_detected *found)
 {
-    struct us_exports exports = {items, list_exports(elf, SHT_DYNSYM, bias, items)};
+    struct us_exports exports = {items, list_exports(elf, SHT_DYNSYM, bias, items), elf, bias};
     if (!recognize(&exports, found))
         return false;
     if (!found->layout || !found->gap)

@@ -11,7 +11,6 @@ import time
 
 from e2e import test_record
 from record import workload
-from runtimes.cases import need_readable_node
 from support.program import UNSPOOL
 from support.store import Store, fields, otlp_samples, varints
 
@@ -74,7 +73,7 @@ class Content(AgentTest):
         self.assertEqual([path for path in self.dir.rglob("*") if path.is_file()], [])
 
     def test_an_interpreters_frames_arrive_with_their_names_and_lines(self):
-        need_readable_node(self)
+        self.need("node")
         (self.dir / "shop.js").write_text(
             "function serve() { let sum = 0; for (let i = 0; i < 1e6; i++) sum += i % 7; }\n"
             "function main() { while (process.cpuUsage().user < 5e5)\n serve(); }\nmain();\n")

@@ -111,7 +111,7 @@ static void read_sample(struct process *process, const struct us_regs *regs)
 static bool recognize(struct process *process, struct us_cursor *input)
 {
     struct us_export items[MOST_EXPORTS];
-    struct us_exports exports = {items, 0};
+    struct us_exports exports = {.items = items};
     for (const char *name; exports.count < MOST_EXPORTS && *(name = us_read_string(input));) {
         size_t offset = us_read_u16(input) % SIZE, size = us_read_u16(input) % (SIZE - offset);
         items[exports.count++] =

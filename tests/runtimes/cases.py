@@ -1,8 +1,6 @@
 """What must hold of every version of a runtime. A test class mixes one of these into RuntimeTest,
 and names the runtime's program in `program`."""
 import os
-import re
-import shutil
 import subprocess
 
 from runtimes import programs
@@ -17,14 +15,6 @@ def has_run(names, run):
     return all(name in rest for name in run)
 
 
-def need_readable_node(test, program="node"):
-    test.need(program, "nm", "ldd")
-    node = shutil.which(program)
-    libraries = re.findall(r"=> (\S*/libnode\S*)", test.command("ldd", node).stdout.decode())
-    if b"CurrentEmbeddedBlobCode" not in test.command("nm", "-D", node, *libraries).stdout:
-        test.unavailable("this build of node hides V8's internal symbols, so it is not read")
-
-
 class RuntimeTest(ProgramTest):
     language = program = None
 
@@ -33,8 +23,6 @@ class RuntimeTest(ProgramTest):
         if os.uname().machine != "x86_64" and self.language != "python":
             self.skipTest("Java and JavaScript are read only on x86-64")
         self.need("cc", self.program)
-        if self.language == "javascript":
-            need_readable_node(self, self.program)
         home = programs.java_home(self.program) if self.language == "java" else None
         programs.prepare(self.dir, self.language, home)
 

@@ -59,31 +59,93 @@ static bool read_constant(const struct us_exports *exports, const char *name, in
     return symbol != NULL;
 }
 
-/* The address of the variable that a function does nothing but return; zero if none is seen. */
-static uint64_t returned_variable(const struct us_exports *exports, const struct us_arch *arch,
-                                  const char *name)
+static bool next_instruction(struct us_code *code, struct us_insn *insn)
 {
-    const struct us_export *symbol = us_exports_find(exports, name);
-    if (!symbol)
-        return 0;
-    struct us_insn insn;
-    for (struct us_code code = {arch, symbol->bytes, .address = symbol->address};
-         us_decode(&code, &insn) && insn.flow == US_FLOW_NEXT;
-         code.offset += insn.length, code.address += insn.length)
+    if (!us_decode(code, insn))
+        return false;
+    code->offset += insn->length;
+    code->address += insn->length;
+    return true;
+}
+
+/* The load of the variable that a function does nothing but return; of size zero if none is seen.
+ */
+static struct us_effect returned_variable(struct us_code code)
+{
+    for (struct us_insn insn; next_instruction(&code, &insn) && insn.flow == US_FLOW_NEXT;)
         for (size_t i = 0; i < insn.effect_count; i++)
             if (insn.effects[i].op == US_OP_LOAD && insn.effects[i].base == US_REG_NONE)
-                return (uint64_t)insn.effects[i].value;
-    return 0;
+                return insn.effects[i];
+    return (struct us_effect){0};
+}
+
+static struct us_code code_of(const struct us_exports *exports, const struct us_arch *arch,
+                              const char *name)
+{
+    const struct us_export *symbol = us_exports_find(exports, name);
+    return symbol ? (struct us_code){arch, symbol->bytes, .address = symbol->address}
+                  : (struct us_code){.arch = arch};
+}
+
+/* Debian's builds hide the functions that return the builtins' address and size. A public one calls
+ * them, and also two more for the builtins' data, whose results it drops. */
+static void find_hidden_builtins(struct us_v8_layout *v8, const struct us_exports *exports,
+                                 const struct us_arch *arch)
+{
+    struct us_code code = code_of(exports, arch, "_ZN2v87Isolate20GetEmbeddedCodeRangeEPPKvPm");
+    struct us_effect result = {0};
+    for (struct us_insn insn; next_instruction(&code, &insn) && insn.flow != US_FLOW_RETURN;) {
+        uint64_t *pointer =
+            result.size == sizeof(uint64_t) ? &v8->builtins_pointer : &v8->builtins_size_pointer;
+        if (insn.flow == US_FLOW_CALL)
+            result = returned_variable((struct us_code){
+                arch, us_exports_bytes_at(exports, insn.target), .address = insn.target});
+        else if (result.size && !*pointer)
+            *pointer = (uint64_t)result.value;
+    }
+}
+
+static void find_builtins(struct us_v8_layout *v8, const struct us_exports *exports,
+                          const struct us_arch *arch)
+{
+    static const char *const accessors[] = {
+        "_ZN2v88internal7Isolate23CurrentEmbeddedBlobCodeEv",
+        "_ZN2v88internal7Isolate27CurrentEmbeddedBlobCodeSizeEv"};
+    v8->builtins_pointer = (uint64_t)returned_variable(code_of(exports, arch, accessors[0])).value;
+    v8->builtins_size_pointer =
+        (uint64_t)returned_variable(code_of(exports, arch, accessors[1])).value;
+    if (!v8->builtins_pointer && !v8->builtins_size_pointer)
+        find_hidden_builtins(v8, exports, arch);
+}
+
+/* The table has a row for each scale of operands. In all versions the rows open with the sizes of
+ * the same prefixes and breakpoints, which is how it is found where it has no symbol. */
+static struct us_bytes find_hidden_sizes(const struct us_exports *exports)
+{
+    static const uint8_t openings[US_V8_OPERAND_SCALES][11] = {
+        {1, 1, 1, 1, 1, 2, 3, 4, 5, 5, 6},
+        {1, 1, 1, 1, 1, 3, 5, 7, 9, 7, 9},
+        {1, 1, 1, 1, 1, 5, 9, 13, 17, 11, 15},
+    };
+    struct us_bytes table =
+        us_exports_search(exports, (struct us_bytes){openings[0], sizeof *openings});
+    for (size_t row = sizeof *openings;
+         row <= US_V8_MOST_BYTECODES && row * US_V8_OPERAND_SCALES <= table.size; row++)
+        if (!memcmp(table.data + row, openings[1], sizeof *openings) &&
+            !memcmp(table.data + 2 * row, openings[2], sizeof *openings))
+            return (struct us_bytes){table.data, row * US_V8_OPERAND_SCALES};
+    return (struct us_bytes){0};
 }
 
 static void read_bytecode_sizes(struct us_v8_layout *v8, const struct us_exports *exports)
 {
-    const struct us_export *sizes =
+    const struct us_export *symbol =
         us_exports_find(exports, "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE");
-    size_t count = sizes ? sizes->bytes.size / US_V8_OPERAND_SCALES : 0;
+    struct us_bytes sizes = symbol ? symbol->bytes : find_hidden_sizes(exports);
+    size_t count = sizes.size / US_V8_OPERAND_SCALES;
     for (size_t scale = 0; count && count <= US_V8_MOST_BYTECODES && scale < US_V8_OPERAND_SCALES;
          scale++)
-        memcpy(v8->bytecode_sizes[scale], sizes->bytes.data + scale * count, count);
+        memcpy(v8->bytecode_sizes[scale], sizes.data + scale * count, count);
 }
 
 bool us_v8_recognize(struct us_v8_layout *v8, const struct us_exports *exports,
@@ -101,10 +163,7 @@ bool us_v8_recognize(struct us_v8_layout *v8, const struct us_exports *exports,
         if (!read_constant(exports, names[i], &v8->constants[i]))
             return true;
     read_bytecode_sizes(v8, exports);
-    v8->builtins_pointer =
-        returned_variable(exports, arch, "_ZN2v88internal7Isolate23CurrentEmbeddedBlobCodeEv");
-    v8->builtins_size_pointer =
-        returned_variable(exports, arch, "_ZN2v88internal7Isolate27CurrentEmbeddedBlobCodeSizeEv");
+    find_builtins(v8, exports, arch);
     for (size_t i = 0; i < US_COUNT_OF(versions); i++)
         if (versions[i].major == major && versions[i].minor == minor && v8->builtins_pointer &&
             v8->builtins_size_pointer)

@@ -273,6 +273,7 @@ const struct us_runtime us_v8 = {
     .library = "node",
     .export_prefixes =
         (const char *const[]){"v8dbg_", "_ZN2v88internal7Version", "_ZN2v88internal7Isolate2",
+                              "_ZN2v87Isolate20GetEmbedded",
                               "_ZN2v88internal11interpreter9Bytecodes14", NULL},
     .recognize = recognize,
     .step = guide,
