@@ -132,6 +132,13 @@ void us_encode_lost(struct us_encoder *encoder, const struct us_stamp *stamp, ui
     end_stamped(encoder, start, stamp, US_NO_TASK, US_NO_TASK);
 }
 
+void us_encode_switch(struct us_encoder *encoder, const struct us_stamp *stamp, uint16_t misc,
+                      uint32_t tid)
+{
+    end_stamped(encoder, us_encode_begin(encoder, PERF_RECORD_SWITCH, misc), stamp, US_NO_TASK,
+                tid);
+}
+
 void us_encode_function(struct us_encoder *encoder, const struct us_stamp *stamp,
                         const struct us_runtime_function *function)
 {

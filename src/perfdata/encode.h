@@ -31,6 +31,8 @@ void us_encode_task(struct us_encoder *encoder, const struct us_stamp *stamp, ui
 void us_encode_ksymbol(struct us_encoder *encoder, const struct us_stamp *stamp,
                        const struct us_ksymbol_fields *symbol);
 void us_encode_lost(struct us_encoder *encoder, const struct us_stamp *stamp, uint64_t count);
+void us_encode_switch(struct us_encoder *encoder, const struct us_stamp *stamp, uint16_t misc,
+                      uint32_t tid);
 /* Names a function of a language runtime, for the samples after it. */
 void us_encode_function(struct us_encoder *encoder, const struct us_stamp *stamp,
                         const struct us_runtime_function *function);

@@ -1,6 +1,7 @@
 #include "record/drain.h"
 
 #include "perfdata/encode.h"
+#include "record/bpf/journal.h"
 #include "record/waits.h"
 #include "sys/threads.h"
 
@@ -17,6 +18,8 @@ enum {
     /* For a while after a new binary has run, since the next may be deleted as soon as it ends. */
     VIGILANT_MICROSECONDS = 250,
     VIGILANT_SECONDS = 2,
+    /* A journal wakes nobody as it fills. */
+    BUSY_JOURNAL_MILLISECONDS = 20,
 };
 
 struct watch {
@@ -32,6 +35,7 @@ struct work {
     struct watch *watches;
     struct pollfd *polled; /* one for each channel, then the stop signal and the commands */
     uint8_t *scratch;
+    struct us_journal_reader switches;
     uint64_t vigilant_until;
     bool hurried, overloaded, out_of_memory;
 };
@@ -76,9 +80,14 @@ static bool copy_record(struct work *work, struct watch *watch, bool has_samples
     if (record.type == PERF_RECORD_LOST && !has_samples)
         return true;
     const struct us_piece_format *pieces = &work->drain->collector->format;
-    if (record.type == PERF_RECORD_SAMPLE && !us_piece_in(pieces, &record).size &&
-        us_parse_sample(&record, &sample) && sample.user_regs.values.count &&
-        sample.stack_room > US_DUMP_LABEL_SIZE &&
+    struct us_bytes piece = us_piece_in(pieces, &record);
+    bool was_switch;
+    if (!us_journal_take_piece(&work->switches, piece, &was_switch))
+        return false;
+    if (was_switch)
+        return true;
+    if (record.type == PERF_RECORD_SAMPLE && !piece.size && us_parse_sample(&record, &sample) &&
+        sample.user_regs.values.count && sample.stack_room > US_DUMP_LABEL_SIZE &&
         (sample.stack.size < sample.stack_room ||
          (work->overloaded && sample.stack.size > US_CUT_DUMP_SIZE)))
         return copy_sample(work, bytes, &sample);
@@ -96,7 +105,7 @@ static bool drain_round(struct work *work, bool with_samples)
     size_t threshold = work->overloaded ? US_RELIEF_BYTES : US_OVERLOAD_BYTES;
     work->overloaded =
         work->drain->may_cut_dumps && us_backlog_size(work->drain->backlog) > threshold;
-    work->hurried = false;
+    work->hurried = work->switches.is_busy = false;
     us_pins_expire(work->drain->pins);
     for (size_t i = 0; i < work->count; i++) {
         struct us_channel *channel = &work->channels[i];
@@ -109,6 +118,10 @@ static bool drain_round(struct work *work, bool with_samples)
             us_ring_consume(&channel->ring, bytes.size);
             work->hurried |= !channel->has_samples;
         }
+        struct us_wire_journal *journals = work->drain->collector->journals;
+        if (journals && channel->has_samples &&
+            !us_journal_drain(&work->switches, &journals[channel->cpu]))
+            return false;
     }
     /* The samples that stay in the kernel may be older than what was just copied. */
     return !with_samples || us_backlog_end_round(work->drain->backlog);
@@ -128,6 +141,8 @@ static struct timespec time_to_wait(const struct work *work)
     uint64_t hurried = now < work->vigilant_until ? VIGILANT_MICROSECONDS : HURRIED_MICROSECONDS;
     uint64_t wait =
         work->hurried ? hurried * 1000 : round_milliseconds(work->drain) * US_MILLISECOND;
+    if (work->switches.is_busy && wait > BUSY_JOURNAL_MILLISECONDS * US_MILLISECOND)
+        wait = BUSY_JOURNAL_MILLISECONDS * US_MILLISECOND;
     if (work->drain->deadline && work->drain->deadline < due)
         due = work->drain->deadline;
     uint64_t left = now < due ? due - now : 0;
@@ -211,7 +226,7 @@ static bool drain_until_stopped(struct work *work)
     while (await_round(work))
         if (!drain_round(work, us_backlog_size(drain->backlog) < US_MAX_BACKLOG))
             return false;
-    drain->end_time = time_of_records(drain);
+    work->switches.end = drain->end_time = time_of_records(drain);
     us_counters_disable(drain->counters);
     if (work->out_of_memory || !drain_round(work, true))
         return false;
@@ -230,9 +245,12 @@ static void *run(void *context)
         .watches = calloc(count, sizeof *work.watches),
         .polled = calloc(count + 2, sizeof *work.polled),
         .scratch = malloc(US_RECORD_MAX),
+        .switches = {drain->backlog, drain->recording->events.items[0], drain->control->start,
+                     UINT64_MAX},
     };
     if (!work.watches || !work.polled || !work.scratch || !drain_until_stopped(&work))
         drain->failure = ENOMEM;
+    us_encoder_free(&work.switches.record);
     free(work.scratch);
     free(work.polled);
     free(work.watches);

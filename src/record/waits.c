@@ -459,6 +459,9 @@ static bool use_up(struct us_waits *waits, const struct us_record *record,
     switch (record->type) {
     case PERF_RECORD_SWITCH:
     case PERF_RECORD_SWITCH_CPU_WIDE:
+        /* The collector's name no process, and may be of a thread that is not ours. */
+        if (record->pid == US_NO_TASK && !find_thread(waits, record->tid))
+            return true;
         (record->misc & PERF_RECORD_MISC_SWITCH_OUT ? switch_out : switch_in)(waits, record);
         return true;
     case PERF_RECORD_SAMPLE:

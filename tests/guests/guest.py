@@ -35,6 +35,7 @@ class Port:
     qemu_package: str = ""
     firmware: str = ""
     build_flags: str = "-O1"
+    newer_kernel: bool = False  # Debian testing's, under the same programs
 
     @property
     def sysroot(self):
@@ -57,8 +58,14 @@ class Port:
                 *firmware * bool(self.firmware)]
 
     @property
+    def kernel_root(self):
+        return CACHE / self.debian / "newer-kernel/root" if self.newer_kernel else self.sysroot
+
+    @property
     def kernel(self):
-        return next(self.sysroot.glob("lib/modules/*/vmlinu*" if self.testing else "boot/vmlinu*"))
+        from_testing = self.testing or self.newer_kernel
+        return next(self.kernel_root.glob("lib/modules/*/vmlinu*" if from_testing else
+                                          "boot/vmlinu*"))
 
 
 AMD64 = Port("amd64", "x86_64-linux-gnu", "linux-image-cloud-amd64",
@@ -105,6 +112,9 @@ def prepare(port):
         # No cross compiler here knows Debian testing, so its own compiler's libraries come too.
         fetch(port, port.sysroot.parent, port.kernel_package, *PACKAGES,
               *["libgcc-16-dev"] * port.testing)
+        if port.newer_kernel:
+            run(HERE / "fetch", port.debian, port.kernel_root.parent, testing_root(),
+                port.kernel_package)
         is_host = port.triplet == f"{os.uname().machine}-linux-gnu"
         return UNSPOOL if is_host else cross_build(port)
 
@@ -149,7 +159,7 @@ class Image:
         (folder / "modules/order").write_text("".join(f"/modules/{m}.ko\n" for m in self.modules))
 
     def add_module(self, name):
-        source = next((self.port.sysroot / "lib/modules").rglob(f"{name}.ko*"), None)
+        source = next((self.port.kernel_root / "lib/modules").rglob(f"{name}.ko*"), None)
         if source and name not in self.modules:  # otherwise it is built in
             with (lzma.open if source.suffix == ".xz" else open)(source, "rb") as file:
                 code = file.read()

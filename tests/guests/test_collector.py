@@ -1,6 +1,7 @@
-"""The BPF collector on each kernel that it serves. These kernels stash the stacks of waits, which
-newer ones need not."""
+"""The BPF collector on each kernel that it serves. Debian 12's stash the stacks of waits and
+report each switch themselves; on newer ones the collector does without both."""
 import unittest
+from dataclasses import replace
 
 from guests import guest
 from guests.test_guests import Booted, in_guest
@@ -83,6 +84,15 @@ class CollectorAmd64(Collector, unittest.TestCase):
     def test_tracepoints_filtered_and_as_wakers(self):
         self.assertEqual([waiting.passes(s, "answer") for s in self.samples("filtered")], [True])
         waiting.assert_kinds_and_wakers(self, self.samples(), interrupts=False)
+
+
+class CollectorNewerAmd64(CollectorAmd64):
+    port = replace(guest.AMD64, newer_kernel=True)
+
+
+class CollectorPpc64el(Collector, unittest.TestCase):
+    """Debian 12's kernel has no BTF."""
+    port, cpu = replace(guest.PPC64EL, newer_kernel=True), "power9"
 
 
 class CollectorArm64(Collector, unittest.TestCase):

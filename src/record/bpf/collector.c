@@ -36,6 +36,17 @@ static bool store(int map, uint32_t key, uint32_t value)
     return !call_kernel(BPF_MAP_UPDATE_ELEM, &attr);
 }
 
+/* A journal names each thread that arrives, and that is right only if all are recorded of whose
+ * birth we hear. */
+static bool records_every_child(const struct us_target *target)
+{
+    for (size_t i = 0; i < target->tasks.count; i++)
+        if (!target->tasks.items[i].sampled ||
+            !(target->tasks.items[i].inherit || target->system_wide))
+            return false;
+    return !target->cgroups.count;
+}
+
 static struct us_program_wishes wishes_of(const struct us_plan *plan,
                                           const struct us_target *target)
 {
@@ -48,7 +59,9 @@ static struct us_program_wishes wishes_of(const struct us_plan *plan,
                      /* The top bit keeps it from being half of a period or a count. */
                      .cookie = (uint32_t)us_now() | UINT32_C(1) << 31,
                      .shadow_pages = share < MOST_SHADOW_PAGES ? share : MOST_SHADOW_PAGES,
-                     .pid_namespace = (uint32_t)pid_namespace.st_ino},
+                     .pid_namespace = (uint32_t)pid_namespace.st_ino,
+                     .journals_switches = plan->wait_period && records_every_child(target),
+                     .system_wide = target->system_wide},
         .cpus = cpus,
         .wakers = plan->wakers,
         .sleepers = plan->wait_period && !target->starts_at_exec,
@@ -60,6 +73,19 @@ static bool can_serve(const struct us_event_spec *spec)
 {
     return spec->attr.type != PERF_TYPE_TRACEPOINT && spec->attr.sample_period &&
            spec->role != US_ROLE_WAKERS;
+}
+
+static size_t journal_bytes(const struct us_collector *collector)
+{
+    return collector->wishes.cpus * sizeof *collector->journals;
+}
+
+/* Null if the map is not needed too. */
+static void *map_memory(int map, size_t size, bool *failed)
+{
+    void *memory = map < 0 ? NULL : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, map, 0);
+    *failed |= memory == MAP_FAILED;
+    return memory == MAP_FAILED ? NULL : memory;
 }
 
 const char *us_collector_load(struct us_collector *collector, struct us_plan *plan,
@@ -74,19 +100,19 @@ const char *us_collector_load(struct us_collector *collector, struct us_plan *pl
     const char *obstacle = us_load_programs(&collector->wishes, collector->handles);
     if (obstacle)
         return obstacle;
-    if (collector->handles[US_BPF_STASHES] >= 0) {
-        void *stashes = mmap(NULL, STASH_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
-                             collector->handles[US_BPF_STASHES], 0);
-        if (stashes == MAP_FAILED)
-            return "its memory cannot be mapped";
-        collector->stashes = stashes;
-    }
+    bool failed = false;
+    collector->stashes = map_memory(collector->handles[US_BPF_STASHES], STASH_BYTES, &failed);
+    collector->journals =
+        map_memory(collector->handles[US_BPF_JOURNALS], journal_bytes(collector), &failed);
+    if (failed)
+        return "its memory cannot be mapped";
     bool takes_dumps = false;
     for (size_t i = 0; i < plan->events.count; i++) {
         struct us_event_spec *spec = &plan->events.items[i];
         bool switches = spec->role == US_ROLE_SWITCHES;
         if (can_serve(spec))
             spec->program = collector->handles[switches ? US_BPF_ON_SWITCH : US_BPF_ON_SAMPLE];
+        spec->attr.context_switch &= !collector->journals;
         takes_dumps |= spec->attr.type == PERF_TYPE_TRACEPOINT;
     }
     /* The rings are sized for dumps, and a copy mostly takes far less than a quarter of one. */
@@ -190,6 +216,8 @@ void us_collector_close(struct us_collector *collector)
             close(collector->handles[i]);
     if (collector->stashes)
         munmap(collector->stashes, STASH_BYTES);
+    if (collector->journals)
+        munmap(collector->journals, journal_bytes(collector));
     us_vec_free(&collector->conduits);
     us_vec_free(&collector->links);
     *collector = (struct us_collector){0};

@@ -23,7 +23,8 @@ struct us_collector {
     int handles[US_BPF_HANDLES];
     US_VEC(int) links; /* to tracepoints */
     US_VEC(struct us_conduit) conduits;
-    struct us_wire_stash *stashes; /* null unless the programs stash the stacks of waits */
+    struct us_wire_stash *stashes;    /* null unless the programs stash the stacks of waits */
+    struct us_wire_journal *journals; /* by CPU; null if the kernel reports the switches */
 };
 
 /* Loads the programs, and names them in the events of the plan that they can serve. Returns null,

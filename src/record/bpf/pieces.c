@@ -28,7 +28,8 @@ struct us_bytes us_piece_in(const struct us_piece_format *format, const struct u
 }
 
 /* Newer kernels read the clock for a sample before they run its program, so a piece takes the time
- * of the record before it, and stays ahead of its sample. The pieces of tracepoints stand alone. */
+ * of the record before it, and stays ahead of its sample. The pieces of waits and of tracepoints
+ * stand alone. */
 static void label_piece(const struct us_piece_format *format, struct us_labeller *labeller,
                         const struct us_record *record, uint8_t *copy)
 {
@@ -36,6 +37,8 @@ static void label_piece(const struct us_piece_format *format, struct us_labeller
     memcpy(&piece, copy + format->piece_offset, sizeof piece);
     if (piece.lane % US_WIRE_LANES_PER_CPU)
         return;
+    if (piece.kind == US_WIRE_WAIT && record->time > labeller->time)
+        labeller->time = record->time;
     memcpy(copy + format->time_offset, &labeller->time, sizeof labeller->time);
     labeller->has_label = piece.kind == US_WIRE_SAMPLE;
     labeller->label = (struct us_label){piece.lane, piece.number};

@@ -19,6 +19,7 @@ static const char *const names[US_BPF_HANDLES] = {
     [US_BPF_OUTPUTS] = "outputs",     [US_BPF_MAX_PAGES] = ".data.max_pages",
     [US_BPF_STASHES] = "stashes",     [US_BPF_THREADS] = "threads",
     [US_BPF_ON_RESUME] = "on_resume", [US_BPF_PLANS] = "python_plans",
+    [US_BPF_JOURNALS] = "journals",
 };
 
 struct loader {
@@ -59,6 +60,8 @@ static const char *find_fields(struct us_wire_settings *settings)
             return "this kernel's structures are not as it expects";
         knows_cpu |= i >= US_COUNT_OF(common) && found;
     }
+    for (size_t i = US_FIELD_RESUME_TRACEPOINT; i < US_FIELD_COUNT; i++)
+        settings->journals_switches &= settings->fields[i] != US_FIELD_ABSENT;
     return knows_cpu ? NULL : "it serves only " US_SERVED_CPUS " kernels";
 }
 
@@ -74,6 +77,7 @@ static bool configure(const struct loader *loader, const struct us_program_wishe
         {"lanes", wishes->cpus * US_WIRE_LANES_PER_CPU},
         {"python_walks", wishes->cpus * US_WIRE_LANES_PER_CPU},
         {"outputs", wishes->cpus},
+        {"journals", wishes->cpus},
         {"shadows", wishes->cpus * wishes->settings.shadow_pages},
     };
     int failed = libbpf->bpf_map__set_initial_value(map(loader, ".rodata.settings"),
@@ -82,6 +86,8 @@ static bool configure(const struct loader *loader, const struct us_program_wishe
         failed |= libbpf->bpf_map__set_max_entries(map(loader, sizes[i].name), sizes[i].entries);
     failed |= libbpf->bpf_map__set_autocreate(map(loader, "threads"), waits);
     failed |= libbpf->bpf_map__set_autocreate(map(loader, "stashes"), waits && !resumes);
+    failed |= libbpf->bpf_map__set_autocreate(map(loader, "journals"),
+                                              wishes->settings.journals_switches);
     failed |= libbpf->bpf_program__set_autoload(program(loader, US_BPF_ON_RESUME), resumes);
     failed |= libbpf->bpf_program__set_autoload(program(loader, US_BPF_ON_SWITCH), waits);
     failed |= libbpf->bpf_program__set_autoload(program(loader, US_BPF_ON_WAKING), wishes->wakers);

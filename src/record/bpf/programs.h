@@ -8,8 +8,9 @@
 #include <stdbool.h>
 
 struct us_program_wishes {
-    struct us_wire_settings settings; /* all but the fields */
-    uint32_t cpus;                    /* one more than the highest number */
+    struct us_wire_settings
+        settings;  /* all but the fields; journals are kept only if they can be */
+    uint32_t cpus; /* one more than the highest number */
     bool wakers, sleepers;
 };
 
@@ -23,6 +24,7 @@ enum us_bpf_handle {
     US_BPF_MAX_PAGES,
     US_BPF_THREADS,
     US_BPF_STASHES,
+    US_BPF_JOURNALS,
     US_BPF_PLANS,
     US_BPF_HANDLES
 };

@@ -18,6 +18,7 @@ enum {
     US_WIRE_REGISTERS = 48,
     US_WIRE_KERNEL_FRAMES = 64,
     US_WIRE_STASHES = 512,
+    US_WIRE_JOURNAL = 1 << 15,
 };
 
 /* A lane is the working memory of programs on a CPU. Each here can interrupt those after it. */
@@ -46,7 +47,12 @@ enum us_wire_lane {
     X(NAMESPACE_INODE, "pid_namespace.ns.inum")
 
 /* What only newer kernels have. */
-#define US_NEWER_TYPES(X) X(RESUME_TRACEPOINT, "btf_trace_sched_exit_tp")
+#define US_NEWER_TYPES(X)                                                                          \
+    X(RESUME_TRACEPOINT, "btf_trace_sched_exit_tp")                                                \
+    X(STATE, "task_struct.__state")                                                                \
+    X(IS_QUEUED, "task_struct.on_rq")                                                              \
+    X(LEAVES_QUEUE_LATE, "task_struct.se.sched_delayed")                                           \
+    X(PERF_EVENTS, "task_struct.perf_event_ctxp")
 
 #define US_ALL_FIELDS(X) US_KERNEL_FIELDS(X) US_CPU_FIELDS(X) US_NEWER_TYPES(X)
 #define US_FIELD_NUMBER(name, path) US_FIELD_##name,
@@ -55,16 +61,19 @@ enum { US_ALL_FIELDS(US_FIELD_NUMBER) US_FIELD_COUNT };
 
 /* Fixed before the programs are loaded. */
 struct us_wire_settings {
-    uint64_t wait_period;            /* nanoseconds; zero when waits are not recorded */
-    uint32_t cookie;                 /* tells a piece from a sample */
-    uint32_t shadow_pages;           /* for each CPU: the outermost pages, as they were last sent */
-    uint32_t pid_namespace;          /* the recorder's, by its inode */
+    uint64_t wait_period;       /* nanoseconds; zero when waits are not recorded */
+    uint32_t cookie;            /* tells a piece from a sample */
+    uint32_t shadow_pages;      /* for each CPU: the outermost pages, as they were last sent */
+    uint32_t pid_namespace;     /* the recorder's, by its inode */
+    uint32_t journals_switches; /* the kernel writes no records of them */
+    uint32_t system_wide;
     uint32_t fields[US_FIELD_COUNT]; /* their offsets */
 };
 
 enum us_wire_kind {
     US_WIRE_STACK_PAGE,  /* struct us_wire_page; it belongs to the next copy in its lane */
     US_WIRE_SAMPLE,      /* struct us_wire_sample; the kernel's own sample follows */
+    US_WIRE_SWITCH,      /* struct us_wire_spilled_switch */
     US_WIRE_WAIT,        /* struct us_wire_moment, as are the rest: a wait is about to begin */
     US_WIRE_CHOSEN_WAIT, /* the thread's last wait, chosen by its length once it was over */
     US_WIRE_WAKER,
@@ -116,6 +125,28 @@ struct us_wire_moment {
     char comm[16];    /* of a waker */
     struct us_wire_state state;
     struct us_wire_copy copy;
+};
+
+enum us_wire_turn { US_WIRE_ARRIVES, US_WIRE_BLOCKS, US_WIRE_IS_PREEMPTED };
+
+struct us_wire_switch {
+    uint64_t time;
+    uint32_t thread; /* as the recorder sees it; one that arrives may be nobody whom it records */
+    uint32_t turn;
+};
+
+/* A CPU's context switches, in a ring that the recorder maps. An entry takes a few stores, where
+ * each record of the kernel's takes a tenth of the switch itself. */
+struct us_wire_journal {
+    _Alignas(64) uint64_t written;
+    _Alignas(64) uint64_t read;
+    struct us_wire_switch entries[US_WIRE_JOURNAL];
+};
+
+/* One that found its journal full. */
+struct us_wire_spilled_switch {
+    struct us_wire_piece piece;
+    struct us_wire_switch entry;
 };
 
 /* What the programs know of a thread that is being recorded. */

@@ -37,6 +37,8 @@ int on_switch(void *context)
     struct lane *lane = find_lane(US_LANE_OF_EVENTS);
     if (lane && has_user_side(task))
         begin_wait(context, lane, task);
+    else
+        begin_last_wait(context, task);
     return DROP_SAMPLE;
 }
 
@@ -48,9 +50,11 @@ int on_waking(uint64_t *arguments)
 }
 
 SEC("raw_tp/sched_exit_tp")
-int on_resume(void *context)
+int on_resume(uint64_t *arguments)
 {
-    end_wait(context, bpf_get_current_task_btf());
+    bool has_switched = (uint8_t)arguments[0];
+    if (has_switched)
+        end_wait(arguments, bpf_get_current_task_btf());
     return 0;
 }
 

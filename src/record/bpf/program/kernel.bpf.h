@@ -16,8 +16,12 @@ const volatile struct us_wire_settings settings SEC(".rodata.settings");
 
 #define HAS_FIELD(name) (settings.fields[US_FIELD_##name] != US_FIELD_ABSENT)
 
-/* Zero if it cannot be read. */
+/* Of a structure whose type the verifier knows. A load is far cheaper than a call of a helper. */
 #define FIELD(type, base, name)                                                                    \
+    (*(const volatile type *)((const char *)(base) + settings.fields[US_FIELD_##name]))
+
+/* Of any other. Zero if it cannot be read. */
+#define PROBED_FIELD(type, base, name)                                                             \
     ({                                                                                             \
         type value;                                                                                \
         bpf_probe_read_kernel(&value, sizeof value,                                                \
@@ -34,11 +38,18 @@ static __always_inline uint64_t kernel_word(const void *address)
 
 #include "arch/user_state.bpf.h"
 
+/* Null if it has none. The verifier wants the test before any offset is added. */
+static __always_inline const void *memory_of(const struct task_struct *task)
+{
+    const void *memory = (const void *)FIELD(uint64_t, task, MEMORY);
+    OPAQUE(memory);
+    return memory;
+}
+
 static __always_inline bool has_user_side(const struct task_struct *task)
 {
     enum { PF_IO_WORKER = 0x10, PF_KTHREAD = 0x200000 };
-    return FIELD(uint64_t, task, MEMORY) &&
-           !(FIELD(uint32_t, task, FLAGS) & (PF_IO_WORKER | PF_KTHREAD));
+    return memory_of(task) && !(FIELD(uint32_t, task, FLAGS) & (PF_IO_WORKER | PF_KTHREAD));
 }
 
 #endif

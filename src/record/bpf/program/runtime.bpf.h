@@ -12,7 +12,9 @@ _Static_assert((int)US_PYTHON_CAPTURE_SIZE <= (int)US_WIRE_RUNTIME, "a capture f
 static __always_inline uint32_t add_runtime_frames(uint32_t lane, struct task_struct *task,
                                                    uint8_t *room)
 {
-    uint64_t memory = FIELD(uint64_t, task, MEMORY);
+    const void *memory = memory_of(task);
+    if (!memory)
+        return 0;
     struct us_plan_key key = {FIELD(uint64_t, memory, CODE_END),
                               FIELD(uint64_t, memory, STACK_START)};
     if (!us_plan_python(lane, &key))

@@ -31,7 +31,7 @@ struct {
 
 static long note_mapping_end(struct task_struct *task, const void *mapping, uint64_t *end)
 {
-    *end = FIELD(uint64_t, mapping, MAPPING_END);
+    *end = PROBED_FIELD(uint64_t, mapping, MAPPING_END);
     return 0;
 }
 
@@ -39,11 +39,13 @@ static long note_mapping_end(struct task_struct *task, const void *mapping, uint
  * stack: glibc has the kernel clear a word in there, and musl's thread pointer leads there. */
 static __always_inline uint64_t find_stack_top(struct task_struct *task, uint64_t sp)
 {
-    uint64_t memory = FIELD(uint64_t, task, MEMORY);
+    const void *memory = memory_of(task);
+    if (!memory)
+        return 0;
     uint64_t top = FIELD(uint64_t, memory, STACK_START) + ARGUMENTS;
     if (top - sp < MAIN_STACK_GAP)
         return top;
-    top = FIELD(uint64_t, task, CLEARED_AT_EXIT);
+    top = PROBED_FIELD(uint64_t, task, CLEARED_AT_EXIT);
     if (!top)
         return 0;
     uint64_t thread_pointer = us_thread_pointer(task);

@@ -1,5 +1,6 @@
 /* The stacks of threads that wait, and of those that wake them. The recorder learns the length of
- * every wait from the kernel's own records; these programs only choose which get a stack.
+ * every wait from the journal, or on older kernels from the kernel's own records. These programs
+ * choose which waits get a stack.
  *
  * While switches are rare, each sends its stack. Beyond that a stack is sent only once its wait has
  * turned out longer than a threshold drawn between zero and the period. So every long wait has its
@@ -10,6 +11,7 @@
 #ifndef US_RECORD_BPF_PROGRAM_WAITS_BPF_H
 #define US_RECORD_BPF_PROGRAM_WAITS_BPF_H
 
+#include "record/bpf/program/journal.bpf.h"
 #include "record/bpf/program/stack.bpf.h"
 
 enum { MOST_THREADS = 32768, WAIT_BURST = 256, MOST_NAMESPACES = 4 };
@@ -39,15 +41,15 @@ static __always_inline struct us_wire_thread *find_thread(const struct task_stru
 
 static __always_inline uint32_t id_for_recorder(const struct task_struct *task)
 {
-    uint64_t ids = FIELD(uint64_t, task, IDS);
-    uint32_t deepest = FIELD(uint32_t, ids, ID_LEVEL);
+    uint64_t ids = PROBED_FIELD(uint64_t, task, IDS);
+    uint32_t deepest = PROBED_FIELD(uint32_t, ids, ID_LEVEL);
     struct {
         uint32_t id;
         uint64_t pid_namespace;
     } number, *numbers = (void *)(ids + settings.fields[US_FIELD_ID_NUMBERS]);
     for (uint32_t level = 0; level <= deepest && level < MOST_NAMESPACES; level++)
         if (!bpf_probe_read_kernel(&number, sizeof number, numbers + level) &&
-            FIELD(uint32_t, number.pid_namespace, NAMESPACE_INODE) == settings.pid_namespace)
+            PROBED_FIELD(uint32_t, number.pid_namespace, NAMESPACE_INODE) == settings.pid_namespace)
             return number.id;
     return 0;
 }
@@ -107,15 +109,29 @@ static __always_inline void send_wait(void *context, struct lane *lane, struct t
         send(context, lane, kind, &moment->piece, size_of_moment(moment));
 }
 
+/* A thread is not known until it is sampled or leaves its CPU, so the recorder has to tell whether
+ * it is one of its own. */
+static __always_inline void note_stranger(void *context, struct task_struct *task)
+{
+    if (settings.journals_switches && has_user_side(task) &&
+        (settings.system_wide || FIELD(uint64_t, task, PERF_EVENTS)))
+        note_switch(context, bpf_ktime_get_ns(), id_for_recorder(task), US_WIRE_ARRIVES);
+}
+
 /* Every thread of the machine comes here, and leaves at once unless it is being recorded. */
 static __always_inline void end_wait(void *context, struct task_struct *task)
 {
     struct us_wire_thread *thread = find_thread(task);
-    uint64_t start = thread ? thread->left_at : 0;
+    if (!thread) {
+        note_stranger(context, task);
+        return;
+    }
+    uint64_t start = thread->left_at, now = bpf_ktime_get_ns();
+    note_switch(context, now, thread->id, US_WIRE_ARRIVES);
     if (!start)
         return;
     thread->left_at = 0;
-    thread->last_wait = bpf_ktime_get_ns() - start;
+    thread->last_wait = now - start;
     if (!thread->owes_stack || thread->last_wait < thread->threshold)
         return;
     struct lane *lane = find_lane(US_LANE_OF_RESUMES);
@@ -179,21 +195,33 @@ static __always_inline void begin_wait(void *context, struct lane *lane, struct 
     } else if (HAS_FIELD(RESUME_TRACEPOINT) || stash_wait(context, lane, task, thread, now)) {
         thread->owes_stack = true;
         thread->threshold = bpf_get_prandom_u32() * settings.wait_period >> 32;
+        note_departure(context, now, task, thread->id);
         return;
     }
     send_wait(context, lane, task, thread, now, US_WIRE_WAIT);
+    note_departure(context, bpf_ktime_get_ns(), task, thread->id); /* after its stack */
+}
+
+/* A thread that has given up its memory may still wait before it is gone. */
+static __always_inline void begin_last_wait(void *context, struct task_struct *task)
+{
+    const struct us_wire_thread *thread = settings.journals_switches ? find_thread(task) : NULL;
+    if (thread)
+        note_departure(context, bpf_ktime_get_ns(), task, thread->id);
 }
 
 /* Every wake-up of the machine comes here, and leaves at once unless `waiter` is being recorded.
  * The memory of a waker that is not being recorded is never read. */
 static __always_inline void note_waker(void *context, const struct task_struct *waiter)
 {
-    struct us_wire_thread *thread = find_thread(waiter);
+    int key = PROBED_FIELD(int, waiter, THREAD_ID);
+    struct us_wire_thread *thread = bpf_map_lookup_elem(&threads, &key);
     if (!thread || !thread->left_at)
         return;
     /* The wait goes on until the thread gets a CPU; the last one tells how long that may take. */
     uint64_t now = bpf_ktime_get_ns();
-    if (now - thread->left_at + thread->last_wait < thread->threshold)
+    if (now - thread->left_at + thread->last_wait < thread->threshold ||
+        thread->start_time != PROBED_FIELD(uint64_t, waiter, START_TIME))
         return;
     struct lane *lane = find_lane(US_LANE_OF_WAKERS);
     if (!lane)
@@ -203,7 +231,7 @@ static __always_inline void note_waker(void *context, const struct task_struct *
     note_moment(context, task, now, thread, moment);
     bpf_get_current_comm(moment->comm, sizeof moment->comm);
     moment->foreign =
-        FIELD(int, task, PROCESS_ID) != FIELD(int, waiter, PROCESS_ID) && !find_thread(task);
+        FIELD(int, task, PROCESS_ID) != PROBED_FIELD(int, waiter, PROCESS_ID) && !find_thread(task);
     if (moment->foreign || !has_user_side(task)) {
         moment->state.abi = PERF_SAMPLE_REGS_ABI_NONE;
         copy_nothing(&moment->copy);
