@@ -36,10 +36,12 @@ uint32_t us_batch_view(struct us_batch *batch, struct us_machine *machine,
     return (uint32_t)count;
 }
 
-bool us_batch_add(struct us_batch *batch, const struct us_record *record, uint32_t view, bool raw)
+bool us_batch_add(struct us_batch *batch, const struct us_record *record, uint32_t view,
+                  enum us_treatment treatment)
 {
     bool holds_chunk = record->chunk && record->chunk != batch->last_chunk;
-    if (!us_vec_push(&batch->items, (struct us_item){*record, view, raw, holds_chunk}))
+    if (!us_vec_push(&batch->items,
+                     (struct us_item){*record, view, (uint8_t)treatment, holds_chunk}))
         return false;
     batch->bytes += record->bytes.size;
     if (holds_chunk) {

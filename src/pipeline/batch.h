@@ -5,10 +5,12 @@
 #include "pipeline/sample.h"
 #include "process/machine.h"
 
+enum us_treatment { US_UNWOUND, US_LEFT_RAW, US_DEFERRED };
+
 struct us_item {
     struct us_record record;
-    uint32_t view;    /* of a sample: an index into the batch's views */
-    bool raw;         /* not to be unwound */
+    uint32_t view; /* of a sample: an index into the batch's views */
+    uint8_t treatment;
     bool holds_chunk; /* for itself and the items after it that have the same */
 };
 
@@ -39,7 +41,8 @@ bool us_batch_is_full(const struct us_batch *batch);
 uint32_t us_batch_view(struct us_batch *batch, struct us_machine *machine,
                        const struct us_record *sample);
 /* `view` is US_NONE unless the record is a sample. False when memory runs out. */
-bool us_batch_add(struct us_batch *batch, const struct us_record *record, uint32_t view, bool raw);
+bool us_batch_add(struct us_batch *batch, const struct us_record *record, uint32_t view,
+                  enum us_treatment treatment);
 /* Lets go of what the items borrow, and keeps the room. */
 void us_batch_clear(struct us_batch *batch);
 void us_batch_free(struct us_batch *batch);

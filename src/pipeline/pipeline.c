@@ -21,6 +21,7 @@ struct us_pipeline {
     struct us_stitcher stitcher;
     struct us_stack_interner interner;
     struct us_sample_watcher watcher;
+    struct us_deferral deferral;
     struct us_totals totals;
     uint64_t damaged;
 
@@ -114,6 +115,15 @@ static struct us_record as_filtered(const struct us_record *sample)
     return subject;
 }
 
+static enum us_treatment treatment_of(const struct us_pipeline *pipeline,
+                                      const struct us_record *sample)
+{
+    const struct us_deferral *deferral = &pipeline->deferral;
+    return pipeline->skip_unwinding                                             ? US_LEFT_RAW
+           : deferral->wants && deferral->wants(deferral->context, sample->pid) ? US_DEFERRED
+                                                                                : US_UNWOUND;
+}
+
 /* False when memory runs out. */
 static bool admit(struct us_pipeline *pipeline, const struct us_record *record,
                   struct us_batch *batch)
@@ -130,7 +140,7 @@ static bool admit(struct us_pipeline *pipeline, const struct us_record *record,
         if (view == US_NONE || subject_view == US_NONE)
             return false;
         if (us_filter_keeps(&pipeline->filter, subject, batch->views.items[subject_view].view.comm))
-            return us_batch_add(batch, record, view, pipeline->skip_unwinding);
+            return us_batch_add(batch, record, view, treatment_of(pipeline, record));
         pipeline->totals.filtered++;
         return true;
     }
@@ -148,7 +158,7 @@ static bool admit(struct us_pipeline *pipeline, const struct us_record *record,
     return applied != US_APPLIED_NO_MEMORY &&
            us_batch_add(batch,
                         pipeline->idle ? &(struct us_record){.type = US_RECORD_IDLE} : record,
-                        US_NONE, false);
+                        US_NONE, US_UNWOUND);
 }
 
 static bool may_read(const struct us_pipeline *pipeline)
@@ -306,6 +316,11 @@ void us_pipeline_stop(struct us_pipeline *pipeline)
 void us_pipeline_skip_unwinding(struct us_pipeline *pipeline, bool skip)
 {
     pipeline->skip_unwinding = skip;
+}
+
+void us_pipeline_defer(struct us_pipeline *pipeline, struct us_deferral deferral)
+{
+    pipeline->deferral = deferral;
 }
 
 const struct us_recording *us_pipeline_recording(const struct us_pipeline *pipeline)

@@ -69,6 +69,15 @@ void us_pipeline_stop(struct us_pipeline *pipeline);
 /* While set, the samples that are read from the source come out raw. */
 void us_pipeline_skip_unwinding(struct us_pipeline *pipeline, bool skip);
 
+struct us_deferral {
+    bool (*wants)(void *context, uint32_t pid);
+    void *context;
+};
+
+/* Has the samples of some processes come out deferred. It is asked as they are read, which is ahead
+ * of the steps. */
+void us_pipeline_defer(struct us_pipeline *pipeline, struct us_deferral deferral);
+
 const struct us_recording *us_pipeline_recording(const struct us_pipeline *pipeline);
 const struct us_pipeline_options *us_pipeline_options(const struct us_pipeline *pipeline);
 struct us_store *us_pipeline_store(const struct us_pipeline *pipeline);

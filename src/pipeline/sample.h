@@ -16,6 +16,7 @@ struct us_sample {
     /* Physical frames, innermost first: `kernel_count` of the kernel's, then the user's. */
     const struct us_frame *frames;
     enum us_wait wait; /* as recorded */
+    bool deferred;     /* raw, since the caller has asked to unwind it */
     bool raw;          /* unwinding was skipped, so there are no frames */
 
     /* From here on: what us_recover_stack() fills in, which the chain cache keeps as one piece. */

@@ -85,7 +85,8 @@ static void parse(struct us_worker *worker, struct us_batch *batch, size_t index
     sample->comm = view->comm;
     sample->space_version = view->space_version;
     sample->wait = us_wait_of_sample(&item->record);
-    sample->raw = item->raw;
+    sample->raw = item->treatment != US_UNWOUND;
+    sample->deferred = item->treatment == US_DEFERRED;
     us_chain_cache_prepare(&worker->cache, &item->record, sample,
                            &worker->queries[index % IN_FLIGHT]);
 }
@@ -141,6 +142,9 @@ static void leave_raw(struct us_sample *sample)
     *sample = (struct us_sample){.fields = sample->fields,
                                  .event = sample->event,
                                  .comm = sample->comm,
+                                 .space_version = sample->space_version,
+                                 .wait = sample->wait,
+                                 .deferred = sample->deferred,
                                  .end = US_END_NO_STACK,
                                  .raw = true};
 }

@@ -46,8 +46,17 @@ const struct us_runtime_function *us_notebook_function(struct us_notebook *noteb
     return copy;
 }
 
+uint32_t *us_notebook_line(struct us_notebook *notebook, const void *note, int64_t position)
+{
+    uint32_t *line = us_map_at(&notebook->lines, (uintptr_t)note, (uint64_t)position);
+    notebook->out_of_memory |= !line;
+    notebook->size += line && *line == US_NONE ? BYTES_OF_A_SLOT : 0;
+    return line;
+}
+
 void us_notebook_clear(struct us_notebook *notebook)
 {
+    us_map_free(&notebook->lines);
     us_map_free(&notebook->numbers);
     us_vec_free(&notebook->notes);
     us_arena_free(&notebook->arena);

@@ -10,7 +10,7 @@
 
 /* A zeroed one is empty. */
 struct us_notebook {
-    struct us_map numbers;
+    struct us_map numbers, lines;
     US_VEC(void *) notes;
     struct us_arena arena;
     size_t size; /* roughly, in bytes */
@@ -27,6 +27,9 @@ void *us_notebook_add(struct us_notebook *notebook, uint64_t topic, uint64_t key
 const struct us_runtime_function *us_notebook_function(struct us_notebook *notebook,
                                                        struct us_runtime_function function,
                                                        uint64_t overload);
+/* Where the line at a position in the code that `note` describes is kept, since tables of lines can
+ * be read only from their start. It holds US_NONE at first. Null when memory runs out. */
+uint32_t *us_notebook_line(struct us_notebook *notebook, const void *note, int64_t position);
 void us_notebook_clear(struct us_notebook *notebook);
 
 #endif

@@ -22,7 +22,7 @@ static int open_memory(uint32_t task)
 }
 
 /* The descriptor stays with the address space, so no later owner of the pid is ever read. */
-static enum us_fetched fetch(void *context, uint64_t address, uint8_t block[US_REMOTE_BLOCK_SIZE])
+static enum us_fetched fetch(void *context, uint64_t address, uint8_t *bytes, size_t size)
 {
     struct us_runtime_process *process = context;
     if (process->memory < 0 && (process->memory = open_memory(process->last_tid)) < 0 &&
@@ -30,10 +30,10 @@ static enum us_fetched fetch(void *context, uint64_t address, uint8_t block[US_R
         process->is_forbidden = errno != ENOENT && errno != ESRCH;
         return US_FETCH_GONE;
     }
-    if (address > INT64_MAX - US_REMOTE_BLOCK_SIZE)
+    if (address > (uint64_t)INT64_MAX - size)
         return US_FETCH_UNMAPPED;
-    ssize_t size = pread(process->memory, block, US_REMOTE_BLOCK_SIZE, (off_t)address);
-    return size == US_REMOTE_BLOCK_SIZE ? US_FETCHED : size ? US_FETCH_UNMAPPED : US_FETCH_GONE;
+    ssize_t got = pread(process->memory, bytes, size, (off_t)address);
+    return got == (ssize_t)size ? US_FETCHED : got ? US_FETCH_UNMAPPED : US_FETCH_GONE;
 }
 
 static size_t position_of(const struct us_runtime_processes *processes, uint32_t pid)
@@ -216,14 +216,14 @@ void us_runtime_processes_exit(struct us_runtime_processes *processes, uint32_t 
 
 void us_runtime_processes_sweep(struct us_runtime_processes *processes, uint64_t now)
 {
-    uint8_t block[US_REMOTE_BLOCK_SIZE];
+    uint8_t byte;
     for (size_t i = processes->by_pid.count; processes->exited && i-- > 0;) {
         struct us_runtime_process *process = processes->by_pid.items[i];
         if (!process->leader_exited || now - process->swept_at < GRACE_NANOSECONDS)
             continue;
         bool was_swept = process->swept_at;
         process->swept_at = now;
-        if (was_swept && fetch(process, 0, block) == US_FETCH_GONE)
+        if (was_swept && fetch(process, 0, &byte, 1) == US_FETCH_GONE)
             us_runtime_processes_exec(processes, process->pid);
     }
 }

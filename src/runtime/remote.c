@@ -2,6 +2,24 @@
 
 #include "base/map.h"
 
+enum {
+    LONG_READ = 4 * US_REMOTE_BLOCK_SIZE,
+    /* Too short to leave every stack, be collected, and have a successor run in its place. */
+    SUCCESSION_NANOSECONDS = 3 * 1000 * 1000,
+    RECHECK_NANOSECONDS = 100 * 1000 * 1000,
+};
+
+static bool fetch(struct us_remote *remote, uint64_t address, uint8_t *bytes, size_t size)
+{
+    size_t price = 1 + size / (8 * LONG_READ);
+    if (remote->gone || remote->fetches_left < price)
+        return false;
+    remote->fetches_left -= (uint32_t)price;
+    enum us_fetched fetched = remote->fetch(remote->context, address, bytes, size);
+    remote->gone = fetched == US_FETCH_GONE;
+    return fetched == US_FETCHED;
+}
+
 static const uint8_t *block_at(struct us_remote *remote, uint64_t address)
 {
     size_t slot = us_hash_pair(remote->owner, address) % US_REMOTE_BLOCKS;
@@ -11,17 +29,16 @@ static const uint8_t *block_at(struct us_remote *remote, uint64_t address)
         block->read_at < remote->sample_time || (block->look != remote->look && !remote->gone)) {
         if (remote->gone || !remote->fetches_left)
             return NULL;
-        remote->fetches_left--;
-        enum us_fetched fetched = remote->fetch(remote->context, address, bytes);
-        remote->gone = fetched == US_FETCH_GONE;
         *block = (struct us_remote_block){remote->owner, address, remote->now, remote->look,
-                                          fetched == US_FETCHED};
+                                          fetch(remote, address, bytes, US_REMOTE_BLOCK_SIZE)};
     }
     return block->readable ? bytes : NULL;
 }
 
 bool us_remote_read(struct us_remote *remote, uint64_t address, void *bytes, size_t size)
 {
+    if (size >= LONG_READ && fetch(remote, address, bytes, size))
+        return true;
     for (size_t done = 0; done < size;) {
         size_t offset = (size_t)((address + done) % US_REMOTE_BLOCK_SIZE);
         size_t room = US_REMOTE_BLOCK_SIZE - offset, part = room < size - done ? room : size - done;
@@ -40,9 +57,24 @@ bool us_remote_read(struct us_remote *remote, uint64_t address, void *bytes, siz
 uint64_t us_remote_number(struct us_remote *remote, uint64_t address, unsigned size)
 {
     uint8_t bytes[sizeof(uint64_t)];
-    us_remote_read(remote, address, bytes, size);
-    struct us_cursor cursor = us_cursor_over((struct us_bytes){bytes, size}, US_HOST_BIG_ENDIAN);
-    return us_read_sized(&cursor, size);
+    size_t offset = (size_t)(address % US_REMOTE_BLOCK_SIZE);
+    const uint8_t *block =
+        offset + size <= US_REMOTE_BLOCK_SIZE ? block_at(remote, address - offset) : NULL;
+    if (!block)
+        us_remote_read(remote, address, bytes, size);
+    struct us_cursor cursor =
+        us_cursor_over((struct us_bytes){block ? block + offset : bytes, size}, US_HOST_BIG_ENDIAN);
+    return size == sizeof(uint64_t) ? us_read_u64(&cursor) : us_read_sized(&cursor, size);
+}
+
+bool us_remote_is_in_use(const struct us_remote *remote, uint64_t checked_at, uint64_t *seen_at)
+{
+    uint64_t time = remote->sample_time;
+    if (!us_remote_is_fresh(remote, checked_at) &&
+        (time > *seen_at + SUCCESSION_NANOSECONDS || time > checked_at + RECHECK_NANOSECONDS))
+        return false;
+    *seen_at = time;
+    return true;
 }
 
 bool us_remote_string(struct us_remote *remote, uint64_t address, char *text, size_t size)

@@ -6,7 +6,9 @@
 
 #include "base/cursor.h"
 
-enum { US_REMOTE_BLOCK_SIZE = 2048, US_REMOTE_BLOCKS = 1024 };
+/* The memory is in another CPU's cache, so a larger block costs more than the call that it saves.
+ */
+enum { US_REMOTE_BLOCK_SIZE = 512, US_REMOTE_BLOCKS = 4096 };
 
 /* Spares system calls: the samples of one round share what is read for the first. All processes
  * share one cache, which starts zeroed. */
@@ -22,7 +24,7 @@ struct us_remote_cache {
 enum us_fetched { US_FETCHED, US_FETCH_UNMAPPED, US_FETCH_GONE };
 
 struct us_remote {
-    enum us_fetched (*fetch)(void *context, uint64_t address, uint8_t block[US_REMOTE_BLOCK_SIZE]);
+    enum us_fetched (*fetch)(void *context, uint64_t address, uint8_t *bytes, size_t size);
     void *context;
     struct us_remote_cache *cache;
     uint64_t owner;            /* never zero, and never used again */
@@ -60,5 +62,9 @@ static inline bool us_remote_is_fresh(const struct us_remote *remote, uint64_t c
 {
     return checked_at >= remote->sample_time || remote->gone;
 }
+
+/* The same for what a frame of this sample runs. That cannot be freed while it is on a stack, so
+ * as long as samples show it in quick succession, it is checked only now and then. */
+bool us_remote_is_in_use(const struct us_remote *remote, uint64_t checked_at, uint64_t *seen_at);
 
 #endif

@@ -57,6 +57,8 @@ struct us_runtime {
                               size_t *size);
     /* Null unless the runtime generates code. See struct us_guide. */
     enum us_guidance (*step)(struct us_reading *reading, const struct us_guide_step *step);
+    bool (*claims)(struct us_reading *reading, const struct us_snapshot *snapshot,
+                   const struct us_frame *frame);
     /* Finds the functions that the frames of `reading->stack` were running. */
     void (*describe)(struct us_reading *reading);
 };

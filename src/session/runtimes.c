@@ -28,8 +28,27 @@ struct us_runtimes {
 static enum us_guidance ask_runtime(void *context, const struct us_guide_step *step)
 {
     struct us_runtimes *runtimes = context;
+    if (step->snapshot->arch != runtimes->reading.arch)
+        return US_GUIDE_PASSES;
     runtimes->reading.dump = step->snapshot->stack;
     return runtimes->process->found.runtime->step(&runtimes->reading, step);
+}
+
+static bool runtime_claims(void *context, const struct us_snapshot *snapshot,
+                           const struct us_frame *frame)
+{
+    struct us_runtimes *runtimes = context;
+    return runtimes->process->found.runtime->claims(&runtimes->reading, snapshot, frame);
+}
+
+static bool guides(const struct us_runtime_process *process)
+{
+    return process && process->found.runtime->step && !process->found.gap;
+}
+
+static bool has_guide(void *context, uint32_t pid)
+{
+    return guides(us_runtime_process(&((struct us_runtimes *)context)->processes, pid));
 }
 
 struct us_runtimes *us_runtimes_create(struct us_source *source, struct us_pipeline *pipeline)
@@ -42,7 +61,7 @@ struct us_runtimes *us_runtimes_create(struct us_source *source, struct us_pipel
         runtimes->processes = (struct us_runtime_processes){us_live_set_plan, .context = source};
     runtimes->source = source;
     runtimes->functions = us_pipeline_functions(pipeline);
-    runtimes->guide = (struct us_guide){ask_runtime, runtimes};
+    us_pipeline_defer(pipeline, (struct us_deferral){has_guide, runtimes});
     runtimes->stored.big_endian = US_HOST_BIG_ENDIAN;
     return runtimes;
 }
@@ -77,8 +96,6 @@ static void hurry_for(struct us_runtimes *runtimes, const struct us_runtime_proc
 static void begin_reading(struct us_runtimes *runtimes, struct us_runtime_process *process)
 {
     const struct us_sample *sample = &runtimes->sample;
-    struct us_bytes dump = sample->fields.stack;
-    uint32_t red_zone = sample->fields.red_zone;
     struct us_reading *reading = &runtimes->reading;
     us_runtime_process_begin(process, sample->fields.tid, sample->fields.time,
                              now_for(sample->event));
@@ -89,17 +106,23 @@ static void begin_reading(struct us_runtimes *runtimes, struct us_runtime_proces
     reading->notebook = &process->notebook;
     reading->captured = sample->fields.runtime;
     reading->can_capture = runtimes->processes.set_plan;
-    reading->dump = (struct us_memory){0};
-    if (sample->stack_pointer && dump.size)
-        reading->dump =
-            (struct us_memory){sample->stack_pointer, {dump.data - red_zone, dump.size + red_zone}};
     reading->guided.count = reading->frames.count = 0;
     reading->gap = process->found.gap;
     reading->is_own = runtimes->is_own;
 }
 
-/* The workers know no runtime's rules, so its generated code is walked again here. */
-static bool unwind_with_guide(struct us_runtimes *runtimes, const struct us_step *step)
+static struct us_memory dump_of(const struct us_sample *sample)
+{
+    struct us_bytes dump = sample->fields.stack;
+    uint32_t red_zone = sample->fields.red_zone;
+    return sample->stack_pointer && dump.size
+               ? (struct us_memory){sample->stack_pointer,
+                                    {dump.data - red_zone, dump.size + red_zone}}
+               : (struct us_memory){0};
+}
+
+/* The workers know no runtime's rules, so a process that generates code is unwound here. */
+static bool unwind(struct us_runtimes *runtimes, const struct us_step *step, bool is_guided)
 {
     if (step->view->collections != runtimes->collections) {
         us_unwinder_destroy(runtimes->unwinder);
@@ -108,7 +131,10 @@ static bool unwind_with_guide(struct us_runtimes *runtimes, const struct us_step
     }
     if (!runtimes->unwinder && !(runtimes->unwinder = us_unwinder_create()))
         return false;
-    us_unwinder_set_guide(runtimes->unwinder, &runtimes->guide);
+    bool claims = is_guided && runtimes->process->found.runtime->claims;
+    runtimes->guide = (struct us_guide){ask_runtime, claims ? runtime_claims : NULL, runtimes};
+    us_unwinder_set_guide(runtimes->unwinder, is_guided ? &runtimes->guide : NULL);
+    runtimes->sample.raw = runtimes->sample.deferred = false;
     us_recover_stack(runtimes->unwinder, step->view, step->record->misc, &runtimes->sample,
                      runtimes->frames.items);
     return true;
@@ -186,21 +212,29 @@ static bool follow_sample(struct us_runtimes *runtimes, struct us_step *step)
     const struct us_sample *sample = step->sample;
     struct us_runtime_process *process =
         us_runtime_process(&runtimes->processes, sample->fields.pid);
-    if (!process || sample->frame_count == sample->kernel_count ||
-        sample->arch != process->found.arch)
+    if (!sample->deferred && (!process || sample->raw))
         return true;
     if (!us_vec_reserve(&runtimes->frames, us_frames_needed(sample)))
         return false;
-    hurry_for(runtimes, process);
     runtimes->sample = *sample;
     runtimes->sample.frames = runtimes->frames.items;
     step->sample = &runtimes->sample;
-    begin_reading(runtimes, process);
-    if (!process->found.runtime->step || process->found.gap || !runtimes->reading.dump.bytes.size)
+    if (process)
+        begin_reading(runtimes, process);
+    bool is_guided = guides(process) && sample->fields.stack.size;
+    if (sample->deferred || is_guided) {
+        if (!unwind(runtimes, step, is_guided))
+            return false;
+    } else if (sample->frame_count) {
         memcpy(runtimes->frames.items, sample->frames,
                sample->frame_count * sizeof *sample->frames);
-    else if (!unwind_with_guide(runtimes, step))
-        return false;
+    }
+    sample = step->sample;
+    if (!process || sample->frame_count == sample->kernel_count ||
+        sample->arch != process->found.arch)
+        return true;
+    hurry_for(runtimes, process);
+    runtimes->reading.dump = dump_of(sample);
     describe(runtimes);
     return !process->notebook.out_of_memory && store_frames(runtimes);
 }

@@ -23,6 +23,8 @@ struct us_guide_step {
 
 struct us_guide {
     enum us_guidance (*step)(void *context, const struct us_guide_step *step);
+    /* Whether a frame in a binary is generated code all the same. Null if none is. */
+    bool (*claims)(void *context, const struct us_snapshot *snapshot, const struct us_frame *frame);
     void *context;
 };
 
@@ -30,8 +32,5 @@ struct us_unwinder;
 
 /* From here on, us_unwind() asks `guide`, which it borrows. */
 void us_unwinder_set_guide(struct us_unwinder *unwinder, const struct us_guide *guide);
-/* What us_unwind() then does. */
-void us_unwind_guided(struct us_unwinder *unwinder, const struct us_snapshot *snapshot,
-                      struct us_stack *stack);
 
 #endif

@@ -4,7 +4,7 @@
 #include "unwind/walk.h"
 
 #include "unwind/fast.h"
-#include "unwind/guide.h"
+#include "unwind/guided_step.h"
 #include "unwind/lookahead.h"
 #include "unwind/unwinder.h"
 
@@ -26,6 +26,11 @@ void us_unwinder_destroy(struct us_unwinder *unwinder)
     free(unwinder);
 }
 
+void us_unwinder_set_guide(struct us_unwinder *unwinder, const struct us_guide *guide)
+{
+    unwinder->guide = guide;
+}
+
 /* Of three positions, one that is neither of two. */
 static struct us_activation *spare(struct us_activation positions[3],
                                    const struct us_activation *one,
@@ -39,10 +44,7 @@ static struct us_activation *spare(struct us_activation positions[3],
 void us_unwind(struct us_unwinder *unwinder, const struct us_snapshot *snapshot,
                struct us_stack *stack)
 {
-    if (unwinder->guide) {
-        us_unwind_guided(unwinder, snapshot, stack);
-        return;
-    }
+    const struct us_guide *guide = unwinder->guide;
     struct us_walk walk = {.cache = &unwinder->cache, .snapshot = snapshot};
     struct us_activation positions[3];
     struct us_activation *now = positions;
@@ -57,12 +59,16 @@ void us_unwind(struct us_unwinder *unwinder, const struct us_snapshot *snapshot,
     size_t full_until = 0;
     for (;;) {
         struct us_activation *next = spare(positions, now, whole);
-        if (stack->count > full_until && us_run_fast(&walk, now, next, stack)) {
+        if (stack->count > full_until &&
+            (guide ? us_run_fast_to_claim(guide, &walk, now, next, stack)
+                   : us_run_fast(&walk, now, next, stack))) {
             now = next;
             next = spare(positions, now, whole);
         }
-        bool stepped = us_find_caller(&walk, now, next);
-        if (walk.lacked_register && now != whole) {
+        enum us_guidance guidance = guide ? us_ask_guide(guide, &walk, now, next) : US_GUIDE_PASSES;
+        bool is_guided = guidance != US_GUIDE_PASSES;
+        bool stepped = is_guided ? guidance == US_GUIDE_STEPPED : us_find_caller(&walk, now, next);
+        if (!is_guided && walk.lacked_register && now != whole) {
             full_until = stack->count;
             stack->count = whole_count;
             now = whole;
@@ -76,7 +82,8 @@ void us_unwind(struct us_unwinder *unwinder, const struct us_snapshot *snapshot,
         }
         stack->frames[stack->count++] = next->frame;
         stack->caller_missing |= next->frame.callee_skipped;
-        if (now == whole) {
+        /* A guide is never asked twice about a frame. */
+        if (now == whole || is_guided) {
             whole = next;
             whole_count = stack->count;
         }

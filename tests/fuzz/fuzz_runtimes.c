@@ -20,12 +20,12 @@ struct process {
     struct us_reading reading;
 };
 
-static enum us_fetched fetch(void *context, uint64_t address, uint8_t block[US_REMOTE_BLOCK_SIZE])
+static enum us_fetched fetch(void *context, uint64_t address, uint8_t *bytes, size_t size)
 {
     const struct process *process = context;
-    if (process->gone || address - BASE >= SIZE)
+    if (process->gone || address - BASE >= SIZE || size > SIZE - (address - BASE))
         return process->gone ? US_FETCH_GONE : US_FETCH_UNMAPPED;
-    memcpy(block, process->memory + (address - BASE), US_REMOTE_BLOCK_SIZE);
+    memcpy(bytes, process->memory + (address - BASE), size);
     return US_FETCHED;
 }
 
@@ -47,7 +47,7 @@ static void unwind(struct process *process, const struct us_regs *regs)
 {
     struct us_reading *reading = &process->reading;
     struct us_unwinder *unwinder = us_unwinder_create();
-    struct us_guide guide = {ask, process};
+    struct us_guide guide = {ask, .context = process};
     struct us_space space = {find, process, .highest_address = BASE + SIZE};
     us_unwinder_set_guide(unwinder, &guide);
     us_unwind(unwinder, &(struct us_snapshot){reading->arch, &space, regs, reading->dump},

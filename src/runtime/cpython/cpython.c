@@ -167,12 +167,15 @@ static void add_frame(struct us_reading *reading, const struct capture *capture,
     const struct us_python_code *code = us_python_code(reading, frame, capture->copies);
     if (code && code->is_shim)
         return;
-    uint32_t line = 0;
-    if (code && code->line_table_size)
-        line = us_python_line(python->minor,
-                              (struct us_bytes){code->line_table, code->line_table_size},
-                              code->function->first_line, frame->position);
-    us_reading_add(reading, US_LANGUAGE_PYTHON, code ? code->function : NULL, line, host);
+    uint32_t *line = code && code->line_table_size
+                         ? us_notebook_line(reading->notebook, code, frame->position)
+                         : NULL;
+    if (line && *line == US_NONE)
+        *line = us_python_line(python->minor,
+                               (struct us_bytes){code->line_table, code->line_table_size},
+                               code->function->first_line, frame->position);
+    us_reading_add(reading, US_LANGUAGE_PYTHON, code ? code->function : NULL, line ? *line : 0,
+                   host);
     if (has_trampoline(reading, host))
         reading->is_own[host + 1] = true;
 }

@@ -246,7 +246,9 @@ const struct us_jvm_site *us_jvm_site(struct us_reading *reading, uint64_t addre
 {
     const struct us_jvm_site *site = us_notebook_find(
         reading->notebook, exact ? US_JVM_SAMPLED_SITES : US_JVM_CALL_SITES, address);
-    if (site && is_still_there(reading, site->blob))
+    if (site &&
+        (us_remote_is_in_use(reading->remote, site->blob->checked_at, &site->blob->seen_at) ||
+         is_still_there(reading, site->blob)))
         return site;
     reading->remote->failed = false;
     uint64_t start = find_blob(reading->layout, reading->remote, address);

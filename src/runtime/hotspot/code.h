@@ -14,7 +14,7 @@ enum us_jvm_blob_kind {
 
 struct us_jvm_blob {
     enum us_jvm_blob_kind kind;
-    uint64_t address, identity, checked_at;
+    uint64_t address, identity, checked_at, seen_at;
     uint64_t code_start, code_end;
     uint64_t frame_complete; /* the end of the prologue */
     uint64_t frame_size;     /* in bytes, the return address included; zero when it has none */

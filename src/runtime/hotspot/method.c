@@ -83,8 +83,11 @@ uint32_t us_jvm_line(const struct us_reading *reading, const struct us_jvm_metho
 {
     struct us_cursor table =
         us_cursor_over((struct us_bytes){method->line_table, method->line_table_size}, false);
-    return index < method->code_size ? find_line(reading->layout, &table, index < 0 ? 0 : index)
-                                     : 0;
+    uint32_t *line =
+        index < method->code_size ? us_notebook_line(reading->notebook, method, index) : NULL;
+    if (line && *line == US_NONE)
+        *line = find_line(reading->layout, &table, index < 0 ? 0 : index);
+    return line ? *line : 0;
 }
 
 static const struct us_runtime_function *read_function(struct us_reading *reading,
@@ -158,7 +161,8 @@ static const struct us_jvm_method *read_method(struct us_reading *reading, uint6
                                  sizeof *method + table.offset);
         if (!method)
             return NULL;
-        *method = (struct us_jvm_method){function, code, code_size, 0, table.offset};
+        *method =
+            (struct us_jvm_method){function, code, code_size, .line_table_size = table.offset};
         memcpy(method->line_table, bytes, table.offset);
     }
     method->checked_at = remote->now;
@@ -170,7 +174,7 @@ const struct us_jvm_method *us_jvm_method(struct us_reading *reading, uint64_t a
     if (!address || address % sizeof(uint64_t))
         return NULL;
     struct us_jvm_method *known = us_notebook_find(reading->notebook, US_JVM_METHODS, address);
-    return known && us_remote_is_fresh(reading->remote, known->checked_at)
+    return known && us_remote_is_in_use(reading->remote, known->checked_at, &known->seen_at)
                ? known
                : read_method(reading, address, known);
 }

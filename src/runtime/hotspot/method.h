@@ -11,7 +11,7 @@ struct us_jvm_method {
     const struct us_runtime_function *function;
     uint64_t code; /* the address of its bytecodes */
     uint32_t code_size;
-    uint64_t checked_at;
+    uint64_t checked_at, seen_at;
     size_t line_table_size;
     uint8_t line_table[];
 };

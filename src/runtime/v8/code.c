@@ -192,7 +192,9 @@ const struct us_v8_site *us_v8_site(struct us_reading *reading, const struct us_
 {
     const struct us_v8_site *site = us_notebook_find(
         reading->notebook, frame->exact ? US_V8_SAMPLED_SITES : US_V8_CALL_SITES, frame->ip);
-    if (site && is_still_there(reading, site->code) &&
+    if (site &&
+        (us_remote_is_in_use(reading->remote, site->code->checked_at, &site->code->seen_at) ||
+         is_still_there(reading, site->code)) &&
         (site->count || site->code->kind != US_V8_OPTIMIZED))
         return site;
     struct us_v8_code *code = find_code(reading, us_frame_site(frame), frame->region->start);

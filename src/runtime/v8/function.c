@@ -256,7 +256,7 @@ static const struct us_v8_bytecode *read_bytecode(struct us_reading *reading, ui
             ? NULL
             : us_notebook_add(reading->notebook, US_V8_BYTECODES, address, sizeof *bytecode + size);
     if (bytecode) {
-        *bytecode = (struct us_v8_bytecode){function, reading->remote->now, length, size};
+        *bytecode = (struct us_v8_bytecode){function, reading->remote->now, 0, length, size};
         if (size)
             memcpy(bytecode->table, table, size);
     }
@@ -271,7 +271,7 @@ const struct us_v8_bytecode *us_v8_bytecode(struct us_reading *reading, uint64_t
     if (!us_v8_is_object(bytecode))
         return NULL;
     struct us_v8_bytecode *known = us_notebook_find(reading->notebook, US_V8_BYTECODES, bytecode);
-    if (known && trusts_notes && us_remote_is_fresh(remote, known->checked_at))
+    if (known && trusts_notes && us_remote_is_in_use(remote, known->checked_at, &known->seen_at))
         return known;
     /* What the collector leaves of a closure that it has moved still has this field. */
     uint64_t shared = us_v8_field(reading, closure, us_v8_constant(reading, US_V8_FUNCTION_SHARED));
@@ -299,5 +299,8 @@ uint32_t us_v8_bytecode_line(const struct us_reading *reading,
     if (offset < -1 || offset >= bytecode->size)
         return 0;
     struct us_bytes table = {bytecode->table, bytecode->table_size};
-    return us_v8_line(bytecode->function, us_v8_find_position(reading, table, offset).offset);
+    uint32_t *line = us_notebook_line(reading->notebook, bytecode, offset);
+    if (line && *line == US_NONE)
+        *line = us_v8_line(bytecode->function, us_v8_find_position(reading, table, offset).offset);
+    return line ? *line : 0;
 }

@@ -36,7 +36,7 @@ enum { US_V8_MOST_INLINED = 64 };
 
 struct us_v8_bytecode {
     const struct us_v8_function *function;
-    uint64_t checked_at;
+    uint64_t checked_at, seen_at;
     uint32_t size;
     size_t table_size;
     uint8_t table[];

@@ -82,7 +82,7 @@ static bool take_flat(struct us_reading *reading, struct piece piece, int32_t ty
         data = us_v8_field(reading, piece.string, STRING_SECOND);
     else if ((type & FORM_MASK) != FLAT)
         return false;
-    uint8_t bytes[US_REMOTE_BLOCK_SIZE];
+    uint8_t bytes[16 << 10];
     for (uint64_t done = 0, size = piece.length * width; done < size; done += sizeof bytes) {
         size_t part = size - done < sizeof bytes ? (size_t)(size - done) : sizeof bytes;
         if (!us_remote_read(reading->remote, data + piece.start * width + done, bytes, part))

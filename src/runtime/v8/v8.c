@@ -277,5 +277,6 @@ const struct us_runtime us_v8 = {
                               "_ZN2v88internal11interpreter9Bytecodes14", NULL},
     .recognize = recognize,
     .step = guide,
+    .claims = is_generated,
     .describe = describe,
 };
