@@ -1,8 +1,10 @@
 #include "record/drain.h"
 
+#include "object/find/finder.h"
 #include "perfdata/encode.h"
 #include "record/bpf/journal.h"
 #include "record/waits.h"
+#include "runtime/detect.h"
 #include "sys/threads.h"
 
 #include <errno.h>
@@ -13,11 +15,14 @@
 
 enum {
     ROUND_MILLISECONDS = 100,
+    RARE_MILLISECONDS = 10, /* samples this far apart can wait for the clock */
     /* A record is released one round after it was seen, and a new mapping should not wait. */
     HURRIED_MICROSECONDS = 2000,
     /* For a while after a new binary has run, since the next may be deleted as soon as it ends. */
     VIGILANT_MICROSECONDS = 250,
     VIGILANT_SECONDS = 2,
+    /* The system's libraries stay where they are, so at a low rate those can wait longer. */
+    LEISURELY_MICROSECONDS = 25000,
     /* A journal wakes nobody as it fills. */
     BUSY_JOURNAL_MILLISECONDS = 20,
 };
@@ -36,8 +41,8 @@ struct work {
     struct pollfd *polled; /* one for each channel, then the stop signal and the commands */
     uint8_t *scratch;
     struct us_journal_reader switches;
-    uint64_t vigilant_until;
-    bool hurried, overloaded, out_of_memory;
+    uint64_t vigilant_until, reported_at;
+    bool found_news, found_urgent, hurried, overloaded, out_of_memory;
 };
 
 /* A dump fills its whole room in the ring, however shallow the stack. Copy only what is valid, and
@@ -65,6 +70,13 @@ static bool copy_sample(const struct work *work, struct us_bytes bytes,
     return true;
 }
 
+static bool maps_plain_library(const struct us_record *record)
+{
+    struct us_mmap_fields mmap;
+    return record->type == PERF_RECORD_MMAP2 && us_parse_mmap(record, &mmap) &&
+           us_is_packaged(mmap.path) && !us_may_be_runtime(mmap.path);
+}
+
 static bool copy_record(struct work *work, struct watch *watch, bool has_samples,
                         struct us_bytes bytes)
 {
@@ -74,6 +86,7 @@ static bool copy_record(struct work *work, struct watch *watch, bool has_samples
         return true;
     if (!has_samples && us_pins_add(work->drain->pins, &record))
         work->vigilant_until = us_now() + VIGILANT_SECONDS * US_SECOND;
+    work->found_urgent = work->found_urgent || (!has_samples && !maps_plain_library(&record));
     if (record.type == PERF_RECORD_LOST)
         watch->lost += us_record_lost(&record);
     /* Readers would take lost mappings for lost samples, and give them weight. */
@@ -100,12 +113,27 @@ static bool copy_record(struct work *work, struct watch *watch, bool has_samples
     return true;
 }
 
+/* Records are released a round after they were seen. At a low rate most rounds have nothing
+ * urgent, and are not worth waking another thread for. */
+static bool end_round(struct work *work, bool found_before)
+{
+    uint64_t now = us_now();
+    if (!work->found_news && !found_before && !work->drain->announces_pauses &&
+        now - work->reported_at < ROUND_MILLISECONDS * US_MILLISECOND / 4 * 3)
+        return true;
+    work->reported_at = now;
+    return us_backlog_end_round(work->drain->backlog);
+}
+
 static bool drain_round(struct work *work, bool with_samples)
 {
     size_t threshold = work->overloaded ? US_RELIEF_BYTES : US_OVERLOAD_BYTES;
     work->overloaded =
         work->drain->may_cut_dumps && us_backlog_size(work->drain->backlog) > threshold;
-    work->hurried = work->switches.is_busy = false;
+    bool found_before = work->found_news;
+    bool samples_are_news = work->drain->hasty_rounds ||
+                            work->drain->sample_interval < RARE_MILLISECONDS * US_MILLISECOND;
+    work->found_news = work->found_urgent = work->hurried = work->switches.is_busy = false;
     us_pins_expire(work->drain->pins);
     for (size_t i = 0; i < work->count; i++) {
         struct us_channel *channel = &work->channels[i];
@@ -116,6 +144,7 @@ static bool drain_round(struct work *work, bool with_samples)
             if (!copy_record(work, &work->watches[i], channel->has_samples, bytes))
                 return false;
             us_ring_consume(&channel->ring, bytes.size);
+            work->found_news |= work->found_urgent || (channel->has_samples && samples_are_news);
             work->hurried |= !channel->has_samples;
         }
         struct us_wire_journal *journals = work->drain->collector->journals;
@@ -124,7 +153,7 @@ static bool drain_round(struct work *work, bool with_samples)
             return false;
     }
     /* The samples that stay in the kernel may be older than what was just copied. */
-    return !with_samples || us_backlog_end_round(work->drain->backlog);
+    return !with_samples || end_round(work, found_before);
 }
 
 static unsigned round_milliseconds(struct us_drain *drain)
@@ -135,12 +164,21 @@ static unsigned round_milliseconds(struct us_drain *drain)
     return drain->hasty_milliseconds;
 }
 
+static uint64_t hurried_microseconds(const struct work *work, uint64_t now)
+{
+    uint64_t leisure = work->drain->sample_interval / 2 / 1000;
+    if (now < work->vigilant_until)
+        return VIGILANT_MICROSECONDS;
+    return work->found_urgent || leisure < HURRIED_MICROSECONDS ? HURRIED_MICROSECONDS
+           : leisure < LEISURELY_MICROSECONDS                   ? leisure
+                                                                : LEISURELY_MICROSECONDS;
+}
+
 static struct timespec time_to_wait(const struct work *work)
 {
     uint64_t due = us_control_due(work->drain->control), now = us_now();
-    uint64_t hurried = now < work->vigilant_until ? VIGILANT_MICROSECONDS : HURRIED_MICROSECONDS;
-    uint64_t wait =
-        work->hurried ? hurried * 1000 : round_milliseconds(work->drain) * US_MILLISECOND;
+    uint64_t wait = work->hurried ? hurried_microseconds(work, now) * 1000
+                                  : round_milliseconds(work->drain) * US_MILLISECOND;
     if (work->switches.is_busy && wait > BUSY_JOURNAL_MILLISECONDS * US_MILLISECOND)
         wait = BUSY_JOURNAL_MILLISECONDS * US_MILLISECOND;
     if (work->drain->deadline && work->drain->deadline < due)
@@ -271,6 +309,8 @@ bool us_drain_start(struct us_drain *drain, struct us_error *error)
 
 void us_drain_hurry(struct us_drain *drain, unsigned milliseconds)
 {
+    if (milliseconds >= ROUND_MILLISECONDS)
+        return;
     if (drain->hasty_rounds && milliseconds > drain->hasty_milliseconds)
         return;
     drain->hasty_milliseconds = milliseconds;

@@ -28,6 +28,7 @@ struct us_drain {
     bool announces_pauses; /* with the records of record/waits.h */
     int clock;             /* of the records */
     uint64_t deadline;     /* zero for none */
+    uint64_t sample_interval;
     bool may_cut_dumps;
 
     /* Meaningful once the backlog is closed. */

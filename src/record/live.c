@@ -398,6 +398,7 @@ static bool prepare_queues(struct live *live, struct us_error *error)
                           .pins = &live->pins,
                           .announces_pauses = live->plan.wait_period != 0,
                           .clock = live->plan.clock,
+                          .sample_interval = live->plan.sample_interval,
                           .may_cut_dumps = !live->options.dumps_only && !live->options.keep_dumps};
     live->ledger.recording = &live->recording;
     return (live->order && live->drain.backlog && count_reports(live) &&
@@ -530,6 +531,11 @@ bool us_live_uses_bpf(const struct us_source *source, const char **obstacle)
     const struct live *live = (const struct live *)source;
     *obstacle = live->bpf_obstacle;
     return live->collector.loaded;
+}
+
+uint64_t us_live_sample_interval(const struct us_source *source)
+{
+    return ((const struct live *)source)->plan.sample_interval;
 }
 
 size_t us_live_ring_size(const struct us_source *source)

@@ -324,6 +324,7 @@ bool us_plan_make(struct us_plan *plan, const struct us_live_options *options,
         plan_event(&plan->events.items[i], &shared);
         plan->samples_per_second += expected_rate(&plan->events.items[i].attr);
     }
+    plan->sample_interval = US_SECOND / (plan->samples_per_second + 1);
     plan->wait_period = plan->wall         ? wall_period(&plan->events.items[0].attr)
                         : options->off_cpu ? US_MILLISECOND
                                            : 0;

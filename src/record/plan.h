@@ -16,6 +16,7 @@ struct us_plan {
     /* Registers in the attrs that nobody named, and that an event may refuse. */
     uint64_t optional_user_regs, optional_intr_regs, extended_intr_regs;
     uint64_t samples_per_second; /* on one busy CPU; a guess where no frequency says so */
+    uint64_t sample_interval;    /* nanoseconds that a busy CPU can be expected to go without one */
 };
 
 /* What the plan depends on besides the options. */

@@ -153,3 +153,14 @@ enum us_detection us_detect_runtime(const struct us_mapped_file *mapped, struct 
     us_file_close(&file);
     return has_memory ? US_DETECTION_DONE : US_DETECTION_NO_MEMORY;
 }
+
+bool us_detected_copy(struct us_detected *found, uint64_t shift)
+{
+    const void *original = found->layout;
+    if (!(found->layout = malloc(found->runtime->layout_size)))
+        return false;
+    found->runtime->relocate(memcpy(found->layout, original, found->runtime->layout_size), shift);
+    found->start += shift;
+    found->end += shift;
+    return true;
+}

@@ -27,5 +27,8 @@ bool us_may_be_runtime(const char *path);
 enum us_detection { US_DETECTION_DONE, US_DETECTION_NO_FILE, US_DETECTION_NO_MEMORY };
 
 enum us_detection us_detect_runtime(const struct us_mapped_file *mapped, struct us_detected *found);
+/* Gives `found` a layout of its own, for the binary `shift` bytes further up. When memory runs out
+ * that is null, and this false. */
+bool us_detected_copy(struct us_detected *found, uint64_t shift);
 
 #endif

@@ -10,7 +10,6 @@
 enum {
     LARGEST_NOTEBOOK = 32 << 20,
     FETCHES_FOR_A_SAMPLE = 40000, /* enough for the largest script whose lines we count */
-    MOST_OTHER_FILES = 8192,
     GRACE_NANOSECONDS = 500 * 1000 * 1000,
 };
 
@@ -122,7 +121,7 @@ static bool add(struct us_runtime_processes *processes, uint32_t pid, struct us_
     if (!processes->cache)
         processes->cache = calloc(1, sizeof *processes->cache);
     struct us_runtime_process *process = malloc(sizeof *process);
-    if (!process || !processes->cache || !found.layout ||
+    if (!process || !processes->cache ||
         !us_vec_reserve(&processes->by_pid, processes->by_pid.count + 1)) {
         free(process);
         free(found.layout);
@@ -172,23 +171,11 @@ bool us_runtime_processes_map(struct us_runtime_processes *processes,
 {
     if (!us_may_be_runtime(mapped->path) || us_runtime_process(processes, mapped->pid))
         return true;
-    uint64_t name = us_hash_bytes(mapped->path, strlen(mapped->path));
-    uint64_t contents =
-        us_hash_bytes(mapped->build_id.bytes, mapped->build_id.size) + mapped->inode;
-    if (us_map_get(&processes->other_files, name, contents) != US_NONE)
-        return true;
     struct us_detected found;
-    enum us_detection detection = us_detect_runtime(mapped, &found);
+    enum us_detection detection = us_known_files_detect(&processes->files, mapped, &found);
     if (detection != US_DETECTION_DONE)
         return detection == US_DETECTION_NO_FILE;
-    if (found.runtime)
-        return add(processes, mapped->pid, found, (struct us_plan_key){0});
-    if (processes->other_files.count == MOST_OTHER_FILES)
-        us_map_free(&processes->other_files);
-    uint32_t *seen = us_map_at(&processes->other_files, name, contents);
-    if (seen)
-        *seen = 0;
-    return seen != NULL;
+    return !found.runtime || add(processes, mapped->pid, found, (struct us_plan_key){0});
 }
 
 bool us_runtime_processes_fork(struct us_runtime_processes *processes, uint32_t parent,
@@ -199,10 +186,7 @@ bool us_runtime_processes_fork(struct us_runtime_processes *processes, uint32_t 
     if (!original)
         return true;
     struct us_detected found = original->found;
-    found.layout = malloc(found.runtime->layout_size);
-    if (found.layout)
-        memcpy(found.layout, original->found.layout, found.runtime->layout_size);
-    return add(processes, child, found, original->plan_key);
+    return us_detected_copy(&found, 0) && add(processes, child, found, original->plan_key);
 }
 
 void us_runtime_processes_exit(struct us_runtime_processes *processes, uint32_t pid)
@@ -223,7 +207,8 @@ void us_runtime_processes_sweep(struct us_runtime_processes *processes, uint64_t
             continue;
         bool was_swept = process->swept_at;
         process->swept_at = now;
-        if (was_swept && fetch(process, 0, &byte, 1) == US_FETCH_GONE)
+        if (was_swept &&
+            (getpgid((pid_t)process->pid) < 0 || fetch(process, 0, &byte, 1) == US_FETCH_GONE))
             us_runtime_processes_exec(processes, process->pid);
     }
 }
@@ -233,7 +218,7 @@ void us_runtime_processes_free(struct us_runtime_processes *processes)
     for (size_t i = 0; i < processes->by_pid.count; i++)
         destroy(processes->by_pid.items[i]);
     us_vec_free(&processes->by_pid);
-    us_map_free(&processes->other_files);
+    us_known_files_clear(&processes->files);
     free(processes->cache);
 }
 

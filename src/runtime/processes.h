@@ -2,7 +2,7 @@
 #ifndef US_RUNTIME_PROCESSES_H
 #define US_RUNTIME_PROCESSES_H
 
-#include "runtime/detect.h"
+#include "runtime/known_files.h"
 #include "runtime/plan_key.h"
 
 struct us_runtime_process {
@@ -23,7 +23,7 @@ struct us_runtime_processes {
     void *context;
 
     US_VEC(struct us_runtime_process *) by_pid;
-    struct us_map other_files; /* those that turned out to be no runtime */
+    struct us_known_files files;
     struct us_remote_cache *cache;
     uint64_t arrivals;
     size_t exited;

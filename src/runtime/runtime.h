@@ -41,7 +41,7 @@ struct us_reading {
 struct us_runtime {
     enum us_language language;
     size_t layout_size;
-    unsigned patience;   /* milliseconds within which a sample should be read; zero for no haste */
+    unsigned patience;   /* milliseconds within which a sample should be read */
     const char *library; /* part of the name of its shared library, if that is where it lives */
     const char *const *export_prefixes; /* of the symbols that it needs; ends in null */
 
@@ -49,6 +49,8 @@ struct us_runtime {
      * `*gap`. */
     bool (*recognize)(const struct us_exports *exports, const struct us_arch *arch, void *layout,
                       enum us_gap *gap);
+    /* Makes a fresh layout that of the same binary, `shift` bytes further up. */
+    void (*relocate)(void *layout, uint64_t shift);
     /* Null unless BPF has work to do in each sample: what it must know about the process. */
     struct us_bytes (*capture_plan)(const void *layout);
     /* With that: does BPF's work for a thread that is not running. For the caller to free; null

@@ -89,8 +89,13 @@ static uint64_t now_for(const struct us_event *event)
 
 static void hurry_for(struct us_runtimes *runtimes, const struct us_runtime_process *process)
 {
-    if (process && !process->found.gap && process->found.runtime->patience)
-        us_live_hurry(runtimes->source, process->found.runtime->patience);
+    if (!process || process->found.gap)
+        return;
+    /* What BPF captures seldom needs the process, so it is not worth a round for each sample. */
+    const struct us_runtime *runtime = process->found.runtime;
+    uint64_t interval = 2 * us_live_sample_interval(runtimes->source) / US_MILLISECOND;
+    bool may_wait = runtime->capture_plan && interval > runtime->patience;
+    us_live_hurry(runtimes->source, may_wait ? (unsigned)interval : runtime->patience);
 }
 
 static void begin_reading(struct us_runtimes *runtimes, struct us_runtime_process *process)

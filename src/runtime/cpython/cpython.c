@@ -272,6 +272,14 @@ static bool recognize(const struct us_exports *exports, const struct us_arch *ar
     return found;
 }
 
+static void relocate(void *layout, uint64_t shift)
+{
+    struct us_python *python = layout;
+    python->plan.first_interpreter += shift;
+    python->plan.code_type += shift;
+    python->evaluator += shift;
+}
+
 static struct us_bytes capture_plan(const void *layout)
 {
     const struct us_python_plan *plan = &((const struct us_python *)layout)->plan;
@@ -287,6 +295,7 @@ const struct us_runtime us_cpython = {
         (const char *const[]){"_PyRuntime", "_PyEval_EvalFrameDefault", "PyCode_Type", "Py_Version",
                               "PyIter_Send", "PyFrame_GetBack", "_Py_ForgetReference", NULL},
     .recognize = recognize,
+    .relocate = relocate,
     .capture_plan = capture_plan,
     .capture_still = us_python_capture_still,
     .describe = describe,

@@ -407,6 +407,13 @@ static bool recognize(const struct us_exports *exports, const struct us_arch *ar
     return us_jvm_recognize(layout, exports);
 }
 
+static void relocate(void *layout, uint64_t shift)
+{
+    struct us_jvm *jvm = layout;
+    for (size_t i = 0; i < US_JVM_TABLE_SYMBOLS; i++)
+        jvm->table_symbols[i] += shift;
+}
+
 const struct us_runtime us_hotspot = {
     .language = US_LANGUAGE_JAVA,
     .layout_size = sizeof(struct us_jvm),
@@ -414,6 +421,7 @@ const struct us_runtime us_hotspot = {
     .library = "jvm",
     .export_prefixes = (const char *const[]){"gHotSpotVM", NULL},
     .recognize = recognize,
+    .relocate = relocate,
     .step = guide,
     .describe = describe,
 };

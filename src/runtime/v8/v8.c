@@ -266,6 +266,13 @@ static bool recognize(const struct us_exports *exports, const struct us_arch *ar
     return found;
 }
 
+static void relocate(void *layout, uint64_t shift)
+{
+    struct us_v8_layout *v8 = layout;
+    v8->builtins_pointer += shift;
+    v8->builtins_size_pointer += shift;
+}
+
 const struct us_runtime us_v8 = {
     .language = US_LANGUAGE_JAVASCRIPT,
     .layout_size = sizeof(struct us_v8_layout),
@@ -276,6 +283,7 @@ const struct us_runtime us_v8 = {
                               "_ZN2v87Isolate20GetEmbedded",
                               "_ZN2v88internal11interpreter9Bytecodes14", NULL},
     .recognize = recognize,
+    .relocate = relocate,
     .step = guide,
     .claims = is_generated,
     .describe = describe,
