@@ -4,6 +4,7 @@
  * "state". */
 #include <dirent.h>
 #include <fcntl.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -50,12 +51,10 @@ static void be_a_jit(void)
 static void run(const char *program, const char *role)
 {
     int status = 1;
-    pid_t child = fork();
-    if (!child) {
-        execl(program, program, role, (char *)NULL);
-        _exit(1);
-    }
-    if (waitpid(child, &status, 0) < 0 || status)
+    pid_t child;
+    char *const arguments[] = {(char *)program, (char *)role, NULL};
+    if (posix_spawn(&child, program, NULL, NULL, arguments, environ) ||
+        waitpid(child, &status, 0) < 0 || status)
         exit(1);
 }
 

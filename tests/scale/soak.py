@@ -22,7 +22,7 @@ def main():
     processes = parser.parse_args().processes
     script = (f"{START_STORE}\nunspool agent -a --push {STORE_URL} --interval 1s --spool state "
               f"--spool-size {SPOOL_KIB}K churn {processes} || [ $? = 1 ]")
-    out = guest.boot(guest.AMD64, "max", "soak", fill, {"soak": script},
+    out = guest.boot(guest.AMD64, "Nehalem", "soak", fill, {"soak": script},
                      seconds=300 + processes // 10) / "soak"
     rows = [[int(number) for number in row] for row in
             re.findall(r"^(\d+) (\d+) (\d+) (\d+) \d+$", (out / "stdout").read_text(), re.M)]
