@@ -7,15 +7,26 @@
 
 enum { WORTH_A_SYSTEM_CALL = 32 << 10 };
 
-void *us_table_alloc(size_t count, size_t size)
+static void *populate(char *table, size_t size)
 {
-    char *table = calloc(count, size);
 #ifdef MADV_POPULATE_WRITE
-    if (table && count * size >= WORTH_A_SYSTEM_CALL) {
+    if (table && size >= WORTH_A_SYSTEM_CALL) {
         size_t page = (size_t)sysconf(_SC_PAGESIZE), before = (uintptr_t)table % page;
         /* Only advice: kernels before 5.14 refuse it. */
-        madvise(table - before, before + count * size, MADV_POPULATE_WRITE);
+        madvise(table - before, before + size, MADV_POPULATE_WRITE);
     }
+#else
+    (void)size;
 #endif
     return table;
+}
+
+void *us_table_alloc(size_t count, size_t size)
+{
+    return populate(calloc(count, size), count * size);
+}
+
+void *us_table_reserve(size_t size)
+{
+    return populate(malloc(size), size);
 }

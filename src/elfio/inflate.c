@@ -1,9 +1,10 @@
 #include "elfio/inflate.h"
 
+#include "base/table.h"
+
 #include <libdeflate.h>
 #include <lzma.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <zstd.h>
 
 enum { COMPRESS_ZSTD = 2 }; /* newer than some <elf.h> */
@@ -47,14 +48,12 @@ static const char *expand(struct us_file *file, uint32_t method, struct us_bytes
     size_t size = (size_t)claimed;
     if (!size)
         return NULL;
-    /* Every page is about to be written: one call is cheaper than a fault for each. */
-    void *plain =
-        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-    if (plain == MAP_FAILED) {
+    void *plain = us_table_reserve(size);
+    if (!plain) {
         us_no_memory(diagnostics);
         return NULL;
     }
-    *file = (struct us_file){.bytes = {plain, size}, .storage = US_FILE_ANONYMOUS};
+    *file = (struct us_file){.bytes = {plain, size}, .storage = US_FILE_ALLOCATED};
     if (method == COMPRESS_ZSTD ? ZSTD_decompress(plain, size, packed.data, packed.size) == size
                                 : inflate_zlib(packed, plain, size, diagnostics))
         return NULL;

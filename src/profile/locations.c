@@ -51,6 +51,7 @@ struct us_locations {
     struct us_strings text;
     struct us_strings binary_keys;
     US_VEC(struct binary *) binaries; /* by the number of their key */
+    struct us_map by_start;           /* the locations that have only a symbol to describe them */
     struct us_strings descriptions;
     US_VEC(uint32_t) described; /* the location for each of those */
     struct us_arena arena;
@@ -89,6 +90,7 @@ void us_locations_destroy(struct us_locations *locations)
     for (size_t i = 0; i < locations->binaries.count; i++)
         us_object_release(locations->binaries.items[i]->held);
     us_vec_free(&locations->binaries);
+    us_map_free(&locations->by_start);
     us_strings_free(&locations->descriptions);
     us_vec_free(&locations->described);
     us_arena_free(&locations->arena);
@@ -242,6 +244,15 @@ static uint32_t append_unless_named_alike(struct us_locations *locations,
                                           const struct us_location *location,
                                           const struct named_key *key)
 {
+    const struct us_line *line = key->description.lines;
+    if (key->description.count == 1 && !line->file && !line->line && !line->definition &&
+        !location->code.version && location->has_start) {
+        uint32_t *number =
+            us_map_at(&locations->by_start, key->description.function_start, key->tag);
+        if (number && *number == US_NONE)
+            *number = append(locations, location);
+        return number ? *number : US_NONE;
+    }
     uint32_t alike = us_strings_number(&locations->descriptions, (const char *)key,
                                        sizeof key->tag + us_description_size(&key->description));
     if (alike < locations->described.count)

@@ -4,11 +4,20 @@
 #include "elfio/inflate.h"
 #include "object/symbols/demangle.h"
 
+#include <stdatomic.h>
+
 /* A range's item is a table's number and an index in it. */
 enum { INDEX_BITS = 30, MAX_INDEX = (1 << INDEX_BITS) - 1 };
 
 /* Bytes of code that are read for one symbol. */
 enum { LONGEST_READ = 1 << 14, LONGEST_RESOLVER = 1 << 11, MAX_RESOLVERS = 4096 };
+
+/* The alias that was chosen for a range. Threads that fill one write the same, and the name last.
+ */
+struct us_choice {
+    _Atomic(const char *) name;
+    _Atomic uint32_t size, isa;
+};
 
 static const struct us_elf_symbols *table_of(const struct us_symtab *symtab, uint32_t item)
 {
@@ -185,7 +194,8 @@ void us_symtab_load(struct us_symtab *symtab, const struct us_elf *binary,
     /* A debug file has every symbol; any other table may have been thinned. */
     if ((full && !add_table(symtab, full, SHT_SYMTAB, &has_indirect)) ||
         ((!full || full != debug) && !add_table(symtab, binary, SHT_DYNSYM, &has_indirect)) ||
-        !us_ranges_sort(&symtab->ranges)) {
+        !us_ranges_sort(&symtab->ranges) ||
+        !(symtab->choices = calloc(symtab->ranges.count + 1, sizeof *symtab->choices))) {
         us_vec_free(&symtab->ranges);
         us_no_memory(diagnostics);
     }
@@ -198,6 +208,7 @@ void us_symtab_load(struct us_symtab *symtab, const struct us_elf *binary,
 void us_symtab_free(struct us_symtab *symtab)
 {
     us_vec_free(&symtab->ranges);
+    free(symtab->choices);
     us_vec_free(&symtab->implementations);
     us_vec_free(&symtab->files);
     us_elf_close(symtab->mini_debug_info);
@@ -297,6 +308,26 @@ static bool code_reaches(const struct us_symtab *symtab, const struct us_range *
     return address - range->start < limit && address - range->start < us_code_reach(code, limit);
 }
 
+static struct us_function function_at(const struct us_symtab *symtab, const struct us_range *range,
+                                      struct us_diagnostics *diagnostics)
+{
+    struct us_choice *choice = &symtab->choices[range - symtab->ranges.items];
+    struct us_function function = {
+        .start = range->start, .name = atomic_load_explicit(&choice->name, memory_order_acquire)};
+    if (function.name) {
+        function.size = atomic_load_explicit(&choice->size, memory_order_relaxed);
+        function.isa = atomic_load_explicit(&choice->isa, memory_order_relaxed);
+        return function;
+    }
+    struct alias alias = best_alias(symtab, range, false, &function.size, diagnostics);
+    if (!symtab->isa_bit || is_function(alias.symbol))
+        function.isa = is_compact(symtab, alias.symbol) ? US_ISA_COMPACT : US_ISA_PRIMARY;
+    atomic_store_explicit(&choice->size, (uint32_t)function.size, memory_order_relaxed);
+    atomic_store_explicit(&choice->isa, function.isa, memory_order_relaxed);
+    atomic_store_explicit(&choice->name, function.name = alias.name, memory_order_release);
+    return function;
+}
+
 bool us_symtab_find(const struct us_symtab *symtab, uint64_t address, struct us_function *function,
                     struct us_diagnostics *diagnostics)
 {
@@ -308,13 +339,10 @@ bool us_symtab_find(const struct us_symtab *symtab, uint64_t address, struct us_
             !code_reaches(symtab, range, address))
             return false;
     }
-    uint64_t size;
-    struct alias alias = best_alias(symtab, range, false, &size, diagnostics);
-    if (!alias.name || (size && address - range->start >= size))
+    struct us_function found = function_at(symtab, range, diagnostics);
+    if (!found.name || (found.size && address - range->start >= found.size))
         return false;
-    *function = (struct us_function){.start = range->start, .size = size, .name = alias.name};
-    if (!symtab->isa_bit || is_function(alias.symbol))
-        function->isa = is_compact(symtab, alias.symbol) ? US_ISA_COMPACT : US_ISA_PRIMARY;
+    *function = found;
     return true;
 }
 

@@ -1,4 +1,4 @@
-/* The symbols of one binary, gathered from all its tables. Lookups change nothing. */
+/* The symbols of one binary, gathered from all its tables. Any thread may look one up. */
 #ifndef US_OBJECT_SYMBOLS_SYMTAB_H
 #define US_OBJECT_SYMBOLS_SYMTAB_H
 
@@ -14,6 +14,7 @@ struct us_symtab {
     struct us_elf_symbols tables[US_SYMTAB_TABLES];
     size_t table_count;
     us_ranges ranges;
+    struct us_choice *choices; /* one for each of those */
     const struct us_elf *binary;
     const struct us_elf_section *descriptors; /* .opd, where function symbols name descriptors */
     uint64_t isa_bit;                         /* of a function's address: set for compact code */
