@@ -400,8 +400,10 @@ static void finish(const struct machine *machine, struct us_rule *rule)
         rule->pc = in_register(machine->return_slot, 0);
 
     /* Where the CFA lies above the caller's SP, SP is saved like any register; but its value is
-     * known without its slot, which may be a floating-point register. */
-    if (arch->cfa_bias && (!cie->signal_frame || rule->regs[arch->sp].kind == US_PLACE_SAME))
+     * known without its slot, which may be a floating-point register. Go has another distance, and
+     * says so. */
+    uint8_t sp_kind = rule->regs[arch->sp].kind;
+    if (arch->cfa_bias && sp_kind != US_PLACE_CFA && (!cie->signal_frame || sp_kind == US_PLACE_SAME))
         rule->regs[arch->sp] = (struct us_place){.kind = US_PLACE_CFA, .offset = -arch->cfa_bias};
 }
 
