@@ -35,6 +35,7 @@ struct us_rule {
     bool signed_return;  /* the return address may carry pointer-authentication bits */
     bool outermost;      /* the source claims that there is no caller; not proof of a root */
     bool switched_stack; /* with `outermost`: there is a caller, but on another stack */
+    bool after_epilogue; /* a table's row in which the frame is gone again */
     /* A table's rule is of a kind that can be wrong here; one from code rests on a guess. */
     bool doubtful;
     /* Sites of the same kind have this rule too, unless they are signal trampolines, from so many

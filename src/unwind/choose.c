@@ -5,7 +5,7 @@
 #include "unwind/runtime.h"
 #include "unwind/sources.h"
 
-enum { LARGE_ARM_FRAME = 512 };
+enum { LARGE_ARM_FRAME = 512, LARGE_FRAME = 2047 };
 
 /* The rule of the signal trampoline at the site, if one is there. Otherwise `rule` is untouched. */
 static bool trampoline_rule(const struct us_module *module, const struct us_segment *segment,
@@ -97,9 +97,12 @@ static bool is_doubtful(const struct us_arch *arch, struct us_site site, const s
     if (arch->decoder->millicode_link && rule->cfa.reg == arch->sp &&
         is_in_link_register(arch, &rule->pc))
         return true;
-    /* GCC frees a large ARM frame in two instructions, and describes only the second. */
+    /* Compilers free a large frame in several instructions, and describe only the last. And ARM's
+     * hand-written tables may keep the row of a return for an instruction too long. */
+    if (arch->has_thumb && (rule->cfa.offset > LARGE_ARM_FRAME || rule->after_epilogue))
+        return true;
     return rule->doubtful || rule->via == US_VIA_EXIDX ||
-           (arch->has_thumb && rule->cfa.offset > LARGE_ARM_FRAME);
+           (arch->lr != US_REG_NONE && rule->cfa.reg == arch->sp && rule->cfa.offset > LARGE_FRAME);
 }
 
 /* In a frame that it has realigned, GCC gives save slots as expressions of the frame pointer. On
@@ -157,7 +160,8 @@ static enum us_found first_rule(struct us_module *module, struct us_site site, s
     rule->holds_after = 0;
     found = us_code_rule(module, site, from_code);
     /* On ARM, Clang does not save the return address of a function that never returns. */
-    if (found == US_MALFORMED && is_in_link_register(module->arch, &rule->pc))
+    if (found == US_MALFORMED && !rule->after_epilogue &&
+        is_in_link_register(module->arch, &rule->pc))
         rule->pc = (struct us_place){.kind = US_PLACE_UNKNOWN};
     if (found != US_FOUND || from_code->doubtful)
         return US_FOUND;

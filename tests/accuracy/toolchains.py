@@ -27,11 +27,13 @@ def compile_with_testing_gcc(target: Target, flags: list[str], sources: list[Pat
     """GCC starts further programs, so it has to run inside its root."""
     root = root_with_gcc(target)
     with tempfile.TemporaryDirectory(dir=root / "tmp") as folder:
+        inner = Path(folder, "program")  # some sources reach the headers by this name
+        inner.mkdir()
         for source in (*sources, *(Path(__file__).parent / "program").glob("*.h")):
-            shutil.copy(source, folder)
-        subprocess.run(["chroot", root, "env", "-C", f"/tmp/{Path(folder).name}", target.gcc,
+            shutil.copy(source, inner)
+        subprocess.run(["chroot", root, "env", "-C", f"/{inner.relative_to(root)}", target.gcc,
                         *flags, *(source.name for source in sources), "-o", "program"], check=True)
-        shutil.copy(Path(folder, "program"), program)
+        shutil.copy(inner / "program", program)
 
 
 def compile_with_testing_clang(target: Target, flags: list[str], sources: list[Path],
@@ -45,8 +47,10 @@ def compile_with_testing_clang(target: Target, flags: list[str], sources: list[P
             subprocess.run([*clang, *target.clang[1:], "-resource-dir", headers, "-isystem",
                             target.libraries.parent / "include", *flags, "-c", source],
                            cwd=folder, check=True)
-        subprocess.run([*target.clang, *flags, *sorted(Path(folder).iterdir()), "-o", program],
-                       check=True)
+        # Debian 12's GNU linker crashes on what a newer Clang says of a RISC-V object.
+        linker = ["--ld-path=ld.lld-19"] * (target.name == "riscv64")
+        subprocess.run([*target.clang, *linker, *flags, *sorted(Path(folder).iterdir()),
+                        "-o", program], check=True)
 
 
 def compile_go(target: Target, flags: list[str], sources: list[Path], program: Path) -> None:

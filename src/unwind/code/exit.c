@@ -242,7 +242,10 @@ static enum us_exit read_to_exit(const struct us_reading *reading, bool recall_c
 enum us_exit us_read_to_exit(const struct us_reading *reading, struct us_rule *rule)
 {
     enum us_exit found = read_to_exit(reading, false, rule);
-    if ((found != US_EXIT_NONE && !reading->search->notes.saved_elsewhere) || !reading->exact ||
+    bool is_settled =
+        found != US_EXIT_NONE && !reading->search->notes.saved_elsewhere &&
+        !(us_has_back_chain(reading->module->arch) && rule->cfa.kind == US_PLACE_AT_REG);
+    if (is_settled || !reading->exact ||
         us_code_run_start(reading->module, reading->site).address == reading->site.address)
         return found;
     return read_to_exit(reading, true, rule);

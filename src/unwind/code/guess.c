@@ -169,13 +169,15 @@ static bool starts_with_prologue(const struct us_module *module, struct us_posit
 
 /* Where code cannot be read backwards, a prologue after a gap passes for an entry if it leads to
  * the site and keeps the stack aligned at its calls. Any byte may look like a gap, so an earlier
- * such entry is the better one. The search ends at code that has a table. */
+ * such entry is the better one, unless it has to pass a call that may not return where a later and
+ * aligned one need not. The search ends at code that has a table. */
 static enum us_entry read_from_gaps(const struct us_reading *reading, struct us_rule *rule)
 {
-    enum { TABLE_CHECK_SPACING = 16 };
+    enum { TABLE_CHECK_SPACING = 16, FUNCTION_ALIGNMENT = 16 };
     struct us_module *module = reading->module;
     struct us_position at = {reading->site.address - !reading->exact, false};
     enum us_entry best = US_ENTRY_NONE;
+    bool is_sure = false;
     for (unsigned back = 0, effort = 0; back < MAX_GAP_DISTANCE && effort < MAX_GAPS;
          back++, at.address--) {
         struct us_fde other;
@@ -186,7 +188,8 @@ static enum us_entry read_from_gaps(const struct us_reading *reading, struct us_
             continue;
         struct us_rule guess;
         enum us_entry found = us_read_from(reading, at.address, US_FROM_ALIGNED_GUESS, &guess);
-        if (found >= US_ENTRY_DOUBTFUL ||
+        is_sure |= found == US_ENTRY_FOUND && at.address % FUNCTION_ALIGNMENT == 0;
+        if (found >= (is_sure ? US_ENTRY_FOUND : US_ENTRY_DOUBTFUL) ||
             (found == US_ENTRY_DISPATCHES && reading->is_last_resort && best == US_ENTRY_NONE)) {
             best = US_ENTRY_DOUBTFUL;
             *rule = guess;

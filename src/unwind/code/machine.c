@@ -76,6 +76,13 @@ static bool is_on_stack(const struct us_machine *machine, const struct us_arch *
             us_value_is_from(machine->regs[arch->sp], address.reg));
 }
 
+/* A prologue may go on by way of the frame pointer that it has set. */
+static bool may_be_in_frame(const struct us_arch *arch, struct us_value address)
+{
+    return arch->caller_save_area && us_value_is_from(address, arch->fp) &&
+           fits_slot(address.offset);
+}
+
 /* The slot's index, or the slot count. */
 static unsigned find_slot(const struct us_machine *machine, struct us_value address)
 {
@@ -96,7 +103,9 @@ static void store(struct us_machine *machine, const struct us_arch *arch, struct
                            us_value_is_initial(value, value.reg);
         machine->saved_elsewhere |= may_be_link || us_value_is_initial(value, arch->lr) ||
                                     us_value_is_initial(value, arch->fp);
-        return;
+        if (!may_be_in_frame(arch, address) || (!us_value_is_initial(value, value.reg) &&
+                                                find_slot(machine, address) == machine->slot_count))
+            return;
     }
     machine->saved_stale |= value.kind == US_VALUE_STALE;
     int32_t offset = (int32_t)address.offset;
@@ -116,7 +125,7 @@ static void store(struct us_machine *machine, const struct us_arch *arch, struct
 struct us_value us_machine_load_word(const struct us_machine *machine,
                                      const struct us_module *module, struct us_value address)
 {
-    if (is_on_stack(machine, module->arch, address)) {
+    if (is_on_stack(machine, module->arch, address) || may_be_in_frame(module->arch, address)) {
         unsigned index = find_slot(machine, address);
         if (index < machine->slot_count)
             return machine->slots[index].value;

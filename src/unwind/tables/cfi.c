@@ -42,6 +42,7 @@ enum { MAX_REMEMBERED = 16 };
 struct row {
     struct us_place cfa, pc;
     bool signed_return, outermost;
+    bool cfa_register_restored; /* as GCC leaves it on LoongArch, for the rest of an epilogue */
     /* Kept apart from `cfa`: assembly returns from an expression by naming only one of them. */
     uint8_t cfa_register;
     int32_t cfa_offset;
@@ -152,6 +153,8 @@ static void restore_place(struct machine *machine, uint64_t column)
     const struct snapshot *initial = machine->snapshots;
     uint8_t slot = machine->arch->dwarf_register(column);
     machine->saw_epilogue = true;
+    machine->row.cfa_register_restored |=
+        slot == machine->row.cfa_register && slot != machine->arch->sp;
     if (!machine->snapshot_count)
         set_place(machine, column, (struct us_place){0}, false);
     else if (is_return_column(machine, column, slot))
@@ -185,6 +188,7 @@ static inline void set_cfa(struct machine *machine, uint8_t slot, int32_t offset
     } else if (machine->snapshot_count) {
         row->deepest = INT32_MAX;
     }
+    row->cfa_register_restored &= slot == row->cfa_register;
     row->cfa_register = slot;
     row->cfa_offset = offset;
     row->cfa = in_register(slot, offset);
@@ -403,7 +407,8 @@ static void finish(const struct machine *machine, struct us_rule *rule)
      * known without its slot, which may be a floating-point register. Go has another distance, and
      * says so. */
     uint8_t sp_kind = rule->regs[arch->sp].kind;
-    if (arch->cfa_bias && sp_kind != US_PLACE_CFA && (!cie->signal_frame || sp_kind == US_PLACE_SAME))
+    if (arch->cfa_bias && sp_kind != US_PLACE_CFA &&
+        (!cie->signal_frame || sp_kind == US_PLACE_SAME))
         rule->regs[arch->sp] = (struct us_place){.kind = US_PLACE_CFA, .offset = -arch->cfa_bias};
 }
 
@@ -449,9 +454,11 @@ static enum us_found interpret(const struct us_arch *arch, const struct us_fde *
     /* Tables that are meant for exceptions alone (Clang's, on most CPUs) describe the prologue
      * once it is over, and no epilogue. Those for x86 have always been exact. */
     if (site.exact && arch->lr != US_REG_NONE && !rule->signal_frame) {
+        rule->after_epilogue = machine.saw_epilogue && !machine.row.cfa_offset;
+        bool is_stale = machine.row.cfa_register_restored;
         while (!machine.saw_epilogue && us_cursor_left(&machine.program))
             execute(&machine);
-        rule->doubtful = !machine.saw_epilogue;
+        rule->doubtful = !machine.saw_epilogue || is_stale;
     }
     /* Hand-written ones forget what a stub has pushed for them. */
     rule->doubtful |= machine.saw_return_above_cfa && !arch->caller_save_area;
