@@ -118,6 +118,12 @@ static int vote(const struct us_code *code, ptrdiff_t distance)
     return is_typical_of_thumb(word & 0xffff) && !is_near_branch(word) ? score - 3 : score;
 }
 
+/* A return, or a branch backwards: what follows may be anything. */
+static bool may_end_arm_function(uint32_t word)
+{
+    return (word & 0xffff8000) == 0xe8bd8000 || word == 0xe49df004 || word >> 18 == 0xeafc >> 2;
+}
+
 /* Long runs of floating-point code read the same in both sets, and do not count. */
 static int votes_of_side(const struct us_code *code, ptrdiff_t step, int cap)
 {
@@ -126,6 +132,8 @@ static int votes_of_side(const struct us_code *code, ptrdiff_t step, int cap)
     for (ptrdiff_t i = 1; i <= FARTHEST && count < VOTERS; i++) {
         votes[count] = vote(code, i * step);
         count += votes[count] != 0;
+        if (step > 0 && may_end_arm_function(us_arm_word_at(code, i * step)))
+            break;
     }
     int total = 0;
     while (count > 0) {
@@ -133,12 +141,6 @@ static int votes_of_side(const struct us_code *code, ptrdiff_t step, int cap)
         total = total > cap ? cap : total < -cap ? -cap : total;
     }
     return total;
-}
-
-/* A return, or a branch backwards: what follows may be anything. */
-static bool may_end_arm_function(uint32_t word)
-{
-    return (word & 0xffff8000) == 0xe8bd8000 || word == 0xe49df004 || word >> 18 == 0xeafc >> 2;
 }
 
 bool us_arm_looks_like_thumb(const struct us_code *code)

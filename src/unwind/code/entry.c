@@ -175,12 +175,13 @@ static void allow_for_case(const struct us_reading *reading, struct us_rule *rul
         return;
     struct us_search_notes notes = reading->search->notes;
     /* With a goal, which is never met, the search stops at a table that it cannot count. */
-    struct us_search_plan plan = {.start = reading->site,
-                                  .start_is_return_address = !reading->exact,
-                                  .steps = CASE_STEPS,
-                                  .has_goal = true,
-                                  .low = reading->site.address,
-                                  .high = reading->site.address + CASE_SIZE};
+    struct us_search_plan plan = {
+        .start = reading->site,
+        .start_is_return_address = !reading->exact,
+        .steps = CASE_STEPS,
+        .has_goal = true,
+        .low = reading->site.address > CASE_SIZE ? reading->site.address - CASE_SIZE : 0,
+        .high = reading->site.address + CASE_SIZE};
     struct us_stop stop;
     us_search_start(reading->search, reading->module, &plan);
     if (us_search_next(reading->search, &stop) && stop.kind == US_STOP_INDIRECT) {

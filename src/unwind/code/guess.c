@@ -35,6 +35,9 @@ static enum opening opening_of(const struct us_arch *arch, const struct us_effec
 
 static bool could_open(const struct us_arch *arch, const struct us_insn *insn, enum opening least)
 {
+    unsigned millicode = arch->decoder->millicode_link;
+    if (millicode && insn->flow == US_FLOW_CALL && insn->link == millicode)
+        return true;
     bool opens = false;
     for (unsigned i = 0; i < insn->effect_count; i++)
         opens |= opening_of(arch, &insn->effects[i]) >= least;
@@ -130,13 +133,20 @@ static enum us_entry read_from_guesses(const struct us_reading *reading, bool be
         if (found == US_ENTRY_NONE && i == 0 && !reading->exact &&
             reading->module->arch->decoder->is_data)
             found = us_read_from(reading, at.address, US_FROM_GUESS_THROUGH_DATA, &guess);
-        bool is_beyond_another = found == US_ENTRY_DISPATCHES && i > 0;
+        /* A site that only a computed jump could reach has no prologue ahead. */
+        bool is_beyond_another = found != US_ENTRY_NONE && guess.doubtful &&
+                                 (before_prologue || (found == US_ENTRY_DISPATCHES && i > 0));
         if (found == US_ENTRY_NONE || found < best || is_beyond_another)
             continue;
         best = found;
         *rule = guess;
-        if (before_prologue || guess.pc.kind != US_PLACE_REG)
+        if (before_prologue || guess.pc.kind != US_PLACE_REG ||
+            guess.pc.reg != reading->module->arch->lr)
             break;
+        /* A leaf makes no call. Only on ARM do compilers let one overwrite the return address. */
+        if (reading->search->notes.unsaved_past_goal && !reading->module->arch->has_thumb &&
+            best > US_ENTRY_DOUBTFUL)
+            best = US_ENTRY_DOUBTFUL;
     }
     return best;
 }

@@ -248,8 +248,13 @@ void us_machine_run(struct us_machine *machine, const struct us_module *module,
 {
     const struct us_arch *arch = module->arch;
     machine->regs[US_REG_TEMP] = unknown;
+    uint8_t moved_stacks = machine->moved_stacks;
+    struct us_value stored_through_temp = unknown;
     for (unsigned i = 0; i < insn->effect_count; i++) {
         const struct us_effect *effect = &insn->effects[i];
+        if (effect->op == US_OP_STORE && effect->base == US_REG_TEMP && !effect->value &&
+            effect->size == arch->word_size && effect->reg < US_REG_COUNT)
+            stored_through_temp = machine->regs[effect->reg];
         if (writes_register(effect)) {
             struct us_value value = compute(machine, module, effect);
             if (may_read_table(effect, value) && machine->table_loads < UINT8_MAX)
@@ -261,6 +266,9 @@ void us_machine_run(struct us_machine *machine, const struct us_module *module,
             store(machine, arch, us_value_add(arch, get(machine, effect->base), effect->value),
                   effect->reg <= US_REG_TEMP ? machine->regs[effect->reg] : unknown);
     }
+    /* A store that moves SP by an unknown amount lands on the stack that this gives a name. */
+    if (machine->moved_stacks != moved_stacks && stored_through_temp.kind != US_VALUE_UNKNOWN)
+        store(machine, arch, machine->regs[arch->sp], stored_through_temp);
     us_machine_forget(machine, arch, insn->clobbers);
 }
 

@@ -2,7 +2,7 @@
 
 #include "unwind/code/machine.h"
 
-enum { MIN_CALL_LENGTH = 4, MAX_CALL_LENGTH = 8, MAX_TO_RETURN = 128, MAX_RUN = 16 };
+enum { MIN_CALL_LENGTH = 4, MAX_CALL_LENGTH = 8, MAX_TO_RETURN = 128, MAX_RUN = 48 };
 
 bool us_code_at(const struct us_module *module, struct us_position at, struct us_code *code)
 {

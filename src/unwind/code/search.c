@@ -72,6 +72,7 @@ static void note_call(struct us_search *search)
     if (search->goal_met && !search->notes.call_past_goal) {
         search->notes.call_past_goal = true;
         search->notes.misaligned_past_goal = path->misaligned;
+        search->notes.unsaved_past_goal = !us_machine_has_stored(&path->machine, arch->lr);
     }
     if (!us_value_is_from(path->call_sp, sp.reg) || sp.offset > path->call_sp.offset)
         path->call_sp = sp;
@@ -423,8 +424,13 @@ static bool has_saved_link_in_new_frame(const struct us_machine *machine,
                                         const struct us_arch *arch)
 {
     struct us_value sp = machine->regs[arch->sp];
-    if (!us_value_is_from(sp, arch->sp) || sp.offset >= 0)
+    bool is_realigned =
+        us_has_back_chain(arch) && sp.kind == US_VALUE_REG && sp.reg >= US_FIRST_MOVED_STACK;
+    if (!is_realigned && (!us_value_is_from(sp, arch->sp) || sp.offset >= 0))
         return false;
+    if (is_realigned)
+        return us_machine_has_stored(machine, arch->sp) &&
+               (us_machine_has_stored(machine, arch->lr) || machine->slot_count > 1);
     /* The link register may have been copied earlier; a new back chain says as much. */
     if (arch->caller_save_area && us_machine_has_stored(machine, arch->sp))
         return true;

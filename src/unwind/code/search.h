@@ -54,6 +54,7 @@ struct us_search_notes {
     bool saved_elsewhere;          /* on the way to that exit; see us_machine */
     bool goal_in_probe_loop;
     bool call_past_goal, misaligned_past_goal; /* of the first call once the goal was met */
+    bool unsaved_past_goal;                    /* which found the link register unsaved */
     bool frame_past_goal;                      /* code above the goal runs inside a frame */
     struct us_value frame_pointer; /* its value when the stack moved by an unknown amount */
 };
