@@ -2,11 +2,8 @@
 """Measures the stacks of Python, Java and node, and what recording them costs, beside py-spy, the
 JDK's Flight Recorder and node's own profiler."""
 import argparse
-import importlib
 import json
-import shutil
 import subprocess
-import sys
 import tempfile
 from collections import Counter
 from dataclasses import dataclass
@@ -15,12 +12,10 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from measure import ROOT, UNSPOOL, Command, environment
+from measure import UNSPOOL, Command, environment, from_tests, side_by_side
+from peers import from_conda_forge
 
-sys.dont_write_bytecode = True
-sys.path.insert(0, str(ROOT / "tests"))
-programs = importlib.import_module("runtimes.programs")
-versions = importlib.import_module("runtimes.test_versions")
+programs = from_tests("runtimes.programs")
 
 HERTZ = 999
 ALONE, OURS = "alone", "unspool"
@@ -74,10 +69,9 @@ def timed(command: Command) -> Command:
 def peer(workload: Workload, folder: Path) -> dict[str, Command]:
     program, *arguments = workload.command
     if workload.language == "python":
-        if not shutil.which("micromamba"):
+        if not (spy := from_conda_forge("py-spy")):
             print("  py-spy is left out: it comes from conda-forge, and micromamba is missing")
             return {}
-        spy = versions.install("py-spy", "0.4") / "bin/py-spy"
         # With --native it holds the program stopped nearly all the time at this rate.
         return {"py-spy": [spy, "record", "-r", str(HERTZ), "--subprocesses", "-f", "raw", "-o",
                            "spy", "--", *timed(workload.command)]}
@@ -122,6 +116,11 @@ def compare(workload: Workload, runs: int, folder: Path) -> None:
                  for who in contenders if who != ALONE and ALONE in contenders]
     print(f"{workload.name:12}{score['samples']:8}{100 * score['whole']:9.2f}"
           f"{100 * score['named']:9.2f}{impossible:>14}  {', '.join(slowdowns)}", flush=True)
+    if not workload.known_paths:
+        times = side_by_side({ALONE: [], OURS: ours}, workload.command, folder)
+        alone, (recorded, recorder) = times[ALONE][0], times[OURS]
+        print(f"{'':14}side by side: CPU time {recorded / alone:.3f} of that alone, and the "
+              f"recorder's {recorder / alone:.3f} more")
     gaps = Counter(sample["runtime_gap"] for sample in samples if "runtime_gap" in sample)
     if gaps:
         print(" " * 14 + ", ".join(f"{gap} {count}" for gap, count in gaps.most_common()))

@@ -1,11 +1,14 @@
 """Running a command and measuring what it costs."""
+import importlib
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 
 ROOT = Path(__file__).resolve().parents[1]
 UNSPOOL = ROOT / "build" / "unspool"
@@ -18,6 +21,12 @@ class Cost:
     cpu: float
     wall: float
     megabytes: float
+
+
+def from_tests(module: str) -> ModuleType:
+    sys.dont_write_bytecode = True
+    sys.path.append(str(ROOT / "tests"))
+    return importlib.import_module(module)
 
 
 def environment(home: Path) -> dict[str, str]:
@@ -60,6 +69,31 @@ def measure_in_turns(commands: dict[str, Command], home: Path, runs: int) -> dic
     rounds = [{name: run_once(command, home, None) for name, command in commands.items()}
               for _ in range(runs)]
     return {name: best([costs[name] for costs in rounds]) for name in commands}
+
+
+def side_by_side(recorders: dict[str, Command], workload: Command,
+                 folder: Path) -> dict[str, tuple[float, float]]:
+    """Runs the workload under every recorder at once, each in folder/NUMBER, and all on one CPU.
+    They then meet the same machine, however its speed drifts. The recorders have the other CPUs.
+    Gives the CPU time of each workload, with the interrupts that it took, and of each recorder."""
+    shared, *others = sorted(os.sched_getaffinity(0))
+    timed: Command = ["/usr/bin/taskset", "-c", str(shared), "/usr/bin/env",
+                      f"PATH={environment(folder)['PATH']}", "bash", "-c",
+                      'TIMEFORMAT="%U %S"; { time (cd .. && "$@" >/dev/null 2>&1); } 2>cpu', "timed"]
+    children = {}
+    for number, (who, recorder) in enumerate(recorders.items()):
+        (folder / str(number)).mkdir(exist_ok=True)
+        children[who] = subprocess.Popen(
+            ["taskset", "-c", ",".join(map(str, others or [shared])), *recorder, *timed, *workload],
+            cwd=folder / str(number), env=environment(folder))
+    times = {}
+    for number, (who, child) in enumerate(children.items()):
+        _, child.returncode, usage = os.wait4(child.pid, 0)
+        if child.returncode:
+            raise SystemExit(f"{workload[0]} failed under {who}")
+        own = sum(map(float, (folder / str(number) / "cpu").read_text().split()))
+        times[who] = own, usage.ru_utime + usage.ru_stime - own
+    return times
 
 
 def folded(recording: Path | str, *flags: str) -> Command:

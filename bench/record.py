@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from measure import ROOT, UNSPOOL, Command, environment
+from measure import ROOT, UNSPOOL, Command, environment, side_by_side
 from peers import current_perf, version
 
 SOURCES = ROOT / "bench" / "workloads"
@@ -32,11 +32,16 @@ ENDLESS: dict[str, Command] = {
 
 @dataclass
 class Result:
-    walls: list[float] = field(default_factory=list)
+    times: list[float] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)  # of all rounds
 
+    def count(self, folder: Path) -> None:
+        check = ask("check", folder)
+        self.counts += Counter(check["ends"], samples=check["samples"], lost=check["lost"])
+        (folder / "perf.data").unlink()
+
     def over(self, other: "Result") -> list[float]:
-        return sorted(this / that for this, that in zip(self.walls, other.walls))
+        return sorted(this / that for this, that in zip(self.times, other.times))
 
     def whole(self) -> str:
         counts = self.counts
@@ -66,12 +71,24 @@ def compete(recorders: dict[str, Command], workload: Command, rounds: int,
         for who in names[number % len(names):] + names[:number % len(names)]:
             output([*recorders[who], *(TIMED if "alone" in recorders else ()), *workload], folder)
             if "alone" in recorders:
-                results[who].walls.append(float((folder / "wall").read_text()))
+                results[who].times.append(float((folder / "wall").read_text()))
             if recorders[who]:
-                check = ask("check", folder)
-                results[who].counts += Counter(check["ends"], samples=check["samples"],
-                                               lost=check["lost"])
-                (folder / "perf.data").unlink()
+                results[who].count(folder)
+    return results
+
+
+def compete_side_by_side(recorders: dict[str, Command], workload: Command, rounds: int,
+                         folder: Path) -> dict[str, Result]:
+    """The times are those of the CPU. See side_by_side()."""
+    if Path("/proc/stat").read_text().split()[6] != "0":
+        print("  This kernel charges interrupts to no task, so the next times are of the wall")
+        return compete(recorders, workload, rounds, folder)
+    results = {who: Result() for who in recorders}
+    for _ in range(rounds):
+        for number, (who, (cpu, _)) in enumerate(side_by_side(recorders, workload, folder).items()):
+            results[who].times.append(cpu)
+            if recorders[who]:
+                results[who].count(folder / str(number))
     return results
 
 
@@ -102,9 +119,11 @@ class Bench:
     def compiler(self) -> None:
         recorders = self.recorders(999)
         workload: Command = ["g++", "-std=c++17", "-fsyntax-only", SOURCES / "templates.cc"]
-        results = compete({"alone": [], **recorders}, workload, self.rounds, self.folder)
-        row("Slowdown of g++ at 999 Hz", "1.02",
-            *(with_interval(results[who].over(results["alone"])) for who in recorders))
+        for title, method in (("Slowdown of g++ at 999 Hz", compete_side_by_side),
+                              ("  in wall time, one after another", compete)):
+            results = method({"alone": [], **recorders}, workload, self.rounds, self.folder)
+            row(title, "1.02",
+                *(with_interval(results[who].over(results["alone"])) for who in recorders))
         workload = [*USUAL_PATH, "g++", "-std=c++17", "-O2", "-c", SOURCES / "templates.cc"]
         results = compete(recorders, workload, 1, self.folder)
         row("Whole stacks: g++ -O2", "99.9%", *(result.whole() for result in results.values()))
@@ -119,8 +138,8 @@ class Bench:
         output(["g++", "-std=c++17", "-O2", "-pthread", SOURCES / "threads.cc", "-o", "threads"],
                self.folder)
         bare: Command = [*self.perf, "-F", "10000", "--"]
-        results = compete({"alone": [], "bare": bare, **recorders}, ["./threads", "10", "1"],
-                          self.rounds, self.folder)
+        results = compete_side_by_side({"alone": [], "bare": bare, **recorders},
+                                       ["./threads", "20", "1"], self.rounds, self.folder)
         added = {who: median(result.over(results["alone"])) - 1 for who, result in results.items()}
         row(f"Time added at 10 kHz (no stacks: {added['bare']:.1%})", "",
             *(f"{added[who]:.1%}" for who in recorders))

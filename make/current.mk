@@ -3,6 +3,8 @@
 test-current:
 	scripts/install-packages build test current
 	$(MAKE) all
+	cmake --preset release -DUNSPOOL_TESTS=ON
+	cmake --build build --target stepper
 	cd tests && python3 -B -m unittest -v $(subst /,.,$(patsubst tests/%.py,%,$(wildcard tests/current/test_*.py)))
 
 # The README's two commands on Debian testing, with that system's compiler and libraries.

@@ -110,9 +110,11 @@ static struct evidence gather(const struct us_tally *tally, const struct us_loca
         evidence.stamp = us_object_source_stamp(object, location->code, line->file);
     /* The binary may be a later copy, but it was built before it was recorded. */
     struct stat status;
-    if (stat(tally->recording->name, &status) == 0 && S_ISREG(status.st_mode) &&
-        (!evidence.stamp.built || us_modified(&status) < evidence.stamp.built))
-        evidence.stamp.built = us_modified(&status);
+    if (stat(tally->recording->name, &status) == 0 && S_ISREG(status.st_mode)) {
+        int64_t recorded = us_file_nanoseconds(status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+        if (!evidence.stamp.built || recorded < evidence.stamp.built)
+            evidence.stamp.built = recorded;
+    }
     struct us_origin origin;
     size_t level = (size_t)(us_location_physical(location) - line);
     if (object && !*line->label->aliases &&

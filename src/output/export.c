@@ -11,20 +11,24 @@
 
 struct view {
     struct us_tally_options needs;
-    bool (*write)(const struct us_tally *tally, struct us_sink *sink,
-                  struct us_error *error); /* null for flame graphs */
+    /* It has one of these. */
+    bool (*write)(const struct us_tally *tally, struct us_sink *sink, struct us_error *error);
+    bool (*draw)(const struct us_tally *tally, struct us_flame_options options,
+                 struct us_sink *sink, struct us_error *error);
 };
 
 static const struct view views[US_FORMAT_COUNT] = {
-    [US_FORMAT_FOLDED] = {{.by_name = true}, us_write_folded},
-    [US_FORMAT_PPROF] = {{.lines = true}, us_write_pprof},
-    [US_FORMAT_FLAME_PAGE] = {{.lines = true, .timeline = true}, NULL},
-    [US_FORMAT_FLAME_SVG] = {{.by_name = true}, NULL},
-    [US_FORMAT_FIREFOX] = {{.lines = true, .timeline = true, .by_name = true}, us_write_firefox},
-    [US_FORMAT_PERFETTO] = {{.lines = true, .timeline = true, .by_name = true}, us_write_perfetto},
-    [US_FORMAT_OTLP] = {{.lines = true, .by_name = true}, us_write_otlp},
-    [US_FORMAT_OTLP_1_9] = {{.lines = true, .by_name = true}, us_write_otlp_1_9},
-    [US_FORMAT_FOLDED_COUNTS] = {{.by_name = true}, us_write_folded_counts},
+    [US_FORMAT_FOLDED] = {{.by_name = true}, .write = us_write_folded},
+    [US_FORMAT_PPROF] = {{.lines = true}, .write = us_write_pprof},
+    [US_FORMAT_FLAME_PAGE] = {{.lines = true, .timeline = true}, .draw = us_write_flame_page},
+    [US_FORMAT_FLAME_SVG] = {{.by_name = true}, .draw = us_write_flame_svg},
+    [US_FORMAT_FIREFOX] = {{.lines = true, .timeline = true, .by_name = true},
+                           .write = us_write_firefox},
+    [US_FORMAT_PERFETTO] = {{.lines = true, .timeline = true, .by_name = true},
+                            .write = us_write_perfetto},
+    [US_FORMAT_OTLP] = {{.lines = true, .by_name = true}, .write = us_write_otlp},
+    [US_FORMAT_OTLP_1_9] = {{.lines = true, .by_name = true}, .write = us_write_otlp_1_9},
+    [US_FORMAT_FOLDED_COUNTS] = {{.by_name = true}, .write = us_write_folded_counts},
 };
 
 static bool compresses(const struct us_export_options *options)
@@ -49,9 +53,8 @@ static bool write_tally(const struct us_tally *tally, const struct us_export_opt
                         struct us_sink *sink, struct us_error *error)
 {
     const struct view *view = &views[options->format];
-    if (!view->write)
-        return (options->format == US_FORMAT_FLAME_PAGE ? us_write_flame_page : us_write_flame_svg)(
-            tally, options->flame, sink, error);
+    if (view->draw)
+        return view->draw(tally, options->flame, sink, error);
     return compresses(options) ? write_compressed(view, tally, sink, error)
                                : view->write(tally, sink, error);
 }

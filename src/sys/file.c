@@ -109,7 +109,7 @@ static bool resolve_under(char result[PATH_MAX], const char *root, const char *p
     return true;
 }
 
-static int64_t nanoseconds(int64_t seconds, int64_t rest)
+int64_t us_file_nanoseconds(int64_t seconds, int64_t rest)
 {
     const int64_t second = 1000000000, most = INT64_MAX / second / 2;
     return seconds < 0 ? 0 : (seconds < most ? seconds : most) * second + rest;
@@ -126,14 +126,14 @@ bool us_file_examine(struct us_file_facts *facts, int fd)
         .device = status.st_dev,
         .inode = status.st_ino,
         .size = (uint64_t)status.st_size,
-        .modified = nanoseconds(status.st_mtim.tv_sec, status.st_mtim.tv_nsec),
-        .changed = nanoseconds(status.st_ctim.tv_sec, status.st_ctim.tv_nsec),
+        .modified = us_file_nanoseconds(status.st_mtim.tv_sec, status.st_mtim.tv_nsec),
+        .changed = us_file_nanoseconds(status.st_ctim.tv_sec, status.st_ctim.tv_nsec),
         .owner = status.st_uid,
         .mode = status.st_mode,
         .links = (uint32_t)status.st_nlink};
     struct statx more;
     if (statx(fd, "", AT_EMPTY_PATH, STATX_BTIME, &more) == 0 && more.stx_mask & STATX_BTIME)
-        facts->born = nanoseconds(more.stx_btime.tv_sec, more.stx_btime.tv_nsec);
+        facts->born = us_file_nanoseconds(more.stx_btime.tv_sec, more.stx_btime.tv_nsec);
     uint32_t generation[2] = {0}; /* declared as a long, but written as an int */
     if (ioctl(fd, FS_IOC_GETVERSION, generation) == 0)
         facts->generation = generation[0];

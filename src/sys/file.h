@@ -22,11 +22,8 @@ struct us_file {
     struct us_file_facts facts;
 };
 
-static inline int64_t us_modified(const struct stat *status)
-{
-    return (int64_t)((uint64_t)status->st_mtim.tv_sec * 1000000000 +
-                     (uint64_t)status->st_mtim.tv_nsec);
-}
+/* A file's time, since the epoch. Absurd ones are clamped. */
+int64_t us_file_nanoseconds(int64_t seconds, int64_t rest);
 
 /* These return false and set errno on failure. */
 

@@ -1,5 +1,6 @@
 #include "unwind/apply.h"
 
+#include "unwind/code/peek.h"
 #include "unwind/expression.h"
 
 enum {
@@ -101,6 +102,20 @@ static bool makes_progress(const struct us_rule *rule, const struct us_activatio
     return caller->floor > callee->floor;
 }
 
+/* A thunk fetches its return address, and returns. */
+static bool may_be_in_thunk(const struct us_arch *arch, const struct us_frame *frame)
+{
+    struct us_module *module = us_frame_module(arch, frame);
+    struct us_insn insn;
+    if (!frame->exact || !module ||
+        !us_code_decode_at(module, (struct us_position){frame->ip - frame->region->bias, false},
+                           &insn))
+        return false;
+    const struct us_effect *effect = insn.effects;
+    return insn.flow == US_FLOW_RETURN || (insn.effect_count && effect->op == US_OP_LOAD &&
+                                           effect->base == arch->sp && !effect->value);
+}
+
 static enum us_outcome judge_address(struct us_walk *walk, const struct us_activation *callee,
                                      struct us_activation *caller)
 {
@@ -125,7 +140,8 @@ static enum us_outcome judge_address(struct us_walk *walk, const struct us_activ
     }
     unsigned flags = us_ask(walk->cache, frame, caller->isa, US_ASK_RULE)->flags;
     frame->trampoline = flags & (US_CACHED_TRAMPOLINE | US_CACHED_PLANTED);
-    if (frame->trampoline || flags & US_CACHED_FOLLOWS_CALL)
+    if (frame->trampoline || flags & US_CACHED_FOLLOWS_CALL ||
+        (flags & US_CACHED_FOLLOWS_THUNK && may_be_in_thunk(walk->snapshot->arch, &callee->frame)))
         return US_OUTCOME_CHECKED;
     /* Go plants its outermost return address without a call. */
     return us_ask(walk->cache, frame, caller->isa, US_ASK_ROOT)->answer == US_ROOT_PLANTED

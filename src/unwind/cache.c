@@ -1,6 +1,7 @@
 #include "unwind/cache.h"
 
 #include "base/table.h"
+#include "unwind/code/peek.h"
 #include "unwind/shared_rules.h"
 #include "unwind/start_code.h"
 
@@ -282,7 +283,10 @@ static void examine_return_address(struct us_cached *entry, struct us_site site)
     if (site.exact || entry->flags & US_CACHED_TRAMPOLINE)
         return;
     if (us_follows_call(entry->module, site)) {
-        entry->flags |= US_CACHED_FOLLOWS_CALL;
+        bool is_thunk =
+            entry->module->arch->word_size == 4 &&
+            us_code_follows_thunk(entry->module, (struct us_position){site.address, false});
+        entry->flags |= is_thunk ? US_CACHED_FOLLOWS_THUNK : US_CACHED_FOLLOWS_CALL;
     } else if (us_is_planted_in_fiber(entry->module, site)) {
         /* Any rule that was found is that of the code before it. */
         entry->flags = US_CACHED_PLANTED;

@@ -31,6 +31,8 @@ enum {
     US_CACHED_LOSES_FP = 1 << 8,
     US_CACHED_SIGNED = 1 << 9,
     US_CACHED_PLANTED = 1 << 10, /* the first return address of a fiber; there is no rule */
+    /* In place of the first. A register is left holding such an address, and is then saved. */
+    US_CACHED_FOLLOWS_THUNK = 1 << 11,
 };
 
 struct us_cached {

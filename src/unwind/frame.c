@@ -44,6 +44,6 @@ enum us_root us_frame_root(struct us_unwinder *unwinder, const struct us_frame *
 bool us_frame_follows_call(struct us_unwinder *unwinder, const struct us_frame *frame,
                            enum us_isa isa)
 {
-    return is_in_binary(frame) &&
-           us_ask(&unwinder->cache, frame, isa, US_ASK_RULE)->flags & US_CACHED_FOLLOWS_CALL;
+    return is_in_binary(frame) && us_ask(&unwinder->cache, frame, isa, US_ASK_RULE)->flags &
+                                      (US_CACHED_FOLLOWS_CALL | US_CACHED_FOLLOWS_THUNK);
 }

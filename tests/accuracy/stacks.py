@@ -10,6 +10,8 @@ import random
 import shutil
 import subprocess
 import sys
+import tempfile
+import unittest
 from collections import Counter, defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
@@ -104,6 +106,15 @@ def measure(build: Build, work: Path, every: int = 1, keep: bool = False) -> Sco
     if not keep:
         shutil.rmtree(folder)
     return score
+
+
+def assert_true_stacks(test: unittest.TestCase, names: list[str], every: int = 1) -> None:
+    builds = {build.name: build for build in all_builds()}
+    for name in names:
+        with test.subTest(name), tempfile.TemporaryDirectory() as work:
+            score = measure(builds[name], Path(work), every)
+            test.assertGreater(score.counts.total(), 500)
+            test.assertTrue(score.meets_limits(), f"{score.row(name)}\n{score.explanation()}")
 
 
 def main() -> int:

@@ -57,9 +57,10 @@ class Trampolines(CurrentTest, SampledTest):
                                for stack in self.stacks()), 0.1 * len(ends))
 
     def test_stacks_cross_them(self):
+        self.need("micromamba")
         for version, options in [("3.12", ["perf"]), ("3.13", ["perf", "perf_jit"]),
                                  ("3.14", ["perf", "perf_jit"])]:
             for option in options:
                 with self.subTest(version=version, option=option):
-                    self.check(conda_root(self, f"python={version}") / "bin/python",
+                    self.check(conda_root(f"python={version}") / "bin/python",
                                "-X", option)

@@ -1,9 +1,5 @@
 """A short run of the proof in docs/accuracy.md; `make accuracy` does more."""
-import tempfile
-from pathlib import Path
-
 from accuracy import rules, stacks
-from accuracy.builds import all_builds
 from support.program import ProgramTest
 
 # For each CPU one build with tables and one without, and one for each other kind of table and
@@ -23,17 +19,21 @@ BUILDS = [
     "x86_64-gcc-O2-dynamic-exceptions", "ppc64le-clang-O2-dynamic-generated-1",
     "arm-clang-Os-dynamic-bare-generated-2",
 ]
+# Shapes that only a few instructions have, so that every sample counts.
+RARE_SHAPES = [
+    "i386-gcc-O2-static-bare", "i386-gcc-Os-dynamic-bare", "arm-clang-O0-dynamic-bare",
+    "aarch64-gcc-Os-dynamic-bare-generated-2", "ppc64le-gcc-O2-dynamic-bare-hardened",
+    "ppc-gcc-Os-dynamic-bare-generated-2", "ppc-clang-Os-dynamic-bare-generated-2",
+    "ppc-clang-O0-dynamic-bare-generated-3", "riscv64-gcc-Os-dynamic-bare-millicode",
+    "riscv64-clang-O0-dynamic-bare-generated-3",
+]
 
 
 class AccuracyTest(ProgramTest):
     def test_stepped_programs_get_their_true_stacks(self):
         self.need_qemu_plugins()
-        builds = {build.name: build for build in all_builds()}
-        for name in BUILDS:
-            with self.subTest(name), tempfile.TemporaryDirectory() as work:
-                score = stacks.measure(builds[name], Path(work), every=3)
-                self.assertGreater(score.counts.total(), 500)
-                self.assertTrue(score.meets_limits(), f"{score.row(name)}\n{score.explanation()}")
+        stacks.assert_true_stacks(self, BUILDS, every=3)
+        stacks.assert_true_stacks(self, RARE_SHAPES)
 
     def test_rules_from_code_agree_with_cfi(self):
         for subject in rules.LIBRARIES:

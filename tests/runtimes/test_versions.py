@@ -1,11 +1,7 @@
 """Every supported version of each runtime, from conda-forge. `make test-runtimes` runs this."""
-import os
-import subprocess
-from pathlib import Path
-
 from runtimes import cases
+from support.conda import conda_root
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "unspool" / "runtimes"
 VERSIONS = [
     (cases.Python, "python", "python", ("3.9", "3.10", "3.11", "3.12", "3.13", "3.14")),
     (cases.Python, "python-freethreading", "python", ("3.13", "3.14")),
@@ -14,19 +10,10 @@ VERSIONS = [
 ]
 
 
-def install(package, version):
-    folder = CACHE / f"{package}-{version}"
-    if not (folder / "installed").exists():
-        subprocess.run(["micromamba", "create", "-q", "-y", "-p", folder, "--override-channels",
-                        "-c", "conda-forge", f"{package}={version}"], check=True)
-        (folder / "installed").touch()
-    return folder
-
-
 def define(case, package, program, version):
     def set_up(test):
         test.need("micromamba")
-        test.program = str(install(package, version) / "bin" / program)
+        test.program = str(conda_root(f"{package}={version}") / "bin" / program)
         cases.RuntimeTest.setUp(test)
     name = f"{package}_{version}".replace("-", "_").replace(".", "_")
     globals()[name] = type(name, (case, cases.RuntimeTest), {"setUp": set_up})

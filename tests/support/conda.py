@@ -3,15 +3,14 @@ import os
 import subprocess
 from pathlib import Path
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "unspool/conda"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "unspool/conda"
 
 
-def conda_root(test, package):
-    """A folder in which `package`, such as "python=3.12", is installed."""
+def conda_root(package):
+    """A folder in which `package`, such as "python=3.12", is installed. It needs micromamba."""
     root = CACHE / package.replace("=", "-")
     if not (root / "conda-meta/complete").exists():
-        test.need("micromamba")
-        subprocess.run(["micromamba", "create", "-q", "-y", "-p", root, "-c", "conda-forge",
-                        package], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(["micromamba", "create", "-q", "-y", "-p", root, "--override-channels",
+                        "-c", "conda-forge", package], check=True, stdout=subprocess.DEVNULL)
         (root / "conda-meta/complete").touch()
     return root

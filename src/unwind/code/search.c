@@ -424,13 +424,13 @@ static bool has_saved_link_in_new_frame(const struct us_machine *machine,
                                         const struct us_arch *arch)
 {
     struct us_value sp = machine->regs[arch->sp];
-    bool is_realigned =
-        us_has_back_chain(arch) && sp.kind == US_VALUE_REG && sp.reg >= US_FIRST_MOVED_STACK;
-    if (!is_realigned && (!us_value_is_from(sp, arch->sp) || sp.offset >= 0))
+    if (us_has_back_chain(arch) && sp.kind == US_VALUE_REG && sp.reg >= US_FIRST_MOVED_STACK) {
+        const struct us_slot *last = &machine->slots[machine->slot_count - !!machine->slot_count];
+        return machine->slot_count > 1 && last->base == sp.reg &&
+               us_value_is_initial(last->value, arch->sp); /* a realigned frame's back chain */
+    }
+    if (!us_value_is_from(sp, arch->sp) || sp.offset >= 0)
         return false;
-    if (is_realigned)
-        return us_machine_has_stored(machine, arch->sp) &&
-               (us_machine_has_stored(machine, arch->lr) || machine->slot_count > 1);
     /* The link register may have been copied earlier; a new back chain says as much. */
     if (arch->caller_save_area && us_machine_has_stored(machine, arch->sp))
         return true;
