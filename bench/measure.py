@@ -77,15 +77,21 @@ def side_by_side(recorders: dict[str, Command], workload: Command,
     They then meet the same machine, however its speed drifts. The recorders have the other CPUs.
     Gives the CPU time of each workload, with the interrupts that it took, and of each recorder."""
     shared, *others = sorted(os.sched_getaffinity(0))
+    script = 'echo; read; TIMEFORMAT="%U %S"; { time (cd .. && "$@" &>/dev/null); } 2>cpu'
     timed: Command = ["/usr/bin/taskset", "-c", str(shared), "/usr/bin/env",
-                      f"PATH={environment(folder)['PATH']}", "bash", "-c",
-                      'TIMEFORMAT="%U %S"; { time (cd .. && "$@" >/dev/null 2>&1); } 2>cpu', "timed"]
+                      f"PATH={environment(folder)['PATH']}", "bash", "-c", script, "timed"]
     children = {}
+    gate, latch = os.pipe()  # no workload starts before every recorder has
     for number, (who, recorder) in enumerate(recorders.items()):
         (folder / str(number)).mkdir(exist_ok=True)
         children[who] = subprocess.Popen(
             ["taskset", "-c", ",".join(map(str, others or [shared])), *recorder, *timed, *workload],
-            cwd=folder / str(number), env=environment(folder))
+            cwd=folder / str(number), env=environment(folder), stdin=gate, stdout=subprocess.PIPE)
+    for child in children.values():
+        if child.stdout:
+            child.stdout.readline()
+    os.close(gate)
+    os.close(latch)
     times = {}
     for number, (who, child) in enumerate(children.items()):
         _, child.returncode, usage = os.wait4(child.pid, 0)

@@ -119,11 +119,10 @@ class Bench:
     def compiler(self) -> None:
         recorders = self.recorders(999)
         workload: Command = ["g++", "-std=c++17", "-fsyntax-only", SOURCES / "templates.cc"]
-        for title, method in (("Slowdown of g++ at 999 Hz", compete_side_by_side),
-                              ("  in wall time, one after another", compete)):
-            results = method({"alone": [], **recorders}, workload, self.rounds, self.folder)
-            row(title, "1.02",
-                *(with_interval(results[who].over(results["alone"])) for who in recorders))
+        results = compete_side_by_side({"alone": [], **recorders}, workload, self.rounds,
+                                       self.folder)
+        row("Slowdown of g++ at 999 Hz", "1.02",
+            *(with_interval(results[who].over(results["alone"])) for who in recorders))
         workload = [*USUAL_PATH, "g++", "-std=c++17", "-O2", "-c", SOURCES / "templates.cc"]
         results = compete(recorders, workload, 1, self.folder)
         row("Whole stacks: g++ -O2", "99.9%", *(result.whole() for result in results.values()))
@@ -154,11 +153,13 @@ class Bench:
             "unspool": [*OURS, "--wall", "--"], "--no-bpf": [*OURS, "--wall", "--no-bpf", "--"],
             "perf": [*self.perf, "-e", "cpu-clock/freq=999/,context-switches/period=1/",
                      "--switch-events", "--call-graph", "dwarf", "--"]}
-        results = compete({"alone": [], **recorders}, ["./exchange", "20000"], self.rounds,
-                          self.folder)
+        # Side by side, the exchanges would take turns and so change what a switch costs.
+        pairs = [(who, compete({"alone": [], who: recorder}, ["./exchange", "20000"],
+                               self.rounds * 4 + 1 if who == "unspool" else 3, self.folder))
+                 for who, recorder in recorders.items()]
         row("Slowdown of the pipe exchange with --wall", "1.5",
-            *(with_interval(results[who].over(results["alone"])) for who in recorders))
-        row("  lost", "", *(results[who].lost() for who in recorders))
+            *(with_interval(results[who].over(results["alone"])) for who, results in pairs))
+        row("  lost", "", *(results[who].lost() for who, results in pairs))
         for mode in (("blocked", "1000"), ("crowded", "400"), ("exchange", "20000")):
             row(f"--wall total / threads' lives: {mode[0]}", "1 +- 2%",
                 *(self.coverage(recorders[who], mode) for who in ("unspool", "--no-bpf")), "-")

@@ -199,7 +199,7 @@ static void pause_or_resume(void *context, bool paused)
 {
     struct work *work = context;
     const struct us_drain *drain = work->drain;
-    struct us_stamp stamp = {drain->recording->events.items[0], time_of_records(drain), 0};
+    struct us_stamp stamp = {drain->first_event, time_of_records(drain), 0};
     us_counters_pause(drain->counters, paused);
     if (!drain->announces_pauses)
         return;
@@ -266,6 +266,7 @@ static bool drain_until_stopped(struct work *work)
             return false;
     work->switches.end = drain->end_time = time_of_records(drain);
     us_counters_disable(drain->counters);
+    work->found_news = true; /* the last round is never left out */
     if (work->out_of_memory || !drain_round(work, true))
         return false;
     count_losses(work);
@@ -283,8 +284,7 @@ static void *run(void *context)
         .watches = calloc(count, sizeof *work.watches),
         .polled = calloc(count + 2, sizeof *work.polled),
         .scratch = malloc(US_RECORD_MAX),
-        .switches = {drain->backlog, drain->recording->events.items[0], drain->control->start,
-                     UINT64_MAX},
+        .switches = {drain->backlog, drain->first_event, drain->control->start, UINT64_MAX},
     };
     if (!work.watches || !work.polled || !work.scratch || !drain_until_stopped(&work))
         drain->failure = ENOMEM;

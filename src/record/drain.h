@@ -22,6 +22,7 @@ struct us_drain {
     struct us_counters *counters;
     const struct us_collector *collector;
     const struct us_recording *recording;
+    const struct us_event *first_event; /* stamps the records that are made here */
     struct us_backlog *backlog;
     struct us_control *control;
     struct us_pins *pins;

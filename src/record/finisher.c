@@ -47,6 +47,7 @@ bool us_finisher_init(struct us_finisher *finisher, const struct us_recording *r
         .wall = plan->wall,
         .system_wide = target->system_wide,
         .paused = plan->starts_paused,
+        .arrivals_are_late = collector->journals != NULL,
         .period = plan->wait_period,
         .waiter_offset = plan->waiter_offset,
         .debtor = {collector->loaded ? claim_stack : NULL, finisher},

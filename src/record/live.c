@@ -393,6 +393,7 @@ static bool prepare_queues(struct live *live, struct us_error *error)
         (struct us_drain){.counters = &live->counters,
                           .collector = &live->collector,
                           .recording = &live->recording,
+                          .first_event = live->recording.events.items[0],
                           .backlog = us_backlog_create(),
                           .control = &live->control,
                           .pins = &live->pins,

@@ -26,7 +26,9 @@ struct thread {
     enum state state;
     bool recorded; /* a thread that was only announced may be one that nobody samples */
     bool has_user_side;
-    bool awaits_stack; /* `wait` is over, and the collector may yet send its stack */
+    bool arrived_early; /* before the record that says so */
+    bool is_newborn;    /* so it waits for a CPU until it is seen on one */
+    bool awaits_stack;  /* `wait` is over, and the collector may yet send its stack */
     uint64_t born, since;
     struct wait wait;
     struct us_record next_stack;   /* it comes just before the record of the switch */
@@ -295,6 +297,19 @@ static void end_thread(struct us_waits *waits, uint32_t tid, bool just_now)
         *index = US_NONE;
 }
 
+static void arrive(struct us_waits *waits, struct thread *thread, uint64_t time)
+{
+    struct wait *wait = &thread->wait;
+    if (thread->state == UNSEEN && time < wait->stack.time)
+        us_let_go(&wait->stack);
+    wait->end = time;
+    thread->awaits_stack = true;
+    if (wait->stack.chunk || !waits->options.debtor.claim || thread->state == UNSEEN)
+        settle(waits, thread);
+    thread->state = RUNNING;
+    thread->since = time;
+}
+
 /* The record shows the thread on a CPU. Null as for add_thread(). */
 static struct thread *running_thread(struct us_waits *waits, const struct us_record *record)
 {
@@ -304,6 +319,15 @@ static struct thread *running_thread(struct us_waits *waits, const struct us_rec
     thread->recorded = true;
     if (thread->state == RUNNING)
         return thread;
+    /* The collector notes an arrival once interrupts are on again, so a sample can come first. */
+    bool was_waiting =
+        thread->state != UNSEEN || thread->is_newborn || thread->wait.state == BLOCKED;
+    if (waits->options.arrivals_are_late && record->type == PERF_RECORD_SAMPLE && was_waiting &&
+        waits->last_loss < thread->wait.start) {
+        arrive(waits, thread, record->time);
+        thread->arrived_early = true;
+        return thread;
+    }
     /* It has run since before we looked, or else the record of its coming back was lost. */
     if (thread->state != UNSEEN)
         thread->since = record->time;
@@ -318,6 +342,7 @@ static void switch_out(struct us_waits *waits, const struct us_record *record)
     if (!thread)
         return;
     settle(waits, thread);
+    thread->arrived_early = false;
     thread->unsampled[RUNNING] += length_of(waits, thread->since, record->time);
     thread->state = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? PREEMPTED : BLOCKED;
     thread->wait.state = thread->state;
@@ -332,21 +357,15 @@ static void switch_in(struct us_waits *waits, const struct us_record *record)
     struct thread *thread = add_thread(waits, record->pid, record->tid, record->time);
     if (!thread)
         return;
-    struct wait *wait = &thread->wait;
-    if (thread->state == RUNNING) { /* the record of its leaving was lost */
+    if (thread->state != RUNNING) {
+        arrive(waits, thread, record->time);
+    } else if (!thread->arrived_early) { /* the record of its leaving was lost */
         settle(waits, thread);
-    } else {
-        if (thread->state == UNSEEN && record->time < wait->stack.time)
-            us_let_go(&wait->stack);
-        wait->end = record->time;
-        thread->awaits_stack = true;
-        if (wait->stack.chunk || !waits->options.debtor.claim || thread->state == UNSEEN)
-            settle(waits, thread);
+        thread->since = record->time;
     }
     us_let_go(&thread->next_stack);
     thread->recorded = true;
-    thread->state = RUNNING;
-    thread->since = record->time;
+    thread->arrived_early = false;
 }
 
 /* Kernel threads sleep nearly all the time, and a thread that has exited never comes back. */
@@ -447,8 +466,11 @@ static void follow_task(struct us_waits *waits, const struct us_record *record)
         return;
     /* A fork may reuse the id of a thread whose exit was lost. */
     end_thread(waits, task.tid, record->type == PERF_RECORD_EXIT);
-    if (record->type == PERF_RECORD_FORK)
-        add_thread(waits, task.pid, task.tid, record->time);
+    struct thread *child = record->type == PERF_RECORD_FORK
+                               ? add_thread(waits, task.pid, task.tid, record->time)
+                               : NULL;
+    if (child)
+        child->is_newborn = true;
 }
 
 /* False if the record is to be passed on. */

@@ -33,6 +33,7 @@ struct us_wait_options {
     bool wall;        /* running and preempted time count too, not only blocked time */
     bool system_wide; /* so some threads are the kernel's own */
     bool paused;
+    bool arrivals_are_late; /* they come from the collector's journals */
     uint64_t period;        /* nanoseconds; a longer wait always has its own sample */
     uint32_t waiter_offset; /* of the woken thread's id in the raw data of the kernel's wakers */
     struct us_stack_debtor debtor; /* zeroed without the collector */

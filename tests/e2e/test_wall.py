@@ -80,6 +80,10 @@ class WithCollector(EitherWay, WallTest):
         wait = longest(blocked_in(self.samples(), "get_stuck"))
         self.assertEqual((wait["wait"], wait["end"]), ("pipe", "root"))
 
+    def test_a_sample_that_comes_as_its_thread_arrives_ends_the_wait(self):
+        output = self.wall("-F", 10000, self.waiting, "exchange", 20000)
+        waiting.assert_adds_up(self, self.samples(), output, within=0.01)
+
     def test_the_waker_of_a_wait_that_began_before_the_recording(self):
         reader = self.start("cat", stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
         self.await_condition(lambda: "(cat) S" in Path(f"/proc/{reader.pid}/stat").read_text())

@@ -33,14 +33,14 @@ def lives(output):
     return {name: int(life) for name, life in re.findall(r"^(\w+) (\d+)$", output, re.MULTILINE)}
 
 
-def assert_adds_up(test, samples, output):
+def assert_adds_up(test, samples, output, within=0.05):
     """A thread lives on a little after it has spoken, and bears its parent's name at first."""
     test.assertTrue(lives(output))
     for name, life in lives(output).items():
         tid = next(sample["tid"] for sample in samples if sample["comm"] == name)
         own = [sample for sample in samples if sample["tid"] == tid]
         span = own[-1]["time"] - min(sample["time"] - sample["period"] for sample in own)
-        test.assertAlmostEqual(time_of(own) / span, 1, delta=0.05, msg=name)
+        test.assertAlmostEqual(time_of(own) / span, 1, delta=within, msg=name)
         test.assertGreater(time_of(own), 0.7 * life, name)
 
 

@@ -102,6 +102,27 @@ TEST(no_round_ends_while_samples_are_left_in_their_ring)
     us_backlog_destroy(drain.backlog);
 }
 
+/* Rounds without news may go unreported, and what they copied then waits for the next. */
+TEST(the_last_round_is_reported_however_soon_it_comes)
+{
+    struct perf_event_mmap_page control = {0};
+    struct us_counter silent = {.descriptor = -1};
+    struct us_channel channel = {
+        .ring = {.control = &control}, .counters = {&silent, 1, 1}, .has_samples = true};
+    struct us_drain drain = {.counters = &(struct us_counters){.channels = {&channel, 1, 1}},
+                             .collector = &(struct us_collector){0},
+                             .backlog = us_backlog_create(),
+                             .pins = &(struct us_pins){.lock = PTHREAD_MUTEX_INITIALIZER},
+                             .control = &(struct us_control){0}};
+    struct us_error error;
+    struct us_span span;
+    assert_true(us_drain_start(&drain, &error));
+    assert_true(us_backlog_take(drain.backlog, &span) && span.ends_round);
+    us_drain_join(&drain);
+    assert_true(us_backlog_take(drain.backlog, &span) && span.ends_round);
+    us_backlog_destroy(drain.backlog);
+}
+
 TEST(lines_of_proc_maps)
 {
     struct us_mmap_fields mapping;
@@ -184,6 +205,7 @@ int main(void)
         cmocka_unit_test(a_record_that_wraps_comes_out_whole),
         cmocka_unit_test(the_backlog_keeps_order_across_blocks),
         cmocka_unit_test(no_round_ends_while_samples_are_left_in_their_ring),
+        cmocka_unit_test(the_last_round_is_reported_however_soon_it_comes),
         cmocka_unit_test(lines_of_proc_maps),
         cmocka_unit_test(the_public_function_refuses_what_it_does_not_know),
         cmocka_unit_test(a_program_can_record_itself_without_a_cache),
