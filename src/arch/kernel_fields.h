@@ -10,6 +10,9 @@
     X(RISCV_ONLY, "pt_regs.epc")                                                                   \
     X(LOONGARCH_ONLY, "pt_regs.csr_era")
 
+/* Where the collector can write a whole sample in the kernel's stead. */
+#define US_FIELD_OF_OWN_SAMPLES US_FIELD_X86_64_THREAD_POINTER
+
 #define US_SERVED_CPUS "x86-64, arm64, ppc64, riscv64 and LoongArch"
 
 #endif

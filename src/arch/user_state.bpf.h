@@ -1,6 +1,6 @@
 /* For BPF programs: where each kernel keeps a thread's user registers. One object serves them all,
  * as the recorder says which of the fields in arch/kernel_fields.h exist. The file that includes
- * this defines HAS_FIELD(), FIELD() and kernel_word(). */
+ * this defines HAS_FIELD(), FIELD(), OPAQUE() and kernel_word(). */
 #ifndef US_ARCH_USER_STATE_BPF_H
 #define US_ARCH_USER_STATE_BPF_H
 
@@ -12,7 +12,8 @@ struct us_user_stack {
 };
 
 /* Words of the saved registers. */
-enum { US_X86_64_SP = 19, US_POWERPC_SP = 1, US_POWERPC_TP = 13 };
+enum { US_X86_64_CS = 17, US_X86_64_SP = 19, US_X86_64_WORDS = 21 };
+enum { US_POWERPC_SP = 1, US_POWERPC_TP = 13 };
 enum { US_ARM64_LR = 30, US_ARM64_SP, US_ARM64_PC, US_ARM64_PSTATE };
 enum { US_ARM_SP = 13, US_ARM_LR, US_ARM_PC };
 enum { US_RISCV_SP = 2, US_RISCV_TP = 4 };
@@ -105,6 +106,32 @@ static __always_inline uint32_t us_user_registers(void *task, uint64_t *register
     if (bpf_probe_read_kernel(registers, COUNT * 8, saved))
         return PERF_SAMPLE_REGS_ABI_NONE;
     return registers[MSR] >> MSR_64_BIT ? PERF_SAMPLE_REGS_ABI_64 : PERF_SAMPLE_REGS_ABI_32;
+}
+
+/* The rest is for kernels with US_FIELD_OF_OWN_SAMPLES. The context of a sample's program holds the
+ * interrupted registers, and then the period. */
+
+enum { US_OWN_SAMPLE_FP = 6, US_OWN_SAMPLE_PC = 8 }; /* perf's numbers */
+
+static __always_inline uint64_t us_sampled_period(const volatile uint64_t *context)
+{
+    return context[US_X86_64_WORDS];
+}
+
+static __always_inline bool us_interrupted_user_code(const volatile uint64_t *context)
+{
+    return context[US_X86_64_CS] & 3;
+}
+
+/* An NMI can come while the kernel is still on the user's stack, or is pushing the registers. */
+static __always_inline bool us_has_saved_registers(const volatile uint64_t *context, void *task)
+{
+    if (us_interrupted_user_code(context))
+        return true;
+    uint64_t sp = context[US_X86_64_SP];
+    const uint64_t *first = (void *)bpf_task_pt_regs(task), *end = first + US_X86_64_WORDS;
+    OPAQUE(end);
+    return (int64_t)sp < 0 && (sp <= (uint64_t)first || sp > (uint64_t)end);
 }
 
 #endif

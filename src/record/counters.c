@@ -151,8 +151,10 @@ static struct perf_event_attr kernels_share(const struct us_event_spec *spec)
     attr.inherit_stat = us_counts_short_tasks(spec);
     if (spec->program)
         attr.sample_stack_user = US_DUMP_LABEL_SIZE;
-    if (spec->program && spec->role == US_ROLE_SWITCHES)
-        attr.sample_type &= US_SAMPLE_ID_FIELDS;
+    /* The period's field also decides how often a software event overflows. */
+    if (spec->program_writes)
+        attr.sample_type &=
+            US_SAMPLE_ID_FIELDS | (spec->role == US_ROLE_SWITCHES ? 0 : PERF_SAMPLE_PERIOD);
     return attr;
 }
 

@@ -2,11 +2,12 @@
 import os
 import re
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 from e2e import test_record
 from record import depths, workload
-from support.program import UNSPOOL
+from support.program import UNSPOOL, symbols
 
 USER_CLOCK = test_record.USER_CLOCK
 
@@ -45,6 +46,20 @@ class Collector(test_record.RecordTest):
         ends = [sample["end"] for sample in self.samples() if sample["frames"]]
         self.assertGreater(ends.count("no-stack"), 0)
         self.assertLess(ends.count("unmapped"), 0.01 * len(ends))
+
+    def test_its_own_samples_hold_what_the_kernels_do(self):
+        """With one event the collector writes the samples, and with two the kernel does."""
+        self.collect("true")
+        found = []
+        for second in ((), ("-e", "alignment-faults")):
+            self.record("-e", "page-faults/period=2/", *second, "dd", "if=/dev/zero",
+                        "of=/dev/null", "bs=8M", "count=1")
+            samples = [s for s in self.samples() if "ksys_read" in symbols(s)]
+            self.assertEqual(len({(s["pid"], s["tid"]) for s in samples}), 1)
+            paths = Counter((s["period"], s["end"], *symbols(s)) for s in samples)
+            found.append(paths.most_common(1)[0][0])
+        self.assertEqual(found[0], found[1])
+        self.assertEqual(found[0][:2], (2, "root"))
 
     def test_a_coroutine(self):
         self.collect(self.depths, "coroutine", 50)

@@ -1,4 +1,5 @@
 """Stacks that leave their dump, and stacks with roots of their own, in programs recorded here."""
+import os
 import re
 
 from support.program import ROOT, ProgramTest, symbols
@@ -30,7 +31,8 @@ class OtherStacks(ProgramTest):
         self.command("gcc", "-O2", "-pthread", "-fno-omit-frame-pointer",
                      "-fno-stack-clash-protection", FIXTURES / "other_stacks.c", "-o", "program")
         names = {name for path in PATHS for name in path}
-        for options in ([], ["--no-bpf"], ["--call-graph", "dwarf,512"]):
+        # With a second event the kernel follows the frame pointers, and not the collector.
+        for options in ([], ["-e", "major-faults"], ["--no-bpf"], ["--call-graph", "dwarf,512"]):
             with self.subTest(options):
                 samples = self.spinning(*options)
                 self.assertEqual(self.paths(samples, names), {(path, "root") for path in PATHS})
@@ -44,6 +46,15 @@ class OtherStacks(ProgramTest):
                      "-fno-stack-clash-protection", FIXTURES / "other_stacks.c", "-o", "program")
         samples = self.spinning("--call-graph", "dwarf,512")
         self.assertEqual({s["end"] for s in samples if "thread_main" in symbols(s)}, {"root"})
+
+    def test_so_it_does_in_a_32_bit_task(self):
+        if os.uname().machine != "x86_64":
+            self.skipTest("the program is built for x86")
+        self.need("i686-linux-gnu-gcc")
+        self.command("i686-linux-gnu-gcc", "-O2", "-static", "-pthread", "-fno-omit-frame-pointer",
+                     "-fno-stack-clash-protection", FIXTURES / "other_stacks.c", "-o", "program")
+        names = {name for path in PATHS for name in path}
+        self.assertEqual(self.paths(self.spinning(), names), {(path, "root") for path in PATHS})
 
     def test_without_frame_pointers_nothing_is_made_up(self):
         self.command("gcc", "-O2", "-pthread", "-fomit-frame-pointer",

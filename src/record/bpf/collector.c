@@ -47,6 +47,28 @@ static bool records_every_child(const struct us_target *target)
     return !target->cgroups.count;
 }
 
+/* A program on a tracepoint would run for every task, and decide for other recorders too. */
+static bool can_serve(const struct us_event_spec *spec)
+{
+    return spec->attr.type != PERF_TYPE_TRACEPOINT && spec->attr.sample_period &&
+           spec->role != US_ROLE_WAKERS;
+}
+
+/* Zero unless the programs know all that the samples hold, and of which event they are. */
+static uint32_t depth_of_own_chains(const struct us_plan *plan)
+{
+    const uint64_t known = US_SAMPLE_ID_FIELDS | PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD |
+                           PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    for (size_t i = 1; i < plan->events.count; i++)
+        if (can_serve(&plan->events.items[i]) && plan->events.items[i].role != US_ROLE_SWITCHES)
+            return 0;
+    const struct us_event_spec *first = plan->events.items;
+    const struct perf_event_attr *attr = &first->attr;
+    bool is_plain = can_serve(first) && !(attr->sample_type & ~known) && !attr->precise_ip &&
+                    !(attr->sample_regs_user >> US_WIRE_REGISTERS);
+    return is_plain && attr->sample_max_stack <= US_WIRE_CHAIN ? attr->sample_max_stack : 0;
+}
+
 static struct us_program_wishes wishes_of(const struct us_plan *plan,
                                           const struct us_target *target)
 {
@@ -61,18 +83,12 @@ static struct us_program_wishes wishes_of(const struct us_plan *plan,
                      .shadow_pages = share < MOST_SHADOW_PAGES ? share : MOST_SHADOW_PAGES,
                      .pid_namespace = (uint32_t)pid_namespace.st_ino,
                      .journals_switches = plan->wait_period && records_every_child(target),
-                     .system_wide = target->system_wide},
+                     .system_wide = target->system_wide,
+                     .chain_depth = depth_of_own_chains(plan)},
         .cpus = cpus,
         .wakers = plan->wakers,
         .sleepers = plan->wait_period && !target->starts_at_exec,
     };
-}
-
-/* A program on a tracepoint would run for every task, and decide for other recorders too. */
-static bool can_serve(const struct us_event_spec *spec)
-{
-    return spec->attr.type != PERF_TYPE_TRACEPOINT && spec->attr.sample_period &&
-           spec->role != US_ROLE_WAKERS;
 }
 
 static size_t journal_bytes(const struct us_collector *collector)
@@ -109,9 +125,14 @@ const char *us_collector_load(struct us_collector *collector, struct us_plan *pl
     bool takes_dumps = false;
     for (size_t i = 0; i < plan->events.count; i++) {
         struct us_event_spec *spec = &plan->events.items[i];
-        bool switches = spec->role == US_ROLE_SWITCHES;
-        if (can_serve(spec))
-            spec->program = collector->handles[switches ? US_BPF_ON_SWITCH : US_BPF_ON_SAMPLE];
+        enum us_bpf_handle program = spec->role == US_ROLE_SWITCHES ? US_BPF_ON_SWITCH
+                                     : collector->handles[US_BPF_WRITE_SAMPLE] >= 0
+                                         ? US_BPF_WRITE_SAMPLE
+                                         : US_BPF_ON_SAMPLE;
+        if (can_serve(spec)) {
+            spec->program = collector->handles[program];
+            spec->program_writes = program != US_BPF_ON_SAMPLE;
+        }
         spec->attr.context_switch &= !collector->journals;
         takes_dumps |= spec->attr.type == PERF_TYPE_TRACEPOINT;
     }

@@ -7,6 +7,7 @@ struct us_piece_format us_piece_format(uint64_t sample_type, uint32_t cookie)
     uint64_t before_time = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID;
     return (struct us_piece_format){
         .cookie = cookie,
+        .ip_offset = US_RECORD_HEADER_SIZE + (sample_type & PERF_SAMPLE_IDENTIFIER ? 8 : 0),
         .time_offset = US_RECORD_HEADER_SIZE + 8 * us_bit_count(sample_type & before_time),
         .piece_offset =
             US_RECORD_HEADER_SIZE + 8 * us_bit_count(sample_type & ~(uint64_t)PERF_SAMPLE_RAW),
@@ -37,7 +38,8 @@ static void label_piece(const struct us_piece_format *format, struct us_labeller
     memcpy(&piece, copy + format->piece_offset, sizeof piece);
     if (piece.lane % US_WIRE_LANES_PER_CPU)
         return;
-    if (piece.kind == US_WIRE_WAIT && record->time > labeller->time)
+    bool has_own_time = piece.kind == US_WIRE_WAIT || piece.kind == US_WIRE_WHOLE_SAMPLE;
+    if (has_own_time && record->time > labeller->time)
         labeller->time = record->time;
     memcpy(copy + format->time_offset, &labeller->time, sizeof labeller->time);
     labeller->has_label = piece.kind == US_WIRE_SAMPLE;

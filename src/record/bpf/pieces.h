@@ -17,7 +17,7 @@ struct us_label {
 /* A zeroed one matches no record. */
 struct us_piece_format {
     uint32_t cookie;
-    uint32_t time_offset, piece_offset; /* in a record */
+    uint32_t ip_offset, time_offset, piece_offset; /* in a record */
 };
 
 /* `sample_type` is that of the event that the programs write to. */

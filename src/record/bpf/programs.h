@@ -16,6 +16,7 @@ struct us_program_wishes {
 
 enum us_bpf_handle {
     US_BPF_ON_SAMPLE,
+    US_BPF_WRITE_SAMPLE, /* in place of that one, where it was wished for and can be */
     US_BPF_ON_SWITCH,
     US_BPF_ON_WAKING,
     US_BPF_ON_RESUME,

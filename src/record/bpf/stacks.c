@@ -3,6 +3,7 @@
 #include "record/bpf/state_sample.h"
 #include "source/annex.h"
 #include "source/format.h"
+#include "source/layout.h"
 
 /* Fills a page that could not be read. It may have been swapped out, and zeros could pass for the
  * end of a stack; this is no address on any CPU. */
@@ -139,6 +140,37 @@ static enum us_next unless_out_of_memory(bool ok, enum us_next next, struct us_e
     return ok || us_fail_memory(error) ? next : US_NEXT_FAILED;
 }
 
+/* `record` has just been made, unless memory ran out. */
+static enum us_next complete(struct us_stacks *stacks, const struct us_lane *lane,
+                             const struct copy *copy, bool is_made, struct us_record *record,
+                             struct us_error *error)
+{
+    if (is_made) {
+        drop(&stacks->handed_out);
+        stacks->handed_out = record->chunk;
+    }
+    return unless_out_of_memory(is_made && attach(stacks, lane, copy, record), US_NEXT_ITEM, error);
+}
+
+static enum us_next take_whole_sample(struct us_stacks *stacks, const struct us_lane *lane,
+                                      struct us_bytes piece, struct us_record *record,
+                                      struct us_error *error)
+{
+    enum { HEAD = offsetof(struct us_wire_whole_sample, copy) };
+    struct copy copy;
+    struct us_wire_whole_sample sample;
+    if (!read_copy(piece, HEAD, &copy))
+        return US_NEXT_DONE;
+    memcpy(&sample, piece.data, HEAD);
+    size_t chain_at = us_align8((size_t)(copy.runtime.data - piece.data) + copy.runtime.size);
+    size_t entries = (size_t)sample.kernel_count + sample.user_count;
+    if (entries > US_WIRE_CHAIN || chain_at + entries * sizeof(uint64_t) > piece.size)
+        return US_NEXT_DONE;
+    uint64_t ip = us_load64(record->bytes.data + stacks->format.ip_offset, US_HOST_BIG_ENDIAN);
+    bool is_made = us_sample_of_piece(&sample, ip, piece.data + chain_at, record);
+    return complete(stacks, lane, &copy, is_made, record, error);
+}
+
 static enum us_next take_moment(struct us_stacks *stacks, const struct us_lane *lane,
                                 struct us_bytes piece, struct us_record *record,
                                 struct us_assembled *assembled, struct us_error *error)
@@ -154,11 +186,9 @@ static enum us_next take_moment(struct us_stacks *stacks, const struct us_lane *
     if (moment.foreign)
         memcpy(assembled->comm, moment.comm, sizeof assembled->comm - 1);
     record->time = moment.time;
-    if (!us_sample_of_state(&moment.state, moment.piece.lane / US_WIRE_LANES_PER_CPU, record))
-        return unless_out_of_memory(false, US_NEXT_FAILED, error);
-    drop(&stacks->handed_out);
-    stacks->handed_out = record->chunk;
-    return unless_out_of_memory(attach(stacks, lane, &copy, record), US_NEXT_ITEM, error);
+    bool is_made =
+        us_sample_of_state(&moment.state, moment.piece.lane / US_WIRE_LANES_PER_CPU, record);
+    return complete(stacks, lane, &copy, is_made, record, error);
 }
 
 static struct us_lane *find_lane(struct us_stacks *stacks, size_t number)
@@ -199,6 +229,8 @@ enum us_next us_stacks_take(struct us_stacks *stacks, struct us_record *record,
         await_sample(lane, piece.number, bytes, record->chunk);
         return US_NEXT_DONE;
     }
+    if (piece.kind == US_WIRE_WHOLE_SAMPLE)
+        return take_whole_sample(stacks, lane, bytes, record, error);
     assembled->kind = piece.kind;
     return take_moment(stacks, lane, bytes, record, assembled, error);
 }

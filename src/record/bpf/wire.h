@@ -17,6 +17,7 @@ enum {
     US_WIRE_RUNTIME = 20 << 10, /* room for what a language runtime adds to a stack */
     US_WIRE_REGISTERS = 48,
     US_WIRE_KERNEL_FRAMES = 64,
+    US_WIRE_CHAIN = 127, /* the kernel's usual limit */
     US_WIRE_STASHES = 512,
     US_WIRE_JOURNAL = 1 << 15,
 };
@@ -67,15 +68,17 @@ struct us_wire_settings {
     uint32_t pid_namespace;     /* the recorder's, by its inode */
     uint32_t journals_switches; /* the kernel writes no records of them */
     uint32_t system_wide;
+    uint32_t chain_depth; /* up to US_WIRE_CHAIN; zero unless the programs write whole samples */
     uint32_t fields[US_FIELD_COUNT]; /* their offsets */
 };
 
 enum us_wire_kind {
-    US_WIRE_STACK_PAGE,  /* struct us_wire_page; it belongs to the next copy in its lane */
-    US_WIRE_SAMPLE,      /* struct us_wire_sample; the kernel's own sample follows */
-    US_WIRE_SWITCH,      /* struct us_wire_spilled_switch */
-    US_WIRE_WAIT,        /* struct us_wire_moment, as are the rest: a wait is about to begin */
-    US_WIRE_CHOSEN_WAIT, /* the thread's last wait, chosen by its length once it was over */
+    US_WIRE_STACK_PAGE,   /* struct us_wire_page; it belongs to the next copy in its lane */
+    US_WIRE_SAMPLE,       /* struct us_wire_sample; the kernel's own sample follows */
+    US_WIRE_WHOLE_SAMPLE, /* struct us_wire_whole_sample, of the first event */
+    US_WIRE_SWITCH,       /* struct us_wire_spilled_switch */
+    US_WIRE_WAIT,         /* struct us_wire_moment, as are the rest: a wait is about to begin */
+    US_WIRE_CHOSEN_WAIT,  /* the thread's last wait, chosen by its length once it was over */
     US_WIRE_WAKER,
 };
 
@@ -106,6 +109,17 @@ struct us_wire_copy {
 struct us_wire_sample {
     struct us_wire_piece piece;
     struct us_wire_copy copy;
+};
+
+/* Its thread, time and IP are those of the record that holds it. */
+struct us_wire_whole_sample {
+    struct us_wire_piece piece;
+    uint64_t period;
+    uint32_t abi;
+    uint16_t kernel_count, user_count; /* of the chain, which follows the copy at the next word */
+    uint64_t registers[US_WIRE_REGISTERS];
+    struct us_wire_copy copy;
+    uint64_t room_for_chain[US_WIRE_CHAIN];
 };
 
 /* What a sample of the kernel's would have said of a thread. */

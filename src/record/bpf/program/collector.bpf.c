@@ -1,4 +1,5 @@
 /* The collector's programs, which run in the kernel. They copy; the recorder unwinds. */
+#include "record/bpf/program/chain.bpf.h"
 #include "record/bpf/program/waits.bpf.h"
 
 /* The kernel lends its helpers only to programs that name a licence compatible with its own. */
@@ -6,27 +7,52 @@ const char licence[] SEC("license") = "Dual MIT/GPL";
 
 enum { DROP_SAMPLE, KEEP_SAMPLE };
 
+/* False if the ring is full. */
+static __always_inline bool copy_running_thread(void *context, struct lane *lane,
+                                                struct task_struct *task, struct us_wire_copy *copy)
+{
+    if (!has_user_side(task)) {
+        copy_nothing(copy);
+        return true;
+    }
+    struct us_wire_thread *thread = settings.wait_period ? add_thread(task) : NULL;
+    if (thread)
+        settle_wait(context, lane, task, thread, bpf_ktime_get_ns());
+    return copy_stack(context, lane, task, copy);
+}
+
 /* Runs before the kernel writes a sample. A sample whose stack found the ring full is dropped. */
 SEC("perf_event")
 int on_sample(void *context)
+{
+    struct lane *lane = find_lane(US_LANE_OF_EVENTS);
+    if (!lane)
+        return DROP_SAMPLE;
+    struct us_wire_sample *sample = &lane->sample;
+    if (!copy_running_thread(context, lane, bpf_get_current_task_btf(), &sample->copy))
+        return DROP_SAMPLE;
+    sample->piece.number = ++lane->samples;
+    return send(context, lane, US_WIRE_SAMPLE, &sample->piece,
+                sizeof sample->piece + size_of_copy(&sample->copy));
+}
+
+/* Runs in place of that, and spares the kernel all its work on the sample. */
+SEC("perf_event")
+int write_sample(void *context)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct lane *lane = find_lane(US_LANE_OF_EVENTS);
     if (!lane)
         return DROP_SAMPLE;
-    struct us_wire_sample *sample = &lane->sample;
-    if (has_user_side(task)) {
-        struct us_wire_thread *thread = settings.wait_period ? add_thread(task) : NULL;
-        if (thread)
-            settle_wait(context, lane, task, thread, bpf_ktime_get_ns());
-        if (!copy_stack(context, lane, task, &sample->copy))
-            return DROP_SAMPLE;
-    } else {
-        copy_nothing(&sample->copy);
-    }
-    sample->piece.number = ++lane->samples;
-    return send(context, lane, US_WIRE_SAMPLE, &sample->piece,
-                sizeof sample->piece + size_of_copy(&sample->copy));
+    struct us_wire_whole_sample *sample = &lane->whole;
+    if (!copy_running_thread(context, lane, task, &sample->copy))
+        return DROP_SAMPLE;
+    sample->period = us_sampled_period(context);
+    sample->abi = has_user_side(task) && us_has_saved_registers(context, task)
+                      ? us_user_registers(task, sample->registers)
+                      : PERF_SAMPLE_REGS_ABI_NONE;
+    send(context, lane, US_WIRE_WHOLE_SAMPLE, &sample->piece, add_chain(context, sample));
+    return DROP_SAMPLE;
 }
 
 /* Runs as a recorded thread leaves its CPU. */

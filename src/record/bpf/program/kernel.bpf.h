@@ -36,6 +36,11 @@ static __always_inline uint64_t kernel_word(const void *address)
     return word;
 }
 
+static __always_inline uint32_t frames_in(long bytes)
+{
+    return bytes > 0 ? (uint32_t)bytes / 8 : 0;
+}
+
 #include "arch/user_state.bpf.h"
 
 /* Null if it has none. The verifier wants the test before any offset is added. */

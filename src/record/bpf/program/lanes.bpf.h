@@ -10,6 +10,7 @@ struct lane {
     struct us_wire_page page;
     union {
         struct us_wire_sample sample;
+        struct us_wire_whole_sample whole;
         struct us_wire_moment moment;
     };
 };

@@ -82,11 +82,6 @@ static __always_inline uint64_t size_of_moment(const struct us_wire_moment *mome
     return __builtin_offsetof(struct us_wire_moment, copy) + size_of_copy(&moment->copy);
 }
 
-static __always_inline uint32_t frames_in(long bytes)
-{
-    return bytes > 0 ? (uint32_t)bytes / 8 : 0;
-}
-
 static __always_inline void note_moment(void *context, struct task_struct *task, uint64_t now,
                                         const struct us_wire_thread *waiter,
                                         struct us_wire_moment *moment)
