@@ -119,9 +119,11 @@ class Bench:
     def compiler(self) -> None:
         recorders = self.recorders(999)
         workload: Command = ["g++", "-std=c++17", "-fsyntax-only", SOURCES / "templates.cc"]
-        results = compete_side_by_side({"alone": [], **recorders}, workload, self.rounds,
-                                       self.folder)
-        row("Slowdown of g++ at 999 Hz", "1.02",
+        bare: Command = [*self.perf, "-F", "999", "--"]
+        results = compete_side_by_side({"alone": [], "bare": bare, **recorders}, workload,
+                                       self.rounds, self.folder)
+        floor = median(results["bare"].over(results["alone"]))
+        row(f"Slowdown of g++ at 999 Hz (no stacks: {floor:.3f})", "1.02",
             *(with_interval(results[who].over(results["alone"])) for who in recorders))
         workload = [*USUAL_PATH, "g++", "-std=c++17", "-O2", "-c", SOURCES / "templates.cc"]
         results = compete(recorders, workload, 1, self.folder)
@@ -138,7 +140,7 @@ class Bench:
                self.folder)
         bare: Command = [*self.perf, "-F", "10000", "--"]
         results = compete_side_by_side({"alone": [], "bare": bare, **recorders},
-                                       ["./threads", "20", "1"], self.rounds, self.folder)
+                                       ["./threads", "40", "1"], self.rounds, self.folder)
         added = {who: median(result.over(results["alone"])) - 1 for who, result in results.items()}
         row(f"Time added at 10 kHz (no stacks: {added['bare']:.1%})", "",
             *(f"{added[who]:.1%}" for who in recorders))

@@ -12,7 +12,7 @@ struct us_user_stack {
 };
 
 /* Words of the saved registers. */
-enum { US_X86_64_CS = 17, US_X86_64_SP = 19, US_X86_64_WORDS = 21 };
+enum { US_X86_64_CS = 17, US_X86_64_SP = 19, US_X86_64_WORDS = 21, US_X86_64_RED_ZONE = 128 };
 enum { US_POWERPC_SP = 1, US_POWERPC_TP = 13 };
 enum { US_ARM64_LR = 30, US_ARM64_SP, US_ARM64_PC, US_ARM64_PSTATE };
 enum { US_ARM_SP = 13, US_ARM_LR, US_ARM_PC };
@@ -38,7 +38,7 @@ static __always_inline uint64_t us_saved_register(void *task, unsigned word)
 static __always_inline struct us_user_stack us_user_stack(void *task)
 {
     if (us_on_x86_64())
-        return (struct us_user_stack){us_saved_register(task, US_X86_64_SP), 128};
+        return (struct us_user_stack){us_saved_register(task, US_X86_64_SP), US_X86_64_RED_ZONE};
     if (HAS_FIELD(RISCV_ONLY))
         return (struct us_user_stack){us_saved_register(task, US_RISCV_SP), 0};
     if (HAS_FIELD(LOONGARCH_ONLY))
@@ -64,25 +64,34 @@ static __always_inline uint64_t us_thread_pointer(void *task)
     return us_saved_register(task, US_POWERPC_TP) - US_POWERPC_TP_BIAS;
 }
 
+/* From ptrace's layout to perf's. Returns their ABI. */
+static __always_inline uint32_t us_renumber_x86_64(const volatile uint64_t *from, uint64_t *to)
+{
+    enum { R15, R14, R13, R12, BP, BX, R11, R10, R9, R8, AX, CX, DX, SI, DI, IP = 16, CS };
+    enum { FLAGS = CS + 1, SP, SS, USER32_CS = 0x23 };
+    uint64_t code_segment = from[CS];
+    *to++ = from[AX], *to++ = from[BX], *to++ = from[CX], *to++ = from[DX];
+    *to++ = from[SI], *to++ = from[DI], *to++ = from[BP], *to++ = from[SP];
+    *to++ = from[IP], *to++ = from[FLAGS], *to++ = code_segment, *to++ = from[SS];
+    to += 4; /* the data segments */
+    *to++ = from[R8], *to++ = from[R9], *to++ = from[R10], *to++ = from[R11];
+    *to++ = from[R12], *to++ = from[R13], *to++ = from[R14], *to++ = from[R15];
+    return (uint16_t)code_segment == USER32_CS ? PERF_SAMPLE_REGS_ABI_32 : PERF_SAMPLE_REGS_ABI_64;
+}
+
 /* Fills 48 registers by perf's numbers, and returns their ABI. The saved registers open with
  * ptrace's layout, which only on x86 is not perf's. */
 static __always_inline uint32_t us_user_registers(void *task, uint64_t *registers)
 {
     const void *saved = (void *)bpf_task_pt_regs(task);
     if (us_on_x86_64()) {
-        enum { R15, R14, R13, R12, BP, BX, R11, R10, R9, R8, AX, CX, DX, SI, DI, IP = 16, CS };
-        enum { FLAGS = CS + 1, SP, SS, COUNT, SPARE = 24, USER32_CS = 0x23 };
-        const uint64_t *from = registers + SPARE;
-        if (bpf_probe_read_kernel(registers + SPARE, COUNT * 8, saved))
+        enum { SPARE = 24 };
+        if (bpf_probe_read_kernel(registers + SPARE, US_X86_64_WORDS * 8, saved))
             return PERF_SAMPLE_REGS_ABI_NONE;
-        uint64_t *to = registers;
-        *to++ = from[AX], *to++ = from[BX], *to++ = from[CX], *to++ = from[DX];
-        *to++ = from[SI], *to++ = from[DI], *to++ = from[BP], *to++ = from[SP];
-        *to++ = from[IP], *to++ = from[FLAGS], *to++ = from[CS], *to++ = from[SS];
-        to += 4; /* the data segments */
-        *to++ = from[R8], *to++ = from[R9], *to++ = from[R10], *to++ = from[R11];
-        *to++ = from[R12], *to++ = from[R13], *to++ = from[R14], *to++ = from[R15];
-        return (uint16_t)from[CS] == USER32_CS ? PERF_SAMPLE_REGS_ABI_32 : PERF_SAMPLE_REGS_ABI_64;
+        uint32_t abi = us_renumber_x86_64(registers + SPARE, registers);
+        OPAQUE(abi); /* or its loads are merged with those from a context, which the verifier
+                        refuses */
+        return abi;
     }
     if (us_on_arm64()) {
         if (bpf_probe_read_kernel(registers, (US_ARM64_PSTATE + 1) * 8, saved))
@@ -111,7 +120,7 @@ static __always_inline uint32_t us_user_registers(void *task, uint64_t *register
 /* The rest is for kernels with US_FIELD_OF_OWN_SAMPLES. The context of a sample's program holds the
  * interrupted registers, and then the period. */
 
-enum { US_OWN_SAMPLE_FP = 6, US_OWN_SAMPLE_PC = 8 }; /* perf's numbers */
+enum { US_OWN_SAMPLE_FP = 6, US_OWN_SAMPLE_SP, US_OWN_SAMPLE_PC }; /* perf's numbers */
 
 static __always_inline uint64_t us_sampled_period(const volatile uint64_t *context)
 {
@@ -123,15 +132,23 @@ static __always_inline bool us_interrupted_user_code(const volatile uint64_t *co
     return context[US_X86_64_CS] & 3;
 }
 
-/* An NMI can come while the kernel is still on the user's stack, or is pushing the registers. */
-static __always_inline bool us_has_saved_registers(const volatile uint64_t *context, void *task)
+/* As us_user_registers(). There are none when an NMI finds the kernel still on the user's stack, or
+ * pushing them. */
+static __always_inline uint32_t us_sampled_registers(const volatile uint64_t *context, void *task,
+                                                     uint64_t *registers)
 {
     if (us_interrupted_user_code(context))
-        return true;
+        return us_renumber_x86_64(context, registers);
     uint64_t sp = context[US_X86_64_SP];
     const uint64_t *first = (void *)bpf_task_pt_regs(task), *end = first + US_X86_64_WORDS;
     OPAQUE(end);
-    return (int64_t)sp < 0 && (sp <= (uint64_t)first || sp > (uint64_t)end);
+    bool are_saved = (int64_t)sp < 0 && (sp <= (uint64_t)first || sp > (uint64_t)end);
+    return are_saved ? us_user_registers(task, registers) : PERF_SAMPLE_REGS_ABI_NONE;
+}
+
+static __always_inline struct us_user_stack us_sampled_stack(const uint64_t *registers)
+{
+    return (struct us_user_stack){registers[US_OWN_SAMPLE_SP], US_X86_64_RED_ZONE};
 }
 
 #endif

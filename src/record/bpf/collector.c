@@ -54,19 +54,19 @@ static bool can_serve(const struct us_event_spec *spec)
            spec->role != US_ROLE_WAKERS;
 }
 
-/* Zero unless the programs know all that the samples hold, and of which event they are. */
-static uint32_t depth_of_own_chains(const struct us_plan *plan)
+/* Whether the programs know all that the samples hold, and of which event they are. */
+static bool can_write_samples(const struct us_plan *plan)
 {
     const uint64_t known = US_SAMPLE_ID_FIELDS | PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD |
                            PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     for (size_t i = 1; i < plan->events.count; i++)
         if (can_serve(&plan->events.items[i]) && plan->events.items[i].role != US_ROLE_SWITCHES)
-            return 0;
+            return false;
     const struct us_event_spec *first = plan->events.items;
     const struct perf_event_attr *attr = &first->attr;
-    bool is_plain = can_serve(first) && !(attr->sample_type & ~known) && !attr->precise_ip &&
-                    !(attr->sample_regs_user >> US_WIRE_REGISTERS);
-    return is_plain && attr->sample_max_stack <= US_WIRE_CHAIN ? attr->sample_max_stack : 0;
+    return can_serve(first) && !(attr->sample_type & ~known) && !attr->precise_ip &&
+           !(attr->sample_regs_user >> US_WIRE_REGISTERS) &&
+           attr->sample_max_stack == US_WIRE_CHAIN;
 }
 
 static struct us_program_wishes wishes_of(const struct us_plan *plan,
@@ -84,7 +84,7 @@ static struct us_program_wishes wishes_of(const struct us_plan *plan,
                      .pid_namespace = (uint32_t)pid_namespace.st_ino,
                      .journals_switches = plan->wait_period && records_every_child(target),
                      .system_wide = target->system_wide,
-                     .chain_depth = depth_of_own_chains(plan)},
+                     .writes_samples = can_write_samples(plan)},
         .cpus = cpus,
         .wakers = plan->wakers,
         .sleepers = plan->wait_period && !target->starts_at_exec,
@@ -247,6 +247,7 @@ void us_collector_close(struct us_collector *collector)
 void us_collector_set_plan(const struct us_collector *collector, struct us_plan_key key,
                            struct us_bytes plan)
 {
+    store(collector->handles[US_BPF_HAS_PLANS], 0, true);
     union bpf_attr attr;
     cleared(&attr)->map_fd = (uint32_t)collector->handles[US_BPF_PLANS];
     attr.key = (uintptr_t)&key;

@@ -14,12 +14,13 @@
 #include <unistd.h>
 
 static const char *const names[US_BPF_HANDLES] = {
-    [US_BPF_ON_SAMPLE] = "on_sample", [US_BPF_ON_SWITCH] = "on_switch",
-    [US_BPF_ON_WAKING] = "on_waking", [US_BPF_DESCRIBE_THREAD] = "describe_thread",
-    [US_BPF_OUTPUTS] = "outputs",     [US_BPF_MAX_PAGES] = ".data.max_pages",
-    [US_BPF_STASHES] = "stashes",     [US_BPF_THREADS] = "threads",
-    [US_BPF_ON_RESUME] = "on_resume", [US_BPF_PLANS] = "python_plans",
-    [US_BPF_JOURNALS] = "journals",   [US_BPF_WRITE_SAMPLE] = "write_sample",
+    [US_BPF_ON_SAMPLE] = "on_sample",       [US_BPF_ON_SWITCH] = "on_switch",
+    [US_BPF_ON_WAKING] = "on_waking",       [US_BPF_DESCRIBE_THREAD] = "describe_thread",
+    [US_BPF_OUTPUTS] = "outputs",           [US_BPF_MAX_PAGES] = ".data.max_pages",
+    [US_BPF_STASHES] = "stashes",           [US_BPF_THREADS] = "threads",
+    [US_BPF_ON_RESUME] = "on_resume",       [US_BPF_PLANS] = "python_plans",
+    [US_BPF_JOURNALS] = "journals",         [US_BPF_HAS_PLANS] = ".data.has_plans",
+    [US_BPF_WRITE_SAMPLE] = "write_sample",
 };
 
 struct loader {
@@ -62,8 +63,7 @@ static const char *find_fields(struct us_wire_settings *settings)
     }
     for (size_t i = US_FIELD_RESUME_TRACEPOINT; i < US_FIELD_COUNT; i++)
         settings->journals_switches &= settings->fields[i] != US_FIELD_ABSENT;
-    if (settings->fields[US_FIELD_OF_OWN_SAMPLES] == US_FIELD_ABSENT)
-        settings->chain_depth = 0;
+    settings->writes_samples &= settings->fields[US_FIELD_OF_OWN_SAMPLES] != US_FIELD_ABSENT;
     return knows_cpu ? NULL : "it serves only " US_SERVED_CPUS " kernels";
 }
 
@@ -90,7 +90,7 @@ static bool configure(const struct loader *loader, const struct us_program_wishe
     failed |= libbpf->bpf_map__set_autocreate(map(loader, "stashes"), waits && !resumes);
     failed |= libbpf->bpf_map__set_autocreate(map(loader, "journals"),
                                               wishes->settings.journals_switches);
-    bool writes = wishes->settings.chain_depth != 0;
+    bool writes = wishes->settings.writes_samples;
     failed |= libbpf->bpf_program__set_autoload(program(loader, US_BPF_WRITE_SAMPLE), writes);
     failed |= libbpf->bpf_program__set_autoload(program(loader, US_BPF_ON_SAMPLE), !writes);
     failed |= libbpf->bpf_program__set_autoload(program(loader, US_BPF_ON_RESUME), resumes);

@@ -27,6 +27,7 @@ enum us_bpf_handle {
     US_BPF_STASHES,
     US_BPF_JOURNALS,
     US_BPF_PLANS,
+    US_BPF_HAS_PLANS,
     US_BPF_HANDLES
 };
 

@@ -68,7 +68,7 @@ struct us_wire_settings {
     uint32_t pid_namespace;     /* the recorder's, by its inode */
     uint32_t journals_switches; /* the kernel writes no records of them */
     uint32_t system_wide;
-    uint32_t chain_depth; /* up to US_WIRE_CHAIN; zero unless the programs write whole samples */
+    uint32_t writes_samples;         /* in the kernel's stead */
     uint32_t fields[US_FIELD_COUNT]; /* their offsets */
 };
 

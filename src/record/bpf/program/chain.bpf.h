@@ -52,7 +52,7 @@ static long follow_record(uint32_t step, struct frame_walk *walk)
 {
     uint64_t words[2], *entry = chain_at(walk->sample, (uint64_t)walk->first + 1 + step, 1);
     if (!entry || walk->record < LOWEST_STACK || walk->record >> USER_ADDRESS_BITS ||
-        walk->record % 4 || !read_record(walk, words))
+        walk->record & (walk->is_narrow ? 3 : 7) || !read_record(walk, words))
         return 1;
     walk->record = words[0];
     *entry = words[1];
@@ -67,18 +67,18 @@ static __always_inline uint64_t add_chain(void *context, struct us_wire_whole_sa
     uint64_t *entries = chain_at(sample, first, US_WIRE_CHAIN);
     uint32_t kernel_count = 0;
     if (entries && !us_interrupted_user_code(context))
-        kernel_count = frames_in(bpf_get_stack(context, entries, settings.chain_depth * 8, 0));
+        kernel_count = frames_in(bpf_get_stack(context, entries, US_WIRE_CHAIN * 8, 0));
     sample->kernel_count = (uint16_t)kernel_count;
     sample->user_count = 0;
     entries = chain_at(sample, first + kernel_count, 1);
-    if (entries && sample->abi && kernel_count < settings.chain_depth) {
+    if (entries && sample->abi && kernel_count < US_WIRE_CHAIN) {
         *entries = sample->registers[US_OWN_SAMPLE_PC];
         sample->user_count = 1;
         bool is_narrow = sample->abi == PERF_SAMPLE_REGS_ABI_32;
         uint64_t record = sample->registers[US_OWN_SAMPLE_FP];
         struct frame_walk walk = {sample, is_narrow ? (uint32_t)record : record,
                                   (uint32_t)first + kernel_count, is_narrow};
-        bpf_loop(settings.chain_depth - kernel_count - 1, follow_record, &walk, 0);
+        bpf_loop(US_WIRE_CHAIN - kernel_count - 1, follow_record, &walk, 0);
     }
     uint64_t words = first + sample->kernel_count + sample->user_count;
     OPAQUE(words);

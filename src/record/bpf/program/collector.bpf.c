@@ -9,16 +9,14 @@ enum { DROP_SAMPLE, KEEP_SAMPLE };
 
 /* False if the ring is full. */
 static __always_inline bool copy_running_thread(void *context, struct lane *lane,
-                                                struct task_struct *task, struct us_wire_copy *copy)
+                                                struct task_struct *task,
+                                                struct us_user_stack stack,
+                                                struct us_wire_copy *copy)
 {
-    if (!has_user_side(task)) {
-        copy_nothing(copy);
-        return true;
-    }
     struct us_wire_thread *thread = settings.wait_period ? add_thread(task) : NULL;
     if (thread)
         settle_wait(context, lane, task, thread, bpf_ktime_get_ns());
-    return copy_stack(context, lane, task, copy);
+    return copy_stack(context, lane, task, stack, copy);
 }
 
 /* Runs before the kernel writes a sample. A sample whose stack found the ring full is dropped. */
@@ -29,7 +27,10 @@ int on_sample(void *context)
     if (!lane)
         return DROP_SAMPLE;
     struct us_wire_sample *sample = &lane->sample;
-    if (!copy_running_thread(context, lane, bpf_get_current_task_btf(), &sample->copy))
+    struct task_struct *task = bpf_get_current_task_btf();
+    if (!has_user_side(task))
+        copy_nothing(&sample->copy);
+    else if (!copy_running_thread(context, lane, task, us_user_stack(task), &sample->copy))
         return DROP_SAMPLE;
     sample->piece.number = ++lane->samples;
     return send(context, lane, US_WIRE_SAMPLE, &sample->piece,
@@ -45,12 +46,14 @@ int write_sample(void *context)
     if (!lane)
         return DROP_SAMPLE;
     struct us_wire_whole_sample *sample = &lane->whole;
-    if (!copy_running_thread(context, lane, task, &sample->copy))
-        return DROP_SAMPLE;
     sample->period = us_sampled_period(context);
-    sample->abi = has_user_side(task) && us_has_saved_registers(context, task)
-                      ? us_user_registers(task, sample->registers)
-                      : PERF_SAMPLE_REGS_ABI_NONE;
+    sample->abi = has_user_side(task) ? us_sampled_registers(context, task, sample->registers)
+                                      : PERF_SAMPLE_REGS_ABI_NONE;
+    if (!sample->abi)
+        copy_nothing(&sample->copy);
+    else if (!copy_running_thread(context, lane, task, us_sampled_stack(sample->registers),
+                                  &sample->copy))
+        return DROP_SAMPLE;
     send(context, lane, US_WIRE_WHOLE_SAMPLE, &sample->piece, add_chain(context, sample));
     return DROP_SAMPLE;
 }

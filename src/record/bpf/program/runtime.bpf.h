@@ -7,13 +7,16 @@
 
 _Static_assert((int)US_PYTHON_CAPTURE_SIZE <= (int)US_WIRE_RUNTIME, "a capture fits");
 
+/* Set with the first plan. Until then no sample pays for looking one up. */
+volatile uint32_t has_plans SEC(".data.has_plans");
+
 /* Writes up to US_WIRE_RUNTIME bytes about the current thread, and returns how many. It runs for
  * every sample, wait and waker. The pipeline finds the bytes in us_sample_fields.runtime. */
 static __always_inline uint32_t add_runtime_frames(uint32_t lane, struct task_struct *task,
                                                    uint8_t *room)
 {
     const void *memory = memory_of(task);
-    if (!memory)
+    if (!has_plans || !memory)
         return 0;
     struct us_plan_key key = {FIELD(uint64_t, memory, CODE_END),
                               FIELD(uint64_t, memory, STACK_START)};

@@ -172,10 +172,9 @@ static __always_inline void copy_nothing(struct us_wire_copy *copy)
 }
 
 /* Copies a stack that fits in one piece. Otherwise returns false, with its top in `*top`. */
-static __always_inline bool copy_inline(struct task_struct *task, struct us_wire_copy *copy,
-                                        uint64_t *top)
+static __always_inline bool copy_inline(struct task_struct *task, struct us_user_stack stack,
+                                        struct us_wire_copy *copy, uint64_t *top)
 {
-    struct us_user_stack stack = us_user_stack(task);
     copy_nothing(copy);
     copy->address = stack.pointer - stack.red_zone;
     *top = find_stack_top(task, stack.pointer);
@@ -204,10 +203,10 @@ static __always_inline void finish_copy(const struct lane *lane, struct task_str
 
 /* False if the ring is full. */
 static __always_inline bool copy_stack(void *context, struct lane *lane, struct task_struct *task,
-                                       struct us_wire_copy *copy)
+                                       struct us_user_stack stack, struct us_wire_copy *copy)
 {
     uint64_t top;
-    if (!copy_inline(task, copy, &top) && !send_pages(context, lane, copy, top))
+    if (!copy_inline(task, stack, copy, &top) && !send_pages(context, lane, copy, top))
         return false;
     finish_copy(lane, task, copy);
     return true;

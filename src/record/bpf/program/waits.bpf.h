@@ -100,7 +100,7 @@ static __always_inline void send_wait(void *context, struct lane *lane, struct t
 {
     struct us_wire_moment *moment = &lane->moment;
     note_moment(context, task, start, thread, moment);
-    if (copy_stack(context, lane, task, &moment->copy))
+    if (copy_stack(context, lane, task, us_user_stack(task), &moment->copy))
         send(context, lane, kind, &moment->piece, size_of_moment(moment));
 }
 
@@ -163,7 +163,7 @@ static __always_inline bool stash_wait(void *context, const struct lane *lane,
     uint64_t top;
     if (!stash || __sync_val_compare_and_swap(&stash->owner, 0, thread->id))
         return false;
-    if (!copy_inline(task, &stash->moment.copy, &top)) {
+    if (!copy_inline(task, us_user_stack(task), &stash->moment.copy, &top)) {
         __sync_lock_test_and_set(&stash->owner, 0);
         return false;
     }
@@ -230,7 +230,7 @@ static __always_inline void note_waker(void *context, const struct task_struct *
     if (moment->foreign || !has_user_side(task)) {
         moment->state.abi = PERF_SAMPLE_REGS_ABI_NONE;
         copy_nothing(&moment->copy);
-    } else if (!copy_stack(context, lane, task, &moment->copy)) {
+    } else if (!copy_stack(context, lane, task, us_user_stack(task), &moment->copy)) {
         return;
     }
     send(context, lane, US_WIRE_WAKER, &moment->piece, size_of_moment(moment));
