@@ -141,7 +141,7 @@ static bool add_counter(const struct opening *opening, struct us_channel *channe
 
 bool us_counts_short_tasks(const struct us_event_spec *spec)
 {
-    return !spec->role && !spec->reads_group && us_reports_at_exit(&spec->attr);
+    return !spec->role && !spec->reads_group && !spec->no_stat && us_reports_at_exit(&spec->attr);
 }
 
 /* What the collector gives, the kernel need not prepare. */

@@ -24,6 +24,7 @@ struct us_event_spec {
     uint32_t followers;
     uint32_t leader_distance; /* zero unless it follows one */
     bool reads_group; /* :S, so that only the leader samples, and reads the others' counts */
+    bool no_stat;     /* see struct us_live_options */
     enum us_event_role role;
     int program;         /* the BPF program that copies its stacks; zero for the kernel's dumps */
     bool program_writes; /* and sends all that is needed, so the kernel writes no sample */

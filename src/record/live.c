@@ -539,6 +539,15 @@ uint64_t us_live_sample_interval(const struct us_source *source)
     return ((const struct live *)source)->plan.sample_interval;
 }
 
+size_t us_live_task_counters(const struct us_source *source)
+{
+    const struct us_short_tasks *tasks = &((const struct live *)source)->short_tasks;
+    size_t counters = 0;
+    for (size_t i = 0; i < tasks->reports.count; i++)
+        counters += tasks->reports.items[i];
+    return counters;
+}
+
 size_t us_live_ring_size(const struct us_source *source)
 {
     return ((const struct live *)source)->counters.ring_size;

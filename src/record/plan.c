@@ -320,6 +320,7 @@ bool us_plan_make(struct us_plan *plan, const struct us_live_options *options,
         if (*plan->events.items[i].tracepoint)
             shared.sample_type |= PERF_SAMPLE_CPU;
     for (size_t i = 0; i < plan->events.count; i++) {
+        plan->events.items[i].no_stat = options->no_stat;
         plan_rate(&plan->events.items[i], options, host);
         plan_event(&plan->events.items[i], &shared);
         plan->samples_per_second += expected_rate(&plan->events.items[i].attr);

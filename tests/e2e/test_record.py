@@ -13,7 +13,7 @@ from pathlib import Path
 
 from record import workload
 from record.workload import is_true_path, path_of, spinning
-from support.program import SANITIZE, UNSPOOL, ProgramTest, symbols
+from support.program import ROOT, SANITIZE, UNSPOOL, ProgramTest, symbols
 
 NOBODY = 65534
 PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
@@ -262,6 +262,20 @@ class Targets(RecordTest):
             self.assertGreater(sampled, 0.7 * spent)
             self.assertLess(sampled, 1.5 * spent)
             self.assertRegex(self.text("report"), r"\[no frames\] +brief\n")
+
+    def test_a_command_that_switches_often_is_told_of_no_stat(self):
+        # Many events cost a switch as much as many CPUs do.
+        self.command("gcc", "-O2", "-D_GNU_SOURCE", ROOT / "bench/workloads/exchange.c",
+                     "-o", "busy")
+        events = ("-e", ",".join(f"cpu-clock/name=clock{n}/u" for n in range(32)), "-F", 50)
+        self.assertIn("--no-stat", self.record(*events, "./busy", 10000))
+        self.assertNotIn("--no-stat", self.record(*events, "--no-stat", "./busy", 10000))
+        self.assertNotIn("--no-stat", self.record(*events, self.plain, "spin", 20))
+
+    def test_no_stat_leaves_out_processes_shorter_than_a_period(self):
+        self.record(*USER_CLOCK, "--no-stat", "-F", 50, "bash", "-c",
+                    f"for i in {{1..60}}; do {self.plain} spin 2; done")
+        self.assertFalse([sample for sample in self.samples() if not sample["frames"]])
 
     def test_tasks_that_share_a_cpu_are_not_counted_twice(self):
         # The kernel trades their counters as it switches between them. Each run has 240 ms of work.
