@@ -18,7 +18,7 @@ from peers import from_conda_forge
 programs = from_tests("runtimes.programs")
 
 HERTZ = 999
-ALONE, OURS = "alone", "unspool"
+ALONE, BARE, OURS = "alone", "no stacks", "unspool"
 PYTHON, JAVA = "/usr/bin/python3", "/usr/bin/java"
 TYPESCRIPT = Path("/usr/share/nodejs/typescript/lib")
 UNPARSE = ("import ast, pathlib, sys\n"
@@ -106,9 +106,11 @@ def compare(workload: Workload, runs: int, folder: Path) -> None:
     if not workload.known_paths:
         contenders |= {ALONE: timed(workload.command), **peer(workload, folder)}
     walls: dict[str, list[float]] = {who: [] for who in contenders}
-    for order in islice(cycle(permutations(contenders)), 1 if workload.known_paths else runs):
+    orders = islice(cycle(permutations(contenders)), 1 if workload.known_paths else runs)
+    for number, order in enumerate(orders):
         for who in order:
-            walls[who].append(run(contenders[who], folder))
+            if who in (OURS, ALONE) or not number:  # a peer can take ten times as long
+                walls[who].append(run(contenders[who], folder))
     samples = read_samples(folder)
     score = programs.score(samples, workload.language)
     impossible = f"{100 * score['impossible']:.2f}" if workload.known_paths else "-"
@@ -117,10 +119,12 @@ def compare(workload: Workload, runs: int, folder: Path) -> None:
     print(f"{workload.name:12}{score['samples']:8}{100 * score['whole']:9.2f}"
           f"{100 * score['named']:9.2f}{impossible:>14}  {', '.join(slowdowns)}", flush=True)
     if not workload.known_paths:
-        times = side_by_side({ALONE: [], OURS: ours}, workload.command, folder)
+        bare: Command = ["perf", "record", "-qNB", "--no-bpf-event", "-F", str(HERTZ), "-o",
+                         "perf.data", "--"]
+        times = side_by_side({ALONE: [], BARE: bare, OURS: ours}, workload.command, folder)
         alone, (recorded, recorder) = times[ALONE][0], times[OURS]
-        print(f"{'':14}side by side: CPU time {recorded / alone:.3f} of that alone, and the "
-              f"recorder's {recorder / alone:.3f} more")
+        print(f"{'':14}side by side: CPU time {recorded / alone:.3f} of that alone ({BARE}: "
+              f"{times[BARE][0] / alone:.3f}), and the recorder's {recorder / alone:.3f} more")
     gaps = Counter(sample["runtime_gap"] for sample in samples if "runtime_gap" in sample)
     if gaps:
         print(" " * 14 + ", ".join(f"{gap} {count}" for gap, count in gaps.most_common()))

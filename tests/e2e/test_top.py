@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from support.binaries import SOURCES
-from support.program import SANITIZE, ProgramTest
+from support.program import ROOT, SANITIZE, ProgramTest
 from support.screen import Screen
 from support.shop import USUAL, ShopTest
 
@@ -118,6 +118,27 @@ class Live(ProgramTest):
         share = re.search(r"([\d.]+%).* render", paused)[1]
         self.assertRegex(report, f"{share} .* render ")
         self.assertNotIn("parse", report)
+
+    def test_the_keys_of_the_recipe(self):
+        recipe = (ROOT / "docs/recipes/live-server.md").read_text()
+        self.assertEqual(re.findall(r"(?:Press|type|or|and) `(.)`", recipe), list("sgp/awq"))
+        server = self.serve()
+        screen = Screen(self, "top", "-p", server.pid)
+        screen.wait_for_cursor("parse +server")
+        screen.press("s")
+        screen.wait(r"(?s)total cost.* serve ")
+        screen.press("p", "/", "pars", "Enter", "Enter")
+        screen.wait(r"(?s)paused.*Callers.* serve")
+        screen.press("Escape")
+        screen.wait("matching pars")
+        screen.press("a")
+        screen.wait(r"sink \+= 3;")
+        screen.press("w")
+        screen.wait("wrote .* top-1.data")
+        screen.quit()
+        self.assertIsNone(server.poll())
+        self.unspool(*re.search(r"unspool (flame.*)", recipe)[1].split())
+        self.assertIn("parse", (self.dir / "flame.html").read_text())
 
     def test_lost_samples_are_on_screen_and_in_the_saved_window(self):
         server = self.serve()

@@ -7,6 +7,7 @@
 #include "runtime/cpython/capture.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 
 #define PYTHON_INLINE static inline __attribute__((always_inline))
 #define PYTHON_APART static __attribute__((noinline))
@@ -19,19 +20,31 @@ enum {
     PYTHON_MOST_THREADS = 4096,
     PYTHON_LARGEST_COPY = 4096,
     PYTHON_FIRST_MARK_OWNER = 3,
+    PYTHON_KNOWN_CODES = 32,
+    PYTHON_PAGE = 4096,
+    PYTHON_NEIGHBOUR = 1024, /* frames so close to each other are taken for a stack of them */
     /* A thread's id is the address of the C library's data on it, at or below the thread pointer.
      */
     PYTHON_THREAD_DATA = 4096,
+};
+
+/* The thread stands still during a walk, so its frames' code does not change. */
+struct python_known_code {
+    uint64_t code, copies;
+    uint32_t fingerprint, unused;
 };
 
 /* All state is in here, where no verifier takes it for a constant. */
 struct python_walk {
     struct us_python_plan plan;
     uint64_t thread_pointer, salt;
-    uint64_t interpreter, thread, frame, last_code;
-    uint32_t last_fingerprint, size;
+    uint64_t interpreter, thread, frame, last_frame;
+    uint64_t window_start, window_end;
+    uint32_t size;
+    struct python_known_code known[PYTHON_KNOWN_CODES];
     struct us_python_traits traits;
     uint64_t frame_block[US_PYTHON_BLOCK / 8], code_block[US_PYTHON_BLOCK / 8];
+    uint64_t window[(PYTHON_PAGE + US_PYTHON_BLOCK) / 8];
     union {
         struct {
             struct us_python_capture header;
@@ -121,22 +134,62 @@ PYTHON_APART bool python_identify(struct python_walk *walk, uint64_t code)
         python_read(walk, traits->path_tail, size, US_PYTHON_PATH_TAIL,
                     traits->file + plan->string_text + length - size);
     }
-    walk->last_code = code;
-    walk->last_fingerprint = us_python_fingerprint(traits);
     return true;
 }
 
-PYTHON_INLINE int32_t python_position(struct python_walk *walk, uint64_t code)
+/* Null if it is no code. */
+PYTHON_INLINE const struct python_known_code *python_know(struct python_walk *walk, uint64_t code)
+{
+    uint64_t slot = code * 0x9e3779b97f4a7c15U >> 32;
+    PYTHON_OPAQUE(slot);
+    struct python_known_code *known = &walk->known[slot % PYTHON_KNOWN_CODES];
+    if (code && known->code == code)
+        return known;
+    if (!code || !python_identify(walk, code))
+        return NULL;
+    known->code = code;
+    known->copies = python_field(walk->code_block, walk->plan.code_copies);
+    known->fingerprint = us_python_fingerprint(&walk->traits);
+    return known;
+}
+
+/* Null if it cannot be read. From 3.11 a caller's frame mostly lies just below its callee's, and
+ * one read then fetches the rest of their page. */
+PYTHON_INLINE const uint64_t *python_frame_block(struct python_walk *walk)
+{
+    uint64_t frame = walk->frame, size = walk->plan.frame_size, end = frame + size;
+    uint64_t distance = walk->last_frame - frame;
+    walk->last_frame = frame;
+    if (frame < walk->window_start || end > walk->window_end || frame % 8) {
+        if (distance > PYTHON_NEIGHBOUR || frame % 8)
+            return python_read(walk, walk->frame_block, size, US_PYTHON_BLOCK, frame)
+                       ? walk->frame_block
+                       : NULL;
+        walk->window_start = frame - frame % PYTHON_PAGE;
+        walk->window_end = end;
+        if (!python_read(walk, walk->window, end - walk->window_start, sizeof walk->window,
+                         walk->window_start))
+            return NULL;
+    }
+    uint64_t word = (frame - walk->window_start) / 8;
+    PYTHON_OPAQUE(word);
+    if (word >= PYTHON_PAGE / 8)
+        return NULL;
+    PYTHON_OPAQUE(word);
+    return walk->window + word;
+}
+
+PYTHON_INLINE int32_t python_position(struct python_walk *walk, const uint64_t *block,
+                                      const struct python_known_code *known)
 {
     const struct us_python_plan *plan = &walk->plan;
-    uint64_t position = python_field(walk->frame_block, plan->frame_position);
+    uint64_t position = python_field(block, plan->frame_position);
     if (plan->position_scale)
         return (int32_t)((uint32_t)position * plan->position_scale);
-    uint64_t start = code + plan->code_instructions;
+    uint64_t start = known->code + plan->code_instructions;
     if (plan->frame_copy != US_PYTHON_ABSENT) {
-        uint64_t index = (uint32_t)python_field(walk->frame_block, plan->frame_copy);
-        start =
-            python_word(walk, python_field(walk->code_block, plan->code_copies) + 8 + index * 8);
+        uint64_t index = (uint32_t)python_field(block, plan->frame_copy);
+        start = python_word(walk, known->copies + 8 + index * 8);
     }
     return position - start + 2 < INT32_MAX ? (int32_t)(position - start) : INT32_MAX;
 }
@@ -145,7 +198,6 @@ static long python_take_frame(uint32_t step, struct python_walk **context)
 {
     struct python_walk *walk = *context;
     const struct us_python_plan *plan = &walk->plan;
-    const uint64_t *block = walk->frame_block;
     uint64_t index = step;
     PYTHON_OPAQUE(index);
     if (index >= PYTHON_MOST_FRAMES)
@@ -153,20 +205,22 @@ static long python_take_frame(uint32_t step, struct python_walk **context)
     PYTHON_OPAQUE(index);
     struct us_python_frame *frame = &walk->frames[index];
     walk->header.end = US_PYTHON_BROKEN;
-    if (!python_read(walk, walk->frame_block, plan->frame_size, US_PYTHON_BLOCK, walk->frame))
+    const uint64_t *block = python_frame_block(walk);
+    if (!block)
         return 1;
     uint64_t code = python_field(block, plan->frame_code) & ~(uint64_t)US_PYTHON_TAGS;
     if (plan->frame_owner != US_PYTHON_ABSENT &&
         (uint8_t)python_field(block, plan->frame_owner) >= PYTHON_FIRST_MARK_OWNER) {
         *frame = (struct us_python_frame){.code = walk->frame | US_PYTHON_ENTRY_MARK};
     } else {
-        if (!code || (code != walk->last_code && !python_identify(walk, code)))
+        const struct python_known_code *known = python_know(walk, code);
+        if (!known)
             return 1;
         bool is_entry =
             plan->position_scale || (plan->frame_is_entry != US_PYTHON_ABSENT &&
                                      (uint8_t)python_field(block, plan->frame_is_entry));
         *frame = (struct us_python_frame){code | (is_entry ? US_PYTHON_ENTRY : 0),
-                                          walk->last_fingerprint, python_position(walk, code)};
+                                          known->fingerprint, python_position(walk, block, known)};
     }
     walk->header.frame_count = step + 1;
     walk->frame = python_field(block, plan->frame_previous);
@@ -245,7 +299,8 @@ static long python_copy_new_code(uint32_t step, struct python_walk **context)
 PYTHON_INLINE void python_walk_thread(struct python_walk *walk)
 {
     walk->header = (struct us_python_capture){.code_type = walk->plan.code_type};
-    walk->thread = walk->frame = walk->last_code = 0;
+    walk->thread = walk->frame = walk->last_frame = walk->window_start = walk->window_end = 0;
+    __builtin_memset(walk->known, 0, sizeof walk->known);
     walk->interpreter = python_word(walk, walk->plan.first_interpreter);
     PYTHON_LOOP(PYTHON_MOST_THREADS, python_try_thread, &walk);
     if (walk->frame)
