@@ -31,16 +31,19 @@ static void find_lines(void *context, struct us_bytes characters, unsigned width
 {
     enum { LINE_SEPARATOR = 0x2028 };
     struct line_finder *finder = context;
+    uint32_t offset = finder->offset, last = finder->last;
     for (size_t at = 0; at + width <= characters.size; at += width) {
         uint32_t character =
             width == 1 ? characters.data[at] : us_load16(characters.data + at, US_HOST_BIG_ENDIAN);
-        finder->offset++;
-        if (character == '\n' && finder->last == '\r' && finder->starts.count)
-            finder->starts.items[finder->starts.count - 1] = finder->offset;
+        offset++;
+        if (character == '\n' && last == '\r' && finder->starts.count)
+            finder->starts.items[finder->starts.count - 1] = offset;
         else if (character == '\n' || character == '\r' || (character & ~1U) == LINE_SEPARATOR)
-            finder->out_of_memory |= !us_vec_push(&finder->starts, finder->offset);
-        finder->last = character;
+            finder->out_of_memory |= !us_vec_push(&finder->starts, offset);
+        last = character;
     }
+    finder->offset = offset;
+    finder->last = last;
 }
 
 /* An ES module goes by a URL. */
