@@ -284,7 +284,7 @@ static void *run(void *context)
         .watches = calloc(count, sizeof *work.watches),
         .polled = calloc(count + 2, sizeof *work.polled),
         .scratch = malloc(US_RECORD_MAX),
-        .switches = {drain->backlog, drain->first_event, drain->control->start, UINT64_MAX},
+        .switches = {drain->backlog, drain->first_event, drain->control->start, .end = UINT64_MAX},
     };
     if (!work.watches || !work.polled || !work.scratch || !drain_until_stopped(&work))
         drain->failure = ENOMEM;

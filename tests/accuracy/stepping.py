@@ -44,7 +44,8 @@ def step(build: Build, program: Path, plugin: Path, folder: Path) -> None:
     subprocess.run([shutil.which(f"qemu-{target.qemu}") or f"qemu-{target.qemu}", "-seed", "1",
                     "-singlestep", "-d", "cpu,nochain", "-plugin", options, *target.qemu_flags,
                     "-L", prefix, "-E", f"LD_LIBRARY_PATH={libraries}", "-E", "GOMAXPROCS=1",
-                    "-E", "GODEBUG=asyncpreemptoff=1", program], cwd=folder, env={}, check=True, timeout=600)
+                    "-E", "GODEBUG=asyncpreemptoff=1", program],
+                   cwd=folder, env={}, check=True, timeout=600)
 
 
 def read_samples(path: Path) -> Iterator[Sample]:

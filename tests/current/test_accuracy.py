@@ -1,4 +1,4 @@
-"""Stepped programs whose tables today's compilers and libraries get wrong, or write their own way."""
+"""Stepped programs whose tables today's compilers and libraries get wrong, or write oddly."""
 from accuracy import stacks
 from support.testing import CurrentTest
 

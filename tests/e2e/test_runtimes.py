@@ -135,7 +135,8 @@ class JavaScript(cases.JavaScript, Debian):
         (self.dir / "scripts.js").write_text("""
             for (let lines = 1; lines <= 300; lines++)
                 require("vm").runInThisContext(
-                    "\\n".repeat(lines) + "(function churn(end) { while (performance.now() < end) " +
+                    "\\n".repeat(lines) +
+                    "(function churn(end) { while (performance.now() < end) " +
                     "globalThis.kept = new Array(3000).fill(0); })",
                     {filename: ["script", lines + 1].join("-")})(performance.now() + 5);""")
         samples = self.record(*RATE, "node", "--max-semi-space-size=1", "scripts.js")
