@@ -52,7 +52,7 @@ static bool read_copy(struct us_bytes piece, size_t offset, struct copy *copy)
 
 static bool is_absent(const struct us_lane *lane, const struct copy *copy, size_t page)
 {
-    return copy->bytes.data[page / 8] >> page % 8 & 1 || !lane || page >= lane->pages.count;
+    return copy->bytes.data[page / 8] >> page % 8 & 1 || page >= lane->pages.count;
 }
 
 /* Writes the copy's stack from `skipped` bytes on. */
@@ -241,7 +241,7 @@ enum us_next us_stacks_take_stash(struct us_stacks *stacks, const struct us_wire
     struct us_assembled assembled = {.kind = US_WIRE_CHOSEN_WAIT};
     struct us_bytes piece = {(const uint8_t *)&stash->moment,
                              stash->size <= sizeof stash->moment ? stash->size : 0};
-    return take_moment(stacks, NULL, piece, record, &assembled, error);
+    return take_moment(stacks, &(struct us_lane){0}, piece, record, &assembled, error);
 }
 
 void us_stacks_free(struct us_stacks *stacks)
