@@ -50,9 +50,11 @@ static bool read_copy(struct us_bytes piece, size_t offset, struct copy *copy)
            copy->address % US_WIRE_PAGE + copy->size <= (uint64_t)copy->pages * US_WIRE_PAGE;
 }
 
-static bool is_absent(const struct us_lane *lane, const struct copy *copy, size_t page)
+/* Null if it is absent. */
+static const uint8_t *find_page(const struct us_lane *lane, const struct copy *copy, size_t page)
 {
-    return copy->bytes.data[page / 8] >> page % 8 & 1 || page >= lane->pages.count;
+    bool is_absent = copy->bytes.data[page / 8] >> page % 8 & 1 || page >= lane->pages.count;
+    return is_absent ? NULL : lane->pages.items[page].bytes;
 }
 
 /* Writes the copy's stack from `skipped` bytes on. */
@@ -67,10 +69,11 @@ static void write_stack(const struct us_lane *lane, const struct copy *copy, siz
     for (size_t at = first + skipped, end = first + copy->size, length; at < end; at += length) {
         size_t page = copy->pages - 1 - at / US_WIRE_PAGE, within = at % US_WIRE_PAGE;
         length = end - at < US_WIRE_PAGE - within ? end - at : US_WIRE_PAGE - within;
-        if (is_absent(lane, copy, page))
-            memset(out, ABSENT_BYTE, length);
+        const uint8_t *bytes = find_page(lane, copy, page);
+        if (bytes)
+            memcpy(out, bytes + within, length);
         else
-            memcpy(out, lane->pages.items[page].bytes + within, length);
+            memset(out, ABSENT_BYTE, length);
         out += length;
     }
 }
@@ -80,7 +83,7 @@ static bool is_all_absent(const struct us_lane *lane, const struct copy *copy)
 {
     size_t end = (size_t)(copy->address % US_WIRE_PAGE) + copy->size;
     for (size_t at = 0; copy->pages && at < end; at += US_WIRE_PAGE)
-        if (!is_absent(lane, copy, copy->pages - 1 - at / US_WIRE_PAGE))
+        if (find_page(lane, copy, copy->pages - 1 - at / US_WIRE_PAGE))
             return false;
     return copy->pages;
 }
