@@ -22,9 +22,9 @@ static bool append(struct us_journal_reader *reader, struct us_wire_switch entry
 
 bool us_journal_drain(struct us_journal_reader *reader, struct us_wire_journal *journal)
 {
-    uint64_t written = __atomic_load_n(&journal->written, __ATOMIC_ACQUIRE);
+    uint32_t written = __atomic_load_n(&journal->written, __ATOMIC_ACQUIRE);
     reader->is_busy |= written - journal->read >= BUSY_ENTRIES;
-    for (uint64_t at = journal->read; at != written; at++)
+    for (uint32_t at = journal->read; at != written; at++)
         if (!append(reader, journal->entries[at % US_WIRE_JOURNAL]))
             return false;
     __atomic_store_n(&journal->read, written, __ATOMIC_RELEASE);

@@ -152,8 +152,8 @@ struct us_wire_switch {
 /* A CPU's context switches, in a ring that the recorder maps. An entry takes a few stores, where
  * each record of the kernel's takes a tenth of the switch itself. */
 struct us_wire_journal {
-    _Alignas(64) uint64_t written;
-    _Alignas(64) uint64_t read;
+    _Alignas(64) uint32_t written; /* some recorders cannot load more at once */
+    _Alignas(64) uint32_t read;
     struct us_wire_switch entries[US_WIRE_JOURNAL];
 };
 

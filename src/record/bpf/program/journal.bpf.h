@@ -20,8 +20,8 @@ static __always_inline void note_switch(void *context, uint64_t time, uint32_t t
         settings.journals_switches && thread ? bpf_map_lookup_elem(&journals, &cpu) : NULL;
     if (!journal)
         return;
-    uint64_t written = journal->written;
-    if (written - *(volatile uint64_t *)&journal->read < US_WIRE_JOURNAL) {
+    uint32_t written = journal->written;
+    if (written - *(volatile uint32_t *)&journal->read < US_WIRE_JOURNAL) {
         journal->entries[written % US_WIRE_JOURNAL] = (struct us_wire_switch){time, thread, turn};
         __sync_lock_test_and_set(&journal->written, written + 1); /* orders the stores */
         return;
