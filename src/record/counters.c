@@ -5,7 +5,6 @@
 #include "record/pmu.h"
 #include "record/refusal.h"
 #include "record/ring_sizes.h"
-#include "record/short_tasks.h"
 #include "source/layout.h"
 
 #include <errno.h>
@@ -41,7 +40,6 @@ static int call_kernel(struct perf_event_attr *attr, struct place place)
 static int open_at(const struct opening *opening, struct perf_event_attr attr, struct place place)
 {
     attr.inherit = place.task->inherit;
-    attr.inherit_stat &= attr.inherit;
     attr.mmap_data &= attr.mmap; /* on any event it would bring records of mappings */
     attr.enable_on_exec =
         opening->target->starts_at_exec && !(place.pauses && opening->plan->starts_paused);
@@ -96,6 +94,22 @@ static int attempt(void *context, const struct perf_event_attr *attr)
     return cause;
 }
 
+static struct perf_event_attr timekeeper_like(const struct perf_event_attr *tracker)
+{
+    return (struct perf_event_attr){.type = tracker->type,
+                                    .size = tracker->size,
+                                    .config = tracker->config,
+                                    .sample_period = 1,
+                                    .sample_type = tracker->sample_type,
+                                    .disabled = true,
+                                    .exclude_kernel = true,
+                                    .exclude_hv = true,
+                                    .context_switch = true,
+                                    .sample_id_all = true,
+                                    .use_clockid = true,
+                                    .clockid = tracker->clockid};
+}
+
 static bool negotiate(const struct opening *opening)
 {
     const struct us_target *target = opening->target;
@@ -117,18 +131,22 @@ static bool negotiate(const struct opening *opening)
     }
     struct perf_event_attr *tracker = &opening->counters->tracker;
     int cause = us_negotiate_tracker(&events->items[0].attr, tracker, kernel);
-    /* To switch from a task to its child, the kernel trades their events, and then trades the
-     * counts back by their places in two lists, whose orders can differ. The only event's count can
-     * thus end up in the tracker, and so that reports too. */
-    tracker->inherit_stat = events->count == 1 && us_counts_short_tasks(events->items);
+    struct perf_event_attr timekeeper = timekeeper_like(tracker);
+    if (!cause && opening->plan->keeps_time && attempt(&trial, &timekeeper) == EINVAL)
+        opening->plan->keeps_time = false; /* before Linux 4.3 */
     return !cause || refuse(opening, cause, "mappings", tracker, trial.place);
 }
 
 static bool add_counter(const struct opening *opening, struct us_channel *channel, const char *name,
                         size_t event, const struct perf_event_attr *attr, struct place place)
 {
-    struct us_counter counter = {open_at(opening, *attr, place), (uint32_t)event, 0,
-                                 place.task->tid, place.pauses};
+    struct us_counter counter = {open_at(opening, *attr, place),
+                                 (uint32_t)event,
+                                 0,
+                                 place.task->tid,
+                                 place.pauses,
+                                 .keeps_time = attr->context_switch && opening->plan->keeps_time,
+                                 .is_timed = attr->read_format & PERF_FORMAT_TOTAL_TIME_RUNNING};
     if (counter.descriptor < 0) /* a thread may have exited since it was listed */
         return errno == ESRCH || refuse(opening, errno, name, attr, place);
     if (!ioctl(counter.descriptor, PERF_EVENT_IOC_ID, &counter.id) &&
@@ -139,16 +157,12 @@ static bool add_counter(const struct opening *opening, struct us_channel *channe
     return false;
 }
 
-bool us_counts_short_tasks(const struct us_event_spec *spec)
-{
-    return !spec->role && !spec->reads_group && !spec->no_stat && us_reports_at_exit(&spec->attr);
-}
-
 /* What the collector gives, the kernel need not prepare. */
 static struct perf_event_attr kernels_share(const struct us_event_spec *spec)
 {
     struct perf_event_attr attr = spec->attr;
-    attr.inherit_stat = us_counts_short_tasks(spec);
+    if (spec->counts_short_tasks)
+        attr.read_format |= PERF_FORMAT_TOTAL_TIME_RUNNING;
     if (spec->program)
         attr.sample_stack_user = US_DUMP_LABEL_SIZE;
     /* The period's field also decides how often a software event overflows. */
@@ -239,32 +253,17 @@ static struct us_channel *fresh_channel(const struct opening *opening)
     return &counters->channels.items[counters->channels.count - 1];
 }
 
-/* An event that is not inherited keeps the kernel from trading a task's events with its children's.
- * That makes switches between them slower, so it is only for where the tracker cannot report. */
-static bool add_anchors(const struct opening *opening)
+static bool add_timekeepers(const struct opening *opening, struct us_channel *channel, unsigned cpu)
 {
-    struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
-                                   .size = PERF_ATTR_SIZE_VER0,
-                                   .config = PERF_COUNT_SW_DUMMY,
-                                   .disabled = true,
-                                   .exclude_kernel = true};
-    bool needed = false;
-    for (size_t i = 0; !opening->counters->tracker.inherit_stat && i < opening->plan->events.count;
-         i++)
-        needed |= us_counts_short_tasks(&opening->plan->events.items[i]);
-    for (size_t i = 0; needed && i < opening->target->tasks.count; i++) {
-        struct place place = {&opening->target->tasks.items[i], opening->target->cpus.items[0],
-                              .cgroup = -1};
-        if (!place.task->inherit)
-            continue;
-        if (!us_vec_reserve(&opening->counters->anchors, i + 1))
-            return us_fail_memory(opening->error);
-        int descriptor = call_kernel(&attr, place);
-        if (descriptor >= 0)
-            opening->counters->anchors.items[opening->counters->anchors.count++] = descriptor;
-        else if (errno != ESRCH)
-            return refuse(opening, errno, "tasks", &attr, place);
+    struct perf_event_attr attr = timekeeper_like(&opening->counters->tracker);
+    bool is_alone = !channel->counters.count;
+    for (size_t i = 0; i < opening->target->tasks.count; i++) {
+        struct place place = {&opening->target->tasks.items[i], cpu, .cgroup = -1};
+        if (place.task->sampled &&
+            !add_counter(opening, channel, "context switches", 0, &attr, place))
+            return false;
     }
+    channel->has_only_switches = is_alone && channel->counters.count;
     return true;
 }
 
@@ -281,6 +280,12 @@ static bool open_channels(const struct opening *opening, struct us_ring_sizes si
             return false;
         if (!add_trackers(opening, channel, cpu))
             return false;
+        if (!sizes.keeps_time)
+            continue;
+        if (sizes.tracking && !(channel = fresh_channel(opening)))
+            return false;
+        if (!add_timekeepers(opening, channel, cpu))
+            return false;
     }
     if (channel && !channel->counters.count)
         opening->counters->channels.count--;
@@ -294,8 +299,10 @@ static int map_channels(struct us_counters *counters, struct us_ring_sizes sizes
     for (size_t i = 0; i < counters->channels.count; i++) {
         struct us_channel *channel = &counters->channels.items[i];
         int owner = channel->counters.items[0].descriptor;
-        bool small = sizes.tracking && !channel->has_samples;
-        if (!us_ring_map(&channel->ring, owner, small ? sizes.tracking : sizes.samples))
+        size_t size = channel->has_only_switches                ? US_SWITCH_RING_SIZE
+                      : sizes.tracking && !channel->has_samples ? sizes.tracking
+                                                                : sizes.samples;
+        if (!us_ring_map(&channel->ring, owner, size))
             return errno;
         for (size_t k = 1; k < channel->counters.count; k++)
             if (ioctl(channel->counters.items[k].descriptor, PERF_EVENT_IOC_SET_OUTPUT, owner))
@@ -319,7 +326,7 @@ bool us_counters_open(struct us_counters *counters, struct us_plan *plan,
         opening.rights.locks_memory ? UINT64_MAX : us_lockable_memory(target->cpus.count));
     /* The watermarks depend on the sizes, so another try means opening everything again. */
     for (;;) {
-        if (!add_anchors(&opening) || !open_channels(&opening, sizes))
+        if (!open_channels(&opening, sizes))
             return false;
         counters->ring_size = sizes.samples;
         int cause = map_channels(counters, sizes);
@@ -344,9 +351,6 @@ void us_counters_close(struct us_counters *counters)
         us_vec_free(&channel->counters);
     }
     us_vec_free(&counters->channels);
-    for (size_t i = 0; i < counters->anchors.count; i++)
-        close(counters->anchors.items[i]);
-    us_vec_free(&counters->anchors);
 }
 
 static bool switch_counters(const struct us_counters *counters, bool those_that_pause, bool on)
@@ -380,14 +384,51 @@ void us_counters_disable(const struct us_counters *counters)
     switch_counters(counters, false, false);
 }
 
+void us_counters_keep_time(const struct us_counters *counters, bool on)
+{
+    for (size_t i = 0; i < counters->channels.count; i++) {
+        const struct us_channel *channel = &counters->channels.items[i];
+        for (size_t k = 0; k < channel->counters.count; k++)
+            if (channel->counters.items[k].keeps_time)
+                ioctl(channel->counters.items[k].descriptor,
+                      on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    }
+}
+
+/* Zero where the counter does not tell. */
+struct reading {
+    uint64_t count, time, lost;
+};
+
+static struct reading read_counter(const struct us_counter *counter)
+{
+    uint64_t words[3] = {0};
+    if (read(counter->descriptor, words, sizeof(uint64_t) * (2U + counter->is_timed)) < 0)
+        return (struct reading){0};
+    return counter->is_timed ? (struct reading){words[0], words[1], words[2]}
+                             : (struct reading){words[0], 0, words[1]};
+}
+
+double us_counters_rate(const struct us_counters *counters)
+{
+    double count = 0, time = 0;
+    for (size_t i = 0; i < counters->channels.count; i++) {
+        const struct us_channel *channel = &counters->channels.items[i];
+        for (size_t k = 0; k < channel->counters.count; k++) {
+            if (!channel->counters.items[k].is_timed)
+                continue;
+            struct reading reading = read_counter(&channel->counters.items[k]);
+            count += (double)reading.count;
+            time += (double)reading.time;
+        }
+    }
+    return time > 0 ? count / time : 0;
+}
+
 uint64_t us_channel_lost(const struct us_channel *channel)
 {
     uint64_t lost = 0;
-    for (size_t i = 0; i < channel->counters.count; i++) {
-        uint64_t value_and_lost[2];
-        if (read(channel->counters.items[i].descriptor, value_and_lost, sizeof value_and_lost) ==
-            sizeof value_and_lost)
-            lost += value_and_lost[1];
-    }
+    for (size_t i = 0; i < channel->counters.count; i++)
+        lost += read_counter(&channel->counters.items[i]).lost;
     return lost;
 }

@@ -77,6 +77,18 @@ static bool maps_plain_library(const struct us_record *record)
            us_is_packaged(mmap.path) && !us_may_be_runtime(mmap.path);
 }
 
+static bool copy_switch(struct work *work, struct us_bytes bytes)
+{
+    uint8_t *copy = us_backlog_append(work->drain->backlog, bytes.size);
+    if (!copy)
+        return false;
+    memcpy(copy, bytes.data, bytes.size);
+    uint32_t type = US_RECORD_LOST_SWITCHES;
+    if (us_load32(copy, US_HOST_BIG_ENDIAN) == PERF_RECORD_LOST)
+        memcpy(copy, &type, sizeof type);
+    return true;
+}
+
 static bool copy_record(struct work *work, struct watch *watch, bool has_samples,
                         struct us_bytes bytes)
 {
@@ -118,11 +130,16 @@ static bool copy_record(struct work *work, struct watch *watch, bool has_samples
 static bool end_round(struct work *work, bool found_before)
 {
     uint64_t now = us_now();
-    if (!work->found_news && !found_before && !work->drain->announces_pauses &&
+    if (!work->found_news && !found_before && !work->drain->has_waits &&
         now - work->reported_at < ROUND_MILLISECONDS * US_MILLISECOND / 4 * 3)
         return true;
     work->reported_at = now;
     return us_backlog_end_round(work->drain->backlog);
+}
+
+static bool is_tracking(const struct us_channel *channel)
+{
+    return !channel->has_samples && !channel->has_only_switches;
 }
 
 static bool drain_round(struct work *work, bool with_samples)
@@ -137,15 +154,17 @@ static bool drain_round(struct work *work, bool with_samples)
     us_pins_expire(work->drain->pins);
     for (size_t i = 0; i < work->count; i++) {
         struct us_channel *channel = &work->channels[i];
-        if (channel->has_samples && !with_samples)
+        if (!is_tracking(channel) && !with_samples)
             continue;
         us_ring_refresh(&channel->ring);
         for (struct us_bytes bytes; (bytes = us_ring_peek(&channel->ring, work->scratch)).size;) {
-            if (!copy_record(work, &work->watches[i], channel->has_samples, bytes))
+            if (!(channel->has_only_switches
+                      ? copy_switch(work, bytes)
+                      : copy_record(work, &work->watches[i], channel->has_samples, bytes)))
                 return false;
             us_ring_consume(&channel->ring, bytes.size);
             work->found_news |= work->found_urgent || (channel->has_samples && samples_are_news);
-            work->hurried |= !channel->has_samples;
+            work->hurried |= is_tracking(channel);
         }
         struct us_wire_journal *journals = work->drain->collector->journals;
         if (journals && channel->has_samples &&
@@ -201,8 +220,6 @@ static void pause_or_resume(void *context, bool paused)
     const struct us_drain *drain = work->drain;
     struct us_stamp stamp = {drain->first_event, time_of_records(drain), 0};
     us_counters_pause(drain->counters, paused);
-    if (!drain->announces_pauses)
-        return;
     struct us_encoder out = {.big_endian = US_HOST_BIG_ENDIAN};
     us_encode_lost(&out, &stamp, 0);
     uint8_t *copy = out.failed ? NULL : us_backlog_append(drain->backlog, out.bytes.count);
@@ -220,7 +237,7 @@ static bool await_round(struct work *work)
     for (size_t i = 0; i < work->count; i++) {
         const struct us_channel *channel = &work->channels[i];
         size_t counter = work->watches[i].counter;
-        bool wanted = counter < channel->counters.count && (channel->has_samples || !work->hurried);
+        bool wanted = counter < channel->counters.count && !(is_tracking(channel) && work->hurried);
         work->polled[i] = (struct pollfd){
             .fd = wanted ? channel->counters.items[counter].descriptor : -1, .events = POLLIN};
     }

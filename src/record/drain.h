@@ -26,9 +26,9 @@ struct us_drain {
     struct us_backlog *backlog;
     struct us_control *control;
     struct us_pins *pins;
-    bool announces_pauses; /* with the records of record/waits.h */
-    int clock;             /* of the records */
-    uint64_t deadline;     /* zero for none */
+    bool has_waits;
+    int clock;         /* of the records */
+    uint64_t deadline; /* zero for none */
     uint64_t sample_interval;
     bool may_cut_dumps;
 

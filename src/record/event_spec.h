@@ -23,8 +23,8 @@ struct us_event_spec {
     /* The others of a group follow their leader, and are on the PMU when it is. */
     uint32_t followers;
     uint32_t leader_distance; /* zero unless it follows one */
-    bool reads_group; /* :S, so that only the leader samples, and reads the others' counts */
-    bool no_stat;     /* see struct us_live_options */
+    bool reads_group;        /* :S, so that only the leader samples, and reads the others' counts */
+    bool counts_short_tasks; /* see record/short_tasks.h */
     enum us_event_role role;
     int program;         /* the BPF program that copies its stacks; zero for the kernel's dumps */
     bool program_writes; /* and sends all that is needed, so the kernel writes no sample */

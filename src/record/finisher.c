@@ -37,9 +37,18 @@ static const struct us_event *event_for(const struct us_recording *recording,
     return NULL;
 }
 
+static const struct us_event *event_of_short_tasks(const struct us_recording *recording,
+                                                   const struct us_plan *plan)
+{
+    for (size_t i = 0; (plan->keeps_time || plan->wait_period) && i < plan->events.count; i++)
+        if (plan->events.items[i].counts_short_tasks)
+            return recording->events.items[i];
+    return NULL;
+}
+
 bool us_finisher_init(struct us_finisher *finisher, const struct us_recording *recording,
                       const struct us_plan *plan, const struct us_target *target,
-                      const struct us_collector *collector)
+                      const struct us_counters *counters, const struct us_collector *collector)
 {
     struct us_wait_options options = {
         .event = event_for(recording, plan, US_ROLE_SWITCHES),
@@ -56,6 +65,8 @@ bool us_finisher_init(struct us_finisher *finisher, const struct us_recording *r
         .collector = collector,
         .stacks = {collector->format, us_arch_by_name(recording->arch, US_HOST_BIG_ENDIAN),
                    .wait_event = options.event, .waker_event = options.waker_event},
+        .short_tasks = {event_of_short_tasks(recording, plan), plan, counters,
+                        .paused = plan->starts_paused},
         .waits = options.event ? us_waits_create(&options) : NULL,
     };
     if (options.event)
@@ -68,6 +79,7 @@ bool us_finisher_init(struct us_finisher *finisher, const struct us_recording *r
 void us_finisher_free(struct us_finisher *finisher)
 {
     us_waits_destroy(finisher->waits);
+    us_short_tasks_free(&finisher->short_tasks);
     us_let_go(&finisher->last_wait);
     us_sleeping_runtime_free(&finisher->search.runtime);
     us_stacks_free(&finisher->stacks);
@@ -77,6 +89,12 @@ bool us_finisher_adopt_threads(struct us_finisher *finisher, uint64_t start)
 {
     finisher->search.start = start;
     return !finisher->waits || us_adopt_sleepers(&finisher->search, finisher->waits);
+}
+
+static bool only_tells_time(const struct us_record *record)
+{
+    return record->type == PERF_RECORD_SWITCH ||
+           (record->type >= US_RECORD_LOST_SWITCHES && record->type <= US_RECORD_RESUME);
 }
 
 enum us_next us_finisher_next(struct us_finisher *finisher, struct us_order *order,
@@ -90,7 +108,15 @@ enum us_next us_finisher_next(struct us_finisher *finisher, struct us_order *ord
         found = us_stacks_take(&finisher->stacks, record, &assembled, error);
         if (found == US_NEXT_DONE)
             continue;
-        if (found == US_NEXT_FAILED || !finisher->waits)
+        if (found == US_NEXT_FAILED)
+            return found;
+        if (!us_short_tasks_follow(&finisher->short_tasks, record)) {
+            us_fail_memory(error);
+            return US_NEXT_FAILED;
+        }
+        if (!finisher->waits && only_tells_time(record))
+            continue;
+        if (!finisher->waits)
             return found;
         struct us_wait_origin origin = {assembled.kind == US_WIRE_CHOSEN_WAIT, assembled.waiter,
                                         assembled.comm};

@@ -1,17 +1,19 @@
 /* From the kernel's records, once they are in time order, to the recording's: the collector's
- * pieces become stacks, and context switches become samples of waiting. */
+ * pieces become stacks, and context switches become samples of waiting and of short tasks. */
 #ifndef US_RECORD_FINISHER_H
 #define US_RECORD_FINISHER_H
 
 #include "perfdata/read/order.h"
 #include "record/bpf/collector.h"
 #include "record/bpf/stacks.h"
+#include "record/short_tasks.h"
 #include "record/sleepers.h"
 
 /* Free a zeroed one too. It must stay where it is. */
 struct us_finisher {
     const struct us_collector *collector;
     struct us_stacks stacks;
+    struct us_short_tasks short_tasks;
     struct us_sleeper_search search;
     struct us_record last_wait; /* handed out */
     struct us_waits *waits;     /* null unless they are recorded */
@@ -20,7 +22,7 @@ struct us_finisher {
 /* `recording` describes the plan's events. False when memory runs out. */
 bool us_finisher_init(struct us_finisher *finisher, const struct us_recording *recording,
                       const struct us_plan *plan, const struct us_target *target,
-                      const struct us_collector *collector);
+                      const struct us_counters *counters, const struct us_collector *collector);
 void us_finisher_free(struct us_finisher *finisher);
 
 /* For a target that was running already, once the counters count. False when memory runs out. */

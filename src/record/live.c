@@ -7,7 +7,6 @@
 #include "record/header.h"
 #include "record/loaded_bpf.h"
 #include "record/refusal.h"
-#include "record/short_tasks.h"
 #include "record/synthesize.h"
 #include "sys/clock.h"
 
@@ -31,7 +30,6 @@ struct live {
     struct us_pins pins;
     struct us_order *order;
     struct us_finisher finisher;
-    struct us_short_tasks short_tasks;
     struct us_ledger ledger; /* of the samples that were handed out */
     struct us_span made;     /* records of our own making, still to be handed out */
     uint64_t previewed_at;
@@ -174,29 +172,15 @@ static enum us_next next_at_end(struct live *live, struct us_record *record, str
     return keep_made(live, &out, error) ? next_made(live, record, error) : US_NEXT_FAILED;
 }
 
-/* A report of a task's counts gives way to the samples that it makes due, if any. */
-static enum us_next account_for_short_tasks(struct live *live, struct us_record *record,
-                                            struct us_error *error)
-{
-    struct us_encoder due = {.big_endian = US_HOST_BIG_ENDIAN};
-    due.failed = !us_short_tasks_follow(&live->short_tasks, record, &due);
-    if (due.failed || due.bytes.count)
-        return keep_made(live, &due, error) ? next_made(live, record, error) : US_NEXT_FAILED;
-    return record->type == PERF_RECORD_READ ? US_NEXT_DONE : US_NEXT_ITEM;
-}
-
+/* The samples that an exit makes due come next. */
 static enum us_next next_in_order(struct live *live, struct us_record *record,
                                   struct us_error *error)
 {
-    enum us_next found;
-    while ((found = us_finisher_next(&live->finisher, live->order, record, error)) ==
-           US_NEXT_ITEM) {
-        if (live->short_tasks.reports.count && !us_is_preview(record))
-            found = account_for_short_tasks(live, record, error);
-        if (found != US_NEXT_DONE)
-            break;
-    }
-    return found;
+    enum us_next found = us_finisher_next(&live->finisher, live->order, record, error);
+    struct us_encoder *due = &live->finisher.short_tasks.due;
+    return found != US_NEXT_ITEM || !due->bytes.count || keep_made(live, due, error)
+               ? found
+               : US_NEXT_FAILED;
 }
 
 /* Only while a runtime is being read. */
@@ -259,7 +243,6 @@ static void close_live(struct us_source *source)
     us_collector_close(&live->collector);
     us_finisher_free(&live->finisher);
     us_control_close(&live->control);
-    us_short_tasks_free(&live->short_tasks);
     us_ledger_free(&live->ledger);
     if (live->order)
         us_order_destroy(live->order);
@@ -343,6 +326,7 @@ static bool open_events(struct live *live, struct us_error *error)
         /* A longer chain would leave a sample no room for its dump. */
         .max_stack = (uint16_t)(max_stack < 2048 ? max_stack : 2048),
         .system_wide = live->target.system_wide,
+        .inherits = live->target.tasks.items[0].inherit,
         .may_trace = live->options.wall && may_trace(),
     };
     if (!us_plan_make(&live->plan, &live->options, &host, error) ||
@@ -367,26 +351,10 @@ static bool open_events(struct live *live, struct us_error *error)
            us_collector_add_ids(&live->collector, &live->recording, error);
 }
 
-static bool count_reports(struct live *live)
-{
-    for (size_t i = 0; live->target.tasks.items[0].inherit && i < live->recording.events.count;
-         i++) {
-        uint32_t reports =
-            !i && live->counters.tracker.inherit_stat ? (uint32_t)live->target.cpus.count : 0;
-        const struct us_event_spec *spec =
-            i < live->plan.events.count ? &live->plan.events.items[i] : NULL;
-        for (size_t k = 0; spec && us_counts_short_tasks(spec) && k < live->target.cpus.count; k++)
-            reports += us_samples_on(&live->target, spec, live->target.cpus.items[k]);
-        if (!us_vec_push(&live->short_tasks.reports, reports))
-            return false;
-    }
-    return true;
-}
-
 static bool prepare_queues(struct live *live, struct us_error *error)
 {
     if (!us_finisher_init(&live->finisher, &live->recording, &live->plan, &live->target,
-                          &live->collector))
+                          &live->counters, &live->collector))
         return us_fail_memory(error);
     live->order = us_order_create(&live->recording);
     live->drain =
@@ -397,13 +365,12 @@ static bool prepare_queues(struct live *live, struct us_error *error)
                           .backlog = us_backlog_create(),
                           .control = &live->control,
                           .pins = &live->pins,
-                          .announces_pauses = live->plan.wait_period != 0,
+                          .has_waits = live->plan.wait_period != 0,
                           .clock = live->plan.clock,
                           .sample_interval = live->plan.sample_interval,
                           .may_cut_dumps = !live->options.dumps_only && !live->options.keep_dumps};
     live->ledger.recording = &live->recording;
-    return (live->order && live->drain.backlog && count_reports(live) &&
-            us_ledger_cover_events(&live->ledger)) ||
+    return (live->order && live->drain.backlog && us_ledger_cover_events(&live->ledger)) ||
            us_fail_memory(error);
 }
 
@@ -537,15 +504,6 @@ bool us_live_uses_bpf(const struct us_source *source, const char **obstacle)
 uint64_t us_live_sample_interval(const struct us_source *source)
 {
     return ((const struct live *)source)->plan.sample_interval;
-}
-
-size_t us_live_task_counters(const struct us_source *source)
-{
-    const struct us_short_tasks *tasks = &((const struct live *)source)->short_tasks;
-    size_t counters = 0;
-    for (size_t i = 0; i < tasks->reports.count; i++)
-        counters += tasks->reports.items[i];
-    return counters;
 }
 
 size_t us_live_ring_size(const struct us_source *source)

@@ -33,11 +33,9 @@ size_t us_live_backlog(struct us_source *source);
 uint64_t us_live_peak_rate(const struct us_source *source);
 /* If not, `*obstacle` says why, as a clause; it is null where the options ruled it out. */
 bool us_live_uses_bpf(const struct us_source *source, const char **obstacle);
-uint64_t us_live_sample_interval(const struct us_source *source); /* see struct us_plan */
 /* Bytes for each CPU. */
+uint64_t us_live_sample_interval(const struct us_source *source); /* see struct us_plan */
 size_t us_live_ring_size(const struct us_source *source);
-/* How many counters of each task report as it exits; see record/short_tasks.h. */
-size_t us_live_task_counters(const struct us_source *source);
 /* Now, by the clock that times the records. */
 uint64_t us_live_time(const struct us_source *source);
 

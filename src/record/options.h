@@ -26,7 +26,6 @@ struct us_live_options {
     const char *pids, *tids, *cpus, *cgroups;
     bool all_cpus;
     bool no_inherit; /* leave out descendants and new threads */
-    bool no_stat;    /* do not make up for short tasks; see record/short_tasks.h */
     uint32_t child;  /* a process that is held before its exec */
     const char *child_program;
 

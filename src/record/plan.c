@@ -297,6 +297,22 @@ static uint64_t wall_period(const struct perf_event_attr *clock)
                                          : period;
 }
 
+/* Only what grows with time can be made up from time. */
+static bool choose_event_of_short_tasks(struct us_plan *plan)
+{
+    for (size_t i = 0; i < plan->events.count; i++) {
+        struct us_event_spec *spec = &plan->events.items[i];
+        const struct perf_event_attr *attr = &spec->attr;
+        bool follows_time =
+            (attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK) ||
+            (attr->type == PERF_TYPE_HARDWARE && (attr->config == PERF_COUNT_HW_CPU_CYCLES ||
+                                                  attr->config == PERF_COUNT_HW_REF_CPU_CYCLES));
+        if (follows_time && !spec->role && !spec->reads_group)
+            return spec->counts_short_tasks = true;
+    }
+    return false;
+}
+
 bool us_plan_make(struct us_plan *plan, const struct us_live_options *options,
                   const struct us_host *host, struct us_error *error)
 {
@@ -320,7 +336,6 @@ bool us_plan_make(struct us_plan *plan, const struct us_live_options *options,
         if (*plan->events.items[i].tracepoint)
             shared.sample_type |= PERF_SAMPLE_CPU;
     for (size_t i = 0; i < plan->events.count; i++) {
-        plan->events.items[i].no_stat = options->no_stat;
         plan_rate(&plan->events.items[i], options, host);
         plan_event(&plan->events.items[i], &shared);
         plan->samples_per_second += expected_rate(&plan->events.items[i].attr);
@@ -329,6 +344,7 @@ bool us_plan_make(struct us_plan *plan, const struct us_live_options *options,
     plan->wait_period = plan->wall         ? wall_period(&plan->events.items[0].attr)
                         : options->off_cpu ? US_MILLISECOND
                                            : 0;
+    plan->keeps_time = host->inherits && choose_event_of_short_tasks(plan) && !plan->wait_period;
     return true;
 }
 

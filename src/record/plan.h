@@ -12,6 +12,7 @@ struct us_plan {
     bool default_event, wall, wakers, starts_paused;
     uint64_t wait_period;   /* nanoseconds; shorter waits may be sampled. Zero without waits. */
     uint32_t waiter_offset; /* see struct us_wait_options */
+    bool keeps_time;        /* context switches are recorded for short tasks alone */
     int clock;
     /* Registers in the attrs that nobody named, and that an event may refuse. */
     uint64_t optional_user_regs, optional_intr_regs, extended_intr_regs;
@@ -25,7 +26,7 @@ struct us_host {
     struct us_event_folders folders;
     uint64_t max_frequency;
     uint16_t max_stack;
-    bool system_wide;
+    bool system_wide, inherits;
     bool may_trace; /* tracepoints are allowed, and name threads by the ids that we see */
 };
 

@@ -38,14 +38,16 @@ uint64_t us_lockable_memory(size_t cpu_count)
 
 static uint64_t locked_bytes(struct us_ring_sizes sizes, size_t cpu_count)
 {
-    return (uint64_t)cpu_count *
-           (sizes.samples + sizes.tracking + page_size() * (sizes.tracking ? 2 : 1));
+    size_t switches = sizes.keeps_time ? US_SWITCH_RING_SIZE + page_size() : 0;
+    return (uint64_t)cpu_count * (sizes.samples + page_size() +
+                                  (sizes.tracking ? sizes.tracking + page_size() + switches : 0));
 }
 
 struct us_ring_sizes us_first_ring_sizes(const struct us_plan *plan, size_t chosen,
                                          size_t cpu_count, uint64_t lockable)
 {
-    struct us_ring_sizes sizes = {.tracking = TRACKING_RING, .chosen = chosen != 0};
+    struct us_ring_sizes sizes = {
+        .tracking = TRACKING_RING, .keeps_time = plan->keeps_time, .chosen = chosen != 0};
     if (chosen) {
         sizes.samples = power_of_two_from(page_size(), chosen, US_MAX_RING_SIZE);
     } else {

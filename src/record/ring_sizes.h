@@ -5,11 +5,13 @@
 #include "record/plan.h"
 
 #define US_MAX_RING_SIZE ((size_t)1 << 30)
+#define US_SWITCH_RING_SIZE ((size_t)64 << 10)
 
 /* For each CPU. */
 struct us_ring_sizes {
     size_t samples;
     size_t tracking; /* zero when mappings share the ring of the samples */
+    bool keeps_time; /* beside that of the mappings, there is one of US_SWITCH_RING_SIZE */
     bool chosen;     /* `samples` is the user's choice */
 };
 

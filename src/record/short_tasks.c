@@ -1,66 +1,54 @@
 #include "record/short_tasks.h"
 
-#include "record/system.h"
+#include "record/waits.h"
+#include "source/event_kind.h"
 #include "source/layout.h"
+#include "sys/clock.h"
 
 enum {
     /* Samples that cover all but this part of a task are left as they are. */
     NEGLIGIBLE_PART = 8,
+    MOST_BEGUN_PERIODS = 4, /* a task leaves one on each CPU that it has run on */
     FEWEST_ACCOUNTS_FOR_A_SWEEP = 4096,
     MOST_BALANCES = 16384,
     MOST_SAMPLES_FOR_A_TASK = 65536,
+    BURST = 8192, /* records of switches in a second, from which on they cost about a percent */
+    MOST_RESTARTS = 24,
 };
 
-#define THE_TASK_ITSELF UINT32_MAX
+#define NOT_KNOWN UINT64_MAX
 
-/* Of one task and one event, or of the task itself. */
 struct us_task_account {
-    uint32_t tid, event;
-    uint64_t start_time, exit_time;
+    uint32_t tid;
+    bool has_exited;
     uint64_t name; /* a hash */
-    uint64_t sampled, counted;
-    uint64_t tails; /* the periods that were under way on each CPU */
-    uint32_t reports, children;
+    /* The rest holds from this time on. */
+    uint64_t start_time;
+    uint64_t running_since; /* zero while it has no CPU */
+    uint64_t ran, sampled, slices, children;
 };
 
-static bool is_clock(uint32_t type, uint64_t config)
+static struct us_task_account *find_account(const struct us_short_tasks *tasks, uint32_t tid)
 {
-    return type == PERF_TYPE_SOFTWARE && config <= PERF_COUNT_SW_TASK_CLOCK;
-}
-
-bool us_reports_at_exit(const struct perf_event_attr *attr)
-{
-    bool samples_every_hit = !attr->freq && attr->sample_period == 1;
-    return !samples_every_hit && attr->type != PERF_TYPE_TRACEPOINT &&
-           attr->type != PERF_TYPE_BREAKPOINT &&
-           (attr->type != PERF_TYPE_SOFTWARE || is_clock(attr->type, attr->config));
-}
-
-/* Zero where the kernel adapts it. */
-static uint64_t fixed_period(const struct us_attr *attr)
-{
-    if (!(attr->flags & US_ATTR_FREQUENCY))
-        return attr->period_or_frequency;
-    return is_clock(attr->type, attr->config) ? US_SECOND / attr->period_or_frequency : 0;
+    uint32_t index = us_map_get(&tasks->account_by_task, tid, 0);
+    return index == US_NONE ? NULL : &tasks->accounts.items[index];
 }
 
 /* Holds until the next call. */
-static struct us_task_account *account_of(struct us_short_tasks *tasks, uint32_t tid,
-                                          uint32_t event)
+static struct us_task_account *account_of(struct us_short_tasks *tasks, uint32_t tid)
 {
-    uint32_t *index = us_map_at(&tasks->account_by_task, tid, event);
+    uint32_t *index = us_map_at(&tasks->account_by_task, tid, 0);
     if (!index)
         return NULL;
     if (*index == US_NONE) {
-        if (!us_vec_push(&tasks->accounts, (struct us_task_account){.tid = tid, .event = event}))
+        if (!us_vec_push(&tasks->accounts, (struct us_task_account){.tid = tid}))
             return NULL;
         *index = (uint32_t)tasks->accounts.count - 1;
     }
     return &tasks->accounts.items[*index];
 }
 
-/* A task's reports follow its exit record, so its accounts stay a little longer. */
-static bool sweep(struct us_short_tasks *tasks, uint64_t now)
+static bool sweep(struct us_short_tasks *tasks)
 {
     if (tasks->accounts.count < 2 * tasks->accounts_kept + FEWEST_ACCOUNTS_FOR_A_SWEEP)
         return true;
@@ -69,9 +57,9 @@ static bool sweep(struct us_short_tasks *tasks, uint64_t now)
     tasks->accounts.count = 0;
     for (size_t i = 0; i < count; i++) {
         struct us_task_account old = tasks->accounts.items[i];
-        if (old.exit_time && old.exit_time + US_SECOND < now)
+        if (old.has_exited)
             continue;
-        struct us_task_account *kept = account_of(tasks, old.tid, old.event);
+        struct us_task_account *kept = account_of(tasks, old.tid);
         if (!kept)
             return false;
         *kept = old;
@@ -80,21 +68,55 @@ static bool sweep(struct us_short_tasks *tasks, uint64_t now)
     return true;
 }
 
+/* Whether the switches around that time are known. An account from before a gap starts anew. */
+static bool bring_up_to_date(const struct us_short_tasks *tasks, struct us_task_account *task,
+                             uint64_t time)
+{
+    if (tasks->paused || time < tasks->known_from || task->has_exited)
+        return false;
+    if (!task->start_time || task->start_time < tasks->known_from)
+        *task = (struct us_task_account){task->tid, .name = task->name, .start_time = time};
+    return true;
+}
+
+static void end_slice(struct us_task_account *task, uint64_t time)
+{
+    if (task->running_since && time > task->running_since) {
+        task->ran += time - task->running_since;
+        task->slices++;
+    }
+    task->running_since = 0;
+}
+
+/* Zero while the rate is not known. */
+static uint64_t find_period(struct us_short_tasks *tasks, uint64_t now)
+{
+    const struct us_event *event = tasks->event;
+    if (us_event_is_timer(event)) {
+        tasks->rate = 1;
+    } else if (tasks->rate <= 0 || now > tasks->rate_read_at + US_SECOND) {
+        tasks->rate = us_counters_rate(tasks->counters);
+        tasks->rate_read_at = now;
+    }
+    uint64_t interval = us_event_interval(event);
+    return interval || tasks->rate <= 0 ? (uint64_t)((double)interval * tasks->rate)
+                                        : event->attr.period_or_frequency;
+}
+
 /* A name starts somewhere within a period, as a sampler's timer would, so that many names with less
  * than a period each still add up. Steps of the golden ratio spread those starts evenly. */
-static int64_t *balance_of(struct us_short_tasks *tasks, uint64_t name,
-                           const struct us_event *event)
+static int64_t *balance_of(struct us_short_tasks *tasks, uint64_t name, uint64_t period)
 {
     if (tasks->balances.count == MOST_BALANCES) {
         us_map_free(&tasks->balance_by_name);
         tasks->balances.count = 0;
     }
-    uint32_t *index = us_map_at(&tasks->balance_by_name, name, event->index);
+    uint32_t *index = us_map_at(&tasks->balance_by_name, name, 0);
     if (!index)
         return NULL;
     if (*index == US_NONE) {
         tasks->phase += 0x9e3779b9U;
-        double start = (double)fixed_period(&event->attr) * tasks->phase / 0x1p32;
+        double start = (double)period * tasks->phase / 0x1p32;
         if (!us_vec_push(&tasks->balances, (int64_t)start))
             return NULL;
         *index = (uint32_t)tasks->balances.count - 1;
@@ -104,130 +126,164 @@ static int64_t *balance_of(struct us_short_tasks *tasks, uint64_t name,
 
 /* Negative where a parent's period ran on into the task, as the kernel lets it. */
 static int64_t unsampled(const struct us_short_tasks *tasks, const struct us_task_account *task,
-                         const struct us_task_account *account, const struct us_attr *attr)
+                         uint64_t period)
 {
-    int64_t missing = (int64_t)(account->counted - account->sampled);
-    /* A clock counts in the modes that it does not sample, and gaps are accounted for elsewhere. */
-    bool counts_more = (is_clock(attr->type, attr->config) &&
-                        attr->flags & (US_ATTR_EXCLUDE_KERNEL | US_ATTR_EXCLUDE_USER)) ||
-                       tasks->last_gap_time > task->start_time;
+    uint64_t counted = (uint64_t)((double)task->ran * tasks->rate);
+    int64_t missing = (int64_t)(counted - task->sampled);
+    /* It also ran in the modes that are not sampled, and lost samples are accounted for elsewhere.
+     */
+    bool ran_longer = tasks->event->attr.flags & (US_ATTR_EXCLUDE_KERNEL | US_ATTR_EXCLUDE_USER) ||
+                      tasks->last_loss > task->start_time;
     /* Each child can take a begun period with it. More is missing only where a timer was late. */
-    uint64_t handed_on = counts_more ? 0 : (task->children + UINT64_C(1)) * fixed_period(attr);
-    if ((counts_more || handed_on) && missing > (int64_t)(account->tails + handed_on))
-        missing = (int64_t)(account->tails + handed_on);
-    return (uint64_t)llabs(missing) > account->counted / NEGLIGIBLE_PART ? missing : 0;
+    uint64_t begun = task->slices < MOST_BEGUN_PERIODS ? task->slices : MOST_BEGUN_PERIODS;
+    int64_t most =
+        (int64_t)(counted % period + period * (ran_longer ? begun > 1 : begun + task->children));
+    int64_t least = -(int64_t)(period * MOST_BEGUN_PERIODS);
+    missing = missing > most ? most : missing < least ? least : missing;
+    return (uint64_t)llabs(missing) > counted / NEGLIGIBLE_PART ? missing : 0;
 }
 
-static void pay_out(int64_t *balance, const struct us_event *event, struct us_sample_fields *sample,
-                    struct us_encoder *out)
+static bool take_exit(struct us_short_tasks *tasks, const struct us_task_fields *exit,
+                      uint64_t time)
 {
-    uint64_t period = fixed_period(&event->attr);
-    sample->period = period ? period : (uint64_t)*balance;
-    sample->trailer = (struct us_trailer){.present = true, .end = US_END_NO_STACK};
-    for (unsigned count = 0;
-         *balance > 0 && (uint64_t)*balance >= sample->period && count < MOST_SAMPLES_FOR_A_TASK;
-         count++) {
-        us_encode_sample(out, event, PERF_RECORD_MISC_USER, sample);
-        *balance -= (int64_t)sample->period;
-    }
-}
-
-static bool take_report(struct us_short_tasks *tasks, const struct us_record *record,
-                        struct us_encoder *out)
-{
-    const struct us_event *event = record->event;
-    struct us_cursor cursor = us_cursor_over(record->bytes, US_HOST_BIG_ENDIAN);
-    us_cursor_skip(&cursor, US_RECORD_HEADER_SIZE);
-    struct us_sample_fields sample = {.time = record->time};
-    sample.pid = us_read_u32(&cursor);
-    sample.tid = us_read_u32(&cursor);
-    uint64_t count = us_read_u64(&cursor), period = fixed_period(&event->attr);
-    const struct us_task_account *itself = account_of(tasks, sample.tid, THE_TASK_ITSELF);
-    if (!itself)
-        return false;
-    struct us_task_account task = *itself;
-    struct us_task_account *account = account_of(tasks, sample.tid, event->index);
-    if (!account)
-        return false;
-    account->exit_time = record->time;
-    account->counted += count;
-    account->tails += period ? count % period : 0;
-    if (++account->reports < tasks->reports.items[event->index])
+    struct us_task_account *task = find_account(tasks, exit->tid);
+    if (!task)
         return true;
-    int64_t *balance = balance_of(tasks, task.name, event);
+    uint64_t period = bring_up_to_date(tasks, task, time) ? find_period(tasks, time) : 0;
+    end_slice(task, time);
+    task->has_exited = true;
+    if (!period)
+        return true;
+    int64_t *balance = balance_of(tasks, task->name, period);
     if (!balance)
         return false;
-    *balance += unsampled(tasks, &task, account, &event->attr);
-    pay_out(balance, event, &sample, out);
-    return !out->failed;
+    *balance += unsampled(tasks, task, period);
+    struct us_sample_fields sample = {.time = time,
+                                      .period = period,
+                                      .pid = exit->pid,
+                                      .tid = exit->tid,
+                                      .trailer = {.present = true, .end = US_END_NO_STACK}};
+    tasks->due.big_endian = US_HOST_BIG_ENDIAN;
+    for (unsigned count = 0; *balance >= (int64_t)period && count < MOST_SAMPLES_FOR_A_TASK;
+         count++) {
+        us_encode_sample(&tasks->due, tasks->event, PERF_RECORD_MISC_USER, &sample);
+        *balance -= (int64_t)period;
+    }
+    return !tasks->due.failed;
 }
 
 static bool take_sample(struct us_short_tasks *tasks, const struct us_record *record)
 {
-    const struct us_event *event = record->event;
-    if (!tasks->reports.items[event->index])
+    const struct us_attr *attr = &record->event->attr;
+    struct us_task_account *task = account_of(tasks, record->tid);
+    if (!task || !bring_up_to_date(tasks, task, record->time))
+        return task != NULL;
+    if (!task->running_since && !task->slices) { /* its period began before we looked */
+        task->running_since = record->time;
         return true;
-    uint64_t type = event->attr.sample_type;
+    }
     struct us_cursor cursor = us_cursor_over(record->bytes, US_HOST_BIG_ENDIAN);
-    us_cursor_seek(&cursor, us_sample_offset(type, PERF_SAMPLE_PERIOD));
-    struct us_task_account *account = account_of(tasks, record->tid, event->index);
-    if (account)
-        account->sampled +=
-            type & PERF_SAMPLE_PERIOD ? us_read_u64(&cursor) : fixed_period(&event->attr);
-    return account != NULL;
+    us_cursor_seek(&cursor, us_sample_offset(attr->sample_type, PERF_SAMPLE_PERIOD));
+    task->sampled +=
+        attr->sample_type & PERF_SAMPLE_PERIOD ? us_read_u64(&cursor) : attr->period_or_frequency;
+    return true;
+}
+
+/* Each restart misses the tasks that began just before it, so each makes the next twice as rare. */
+static void stop_in_a_burst(struct us_short_tasks *tasks, uint64_t time)
+{
+    if (!tasks->plan->keeps_time || time < tasks->known_from)
+        return;
+    if (time > tasks->burst_start + (US_SECOND << tasks->restarts)) {
+        tasks->burst_start = time;
+        tasks->burst_switches = 0;
+    }
+    if (++tasks->burst_switches < (uint64_t)BURST << tasks->restarts)
+        return;
+    us_counters_keep_time(tasks->counters, false);
+    tasks->known_from = NOT_KNOWN;
+}
+
+static void take_switch(struct us_short_tasks *tasks, const struct us_record *record)
+{
+    struct us_task_account *task = find_account(tasks, record->tid);
+    if (task && bring_up_to_date(tasks, task, record->time)) {
+        if (record->misc & PERF_RECORD_MISC_SWITCH_OUT)
+            end_slice(task, record->time);
+        else
+            task->running_since = record->time;
+    }
+    stop_in_a_burst(tasks, record->time);
 }
 
 /* Its id may have been another task's. */
-static bool take_fork(struct us_short_tasks *tasks, const struct us_task_fields *fork,
-                      uint64_t time)
+static bool take_fork(struct us_short_tasks *tasks, const struct us_task_fields *fork)
 {
-    struct us_task_account *parent = account_of(tasks, fork->parent_tid, THE_TASK_ITSELF);
+    tasks->burst_switches = 0;
+    if (tasks->known_from == NOT_KNOWN) {
+        us_counters_keep_time(tasks->counters, true);
+        tasks->known_from = (uint64_t)us_clock(tasks->plan->clock);
+        tasks->restarts += tasks->restarts < MOST_RESTARTS;
+    }
+    struct us_task_account *parent = account_of(tasks, fork->parent_tid);
     if (!parent)
         return false;
     parent->children++;
     uint64_t name = parent->name;
-    struct us_task_account *task = account_of(tasks, fork->tid, THE_TASK_ITSELF);
-    if (!task)
-        return false;
-    *task = (struct us_task_account){fork->tid, THE_TASK_ITSELF, .start_time = time, .name = name};
-    for (uint32_t event = 0; event < tasks->reports.count; event++) {
-        uint32_t index = us_map_get(&tasks->account_by_task, fork->tid, event);
-        if (index != US_NONE)
-            tasks->accounts.items[index] =
-                (struct us_task_account){.tid = fork->tid, .event = event};
-    }
-    return sweep(tasks, time);
+    struct us_task_account *task = account_of(tasks, fork->tid);
+    if (task)
+        *task = (struct us_task_account){fork->tid, .name = name};
+    return task && sweep(tasks);
 }
 
-bool us_short_tasks_follow(struct us_short_tasks *tasks, const struct us_record *record,
-                           struct us_encoder *out)
+static bool take_name(struct us_short_tasks *tasks, const struct us_record *record)
+{
+    struct us_comm_fields comm;
+    if (!us_parse_comm(record, &comm))
+        return true;
+    struct us_task_account *task = account_of(tasks, comm.tid);
+    if (!task)
+        return false;
+    task->name = us_hash_bytes(comm.name, strlen(comm.name));
+    /* The command has run since before its events began to count. */
+    if (record->misc & PERF_RECORD_MISC_COMM_EXEC && bring_up_to_date(tasks, task, record->time) &&
+        !task->running_since)
+        task->running_since = record->time;
+    return true;
+}
+
+static void note_gap(struct us_short_tasks *tasks, uint64_t end)
+{
+    tasks->known_from = end > tasks->known_from ? end : tasks->known_from;
+}
+
+bool us_short_tasks_follow(struct us_short_tasks *tasks, const struct us_record *record)
 {
     struct us_task_fields task;
-    struct us_comm_fields comm;
-    struct us_task_account *account;
-    switch (record->type) {
+    switch (tasks->event ? record->type : 0) {
     case PERF_RECORD_SAMPLE:
-        return take_sample(tasks, record);
-    case PERF_RECORD_READ:
-        return take_report(tasks, record, out);
+        return record->event != tasks->event || take_sample(tasks, record);
+    case PERF_RECORD_SWITCH:
+        take_switch(tasks, record);
+        return true;
     case PERF_RECORD_FORK:
-        return !us_parse_task(record, &task) || take_fork(tasks, &task, record->time);
+        return !us_parse_task(record, &task) || take_fork(tasks, &task);
     case PERF_RECORD_EXIT:
-        if (!us_parse_task(record, &task))
-            return true;
-        if ((account = account_of(tasks, task.tid, THE_TASK_ITSELF)))
-            account->exit_time = record->time;
-        return account != NULL;
+        return !us_parse_task(record, &task) || take_exit(tasks, &task, record->time);
     case PERF_RECORD_COMM:
-        if (!us_parse_comm(record, &comm))
-            return true;
-        if ((account = account_of(tasks, comm.tid, THE_TASK_ITSELF)))
-            account->name = us_hash_bytes(comm.name, strlen(comm.name));
-        return account != NULL;
+        return take_name(tasks, record);
+    case US_RECORD_PAUSE:
+    case US_RECORD_RESUME:
+        tasks->paused = record->type == US_RECORD_PAUSE;
+        note_gap(tasks, record->time);
+        return true;
+    case US_RECORD_LOST_SWITCHES:
+        note_gap(tasks, record->time);
+        return true;
     case PERF_RECORD_LOST:
     case PERF_RECORD_THROTTLE:
     case PERF_RECORD_UNTHROTTLE:
-        tasks->last_gap_time = record->time;
+        tasks->last_loss = record->time;
         return true;
     default:
         return true;
@@ -236,7 +292,7 @@ bool us_short_tasks_follow(struct us_short_tasks *tasks, const struct us_record 
 
 void us_short_tasks_free(struct us_short_tasks *tasks)
 {
-    us_vec_free(&tasks->reports);
+    us_encoder_free(&tasks->due);
     us_vec_free(&tasks->accounts);
     us_vec_free(&tasks->balances);
     us_map_free(&tasks->account_by_task);

@@ -8,8 +8,9 @@
 #include "source/format.h"
 #include "source/records.h"
 
-/* Not the kernel's: the user has paused the recording, or let it go on. Laid out like a loss. */
-enum { US_RECORD_PAUSE = 62, US_RECORD_RESUME };
+/* Not the kernel's, and laid out like a loss: a ring of context switches was full; the user has
+ * paused the recording, or let it go on. */
+enum { US_RECORD_LOST_SWITCHES = 61, US_RECORD_PAUSE, US_RECORD_RESUME };
 
 /* In a sample's header, and never stored: this is the stack of a wait that is still going on, so
  * that its runtime can be read while its process lives. The real sample comes at the wait's end. */

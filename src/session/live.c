@@ -72,7 +72,6 @@ static bool open_pipeline(struct us_live_session *session, struct us_error *erro
     if (!session->source)
         return false;
     session->status->ring_size = us_live_ring_size(session->source);
-    session->status->task_counters = us_live_task_counters(session->source);
     session->status->uses_bpf = us_live_uses_bpf(session->source, &session->status->bpf_obstacle);
     /* Idle workers would only cost the workload wake-ups. */
     uint64_t jobs = 1 + us_live_peak_rate(session->source) / SAMPLES_A_SECOND_FOR_ONE_JOB;

@@ -14,7 +14,6 @@ struct us_live_status {
     uint64_t runtime_gaps[US_GAP_COUNT];
     uint64_t raw; /* samples that were not */
     size_t ring_size;
-    size_t task_counters; /* see us_live_task_counters() */
     bool uses_bpf;
     const char *bpf_obstacle; /* see us_live_uses_bpf() */
     /* Once the steps are done. A command that we had to end counts as a success. */

@@ -263,22 +263,24 @@ class Targets(RecordTest):
             self.assertLess(sampled, 1.5 * spent)
             self.assertRegex(self.text("report"), r"\[no frames\] +brief\n")
 
-    def test_a_command_that_switches_often_is_told_of_no_stat(self):
-        # Many events cost a switch as much as many CPUs do.
+    def test_short_processes_count_again_after_a_flood_of_switches(self):
         self.command("gcc", "-O2", "-D_GNU_SOURCE", ROOT / "bench/workloads/exchange.c",
                      "-o", "busy")
-        events = ("-e", ",".join(f"cpu-clock/name=clock{n}/u" for n in range(32)), "-F", 50)
-        self.assertIn("--no-stat", self.record(*events, "./busy", 10000))
-        self.assertNotIn("--no-stat", self.record(*events, "--no-stat", "./busy", 10000))
-        self.assertNotIn("--no-stat", self.record(*events, self.plain, "spin", 20))
+        shutil.copy(self.plain, self.dir / "brief")
+        for options in ((), ("--off-cpu",)):
+            self.record(*USER_CLOCK, *options, "-F", 50, "bash", "-c",
+                        "./busy 30000; sleep 0.4; for i in {1..200}; do ./brief spin 2; done")
+            self.assertEqual(self.info()["lost"], 0)
+            self.assertGreater(sum(s["period"] for s in self.samples()
+                                   if s["comm"] == "brief" and not s["frames"]), 200e6)
 
-    def test_no_stat_leaves_out_processes_shorter_than_a_period(self):
-        self.record(*USER_CLOCK, "--no-stat", "-F", 50, "bash", "-c",
-                    f"for i in {{1..60}}; do {self.plain} spin 2; done")
-        self.assertFalse([sample for sample in self.samples() if not sample["frames"]])
+    def test_short_processes_do_not_count_during_a_pause(self):
+        self.record(*USER_CLOCK, "--delay", -1, "--control", "fd:0", "-F", 200, "bash", "-c",
+                    f"for i in {{1..30}}; do {self.plain} spin 2; done", stdin=subprocess.DEVNULL)
+        self.assertEqual(self.info()["samples"], 0)
 
     def test_tasks_that_share_a_cpu_are_not_counted_twice(self):
-        # The kernel trades their counters as it switches between them. Each run has 240 ms of work.
+        # The kernel trades their periods as it switches between them. Each run has 240 ms of work.
         cpu = min(os.sched_getaffinity(0))
         for events in (USER_CLOCK, ("-e", "cpu-clock"), ("-e", "cpu-clock,page-faults")) * 2:
             self.need_sampling(events[1])

@@ -14,6 +14,7 @@ READ = """
 unspool export -q --format jsonl --regs -o samples
 perf script -F tid,ip,sym --no-inline --max-stack 1000 >perf-script
 """
+BRIEF = "sh -c 'for i in $(seq 30); do plain spin 10; done'"
 
 
 def in_guest(script):
@@ -128,6 +129,16 @@ class Guest(Booted):
         self.assert_true_paths(self.samples())
         self.assertEqual(lines.decode(), self.read("samples"))
 
+    def assert_brief_processes_count(self):
+        """Each has 10 ms of work, in a period of 100 ms."""
+        brief = [sample for sample in self.samples() if sample["comm"] == "plain"]
+        self.assertGreaterEqual(len(brief), 2)
+        self.assertTrue([sample for sample in brief if not sample["frames"]])
+
+    @records(f"-e cpu-clock -F 10 {BRIEF}")
+    def test_processes_shorter_than_a_period(self):
+        self.assert_brief_processes_count()
+
     @in_guest(f"""
         plain spin 100000 &
         sleep 0.1
@@ -181,6 +192,11 @@ class Arm64(Guest, unittest.TestCase):
         self.assert_perf_agrees()
 
     # From here on nothing depends on the architecture, but all needs a machine of our own.
+
+    @records(f"-e cycles -c 100000000 {BRIEF}")
+    def test_cycles_of_processes_shorter_than_a_period(self):
+        """qemu counts a cycle each nanosecond."""
+        self.assert_brief_processes_count()
 
     @records("-e cycles:u,r11:u,instructions:u plain spin 150")
     def test_hardware_events(self):

@@ -21,7 +21,6 @@ static const struct cli_option options[] = {
     {"freq", 'F', "HZ", "samples a second (default 19), or max"},
     CLI_SAMPLING_OPTIONS,
     {"no-inherit", 'i', NULL, "leave out descendants and new threads"},
-    {"no-stat", 0, NULL, "leave out the time of short processes; context switches then cost less"},
     {"quiet", 'q', NULL, "no warnings and no summary"},
     {0},
 };

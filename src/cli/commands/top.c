@@ -19,7 +19,6 @@ static const struct cli_option options[] = {
     {"freq", 'F', "HZ", "samples a second (default 999), or max"},
     CLI_SAMPLING_OPTIONS,
     {"no-inherit", 0, NULL, "leave out descendants and new threads"},
-    {"no-stat", 0, NULL, "leave out the time of short processes; context switches then cost less"},
     {"all-user", 0, NULL, "sample user mode only"},
     {"no-bpf", 0, NULL, "take the kernel's stack dumps even where the BPF collector is allowed"},
     {"source-dir", 0, "DIR", "where the source files are now"},

@@ -9,7 +9,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
-#include <sys/resource.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -145,24 +144,6 @@ static void note_gaps(const struct us_record_status *status)
                  us_format_count(count, status->dumps));
 }
 
-/* At each switch the kernel goes through all the counters that report on short tasks. */
-static void note_switches(const struct us_record_status *status)
-{
-    enum { MANY_COUNTERS = 16, MANY_SWITCHES = 10000, COUNTERS_IN_A_SECOND = 500000 };
-    struct rusage command;
-    if (status->session.task_counters < MANY_COUNTERS || getrusage(RUSAGE_CHILDREN, &command))
-        return;
-    uint64_t switches = (uint64_t)command.ru_nvcsw + (uint64_t)command.ru_nivcsw;
-    double seconds = (double)(command.ru_utime.tv_sec + command.ru_stime.tv_sec) +
-                     (double)(command.ru_utime.tv_usec + command.ru_stime.tv_usec) / 1e6;
-    char count[US_NUMBER_SIZE];
-    if (switches >= MANY_SWITCHES &&
-        (double)(switches * status->session.task_counters) > seconds * COUNTERS_IN_A_SECOND)
-        cli_note("counting short processes slowed each of the command's %s context switches; "
-                 "--no-stat turns that off",
-                 us_format_count(count, switches));
-}
-
 static void note_copies(const struct us_record_status *status)
 {
     char size[US_NUMBER_SIZE];
@@ -199,7 +180,6 @@ void cli_summarize_record(const struct us_record_options *options,
                                     : options->output,
              describe(line, options, status, false), status->session.uses_bpf ? "with" : "without");
     note_gaps(status);
-    note_switches(status);
     note_copies(status);
     if (status->reached_max_size)
         cli_note("the recording ended when it reached --max-size");
