@@ -21,7 +21,12 @@ class Cache(SampledTest):
     def test_what_was_copied_is_said(self):
         copied = re.search(r"copied \d+ .* \(([\d.]+) MB\)", self.record_build("one"))
         self.assertGreaterEqual(float(copied[1]), 1)
-        self.assertNotIn("copied", self.record_build("one"))
+        # By chance this run may be the first to sample the vDSO or the kernel.
+        ids = self.dir / ".debug/.build-id"
+        before = set(ids.glob("*/*"))
+        said = "copied" in self.record_build("one")
+        self.assertEqual(said, set(ids.glob("*/*")) != before)
+        self.assertEqual(self.saved(), ["one"])
 
     def test_only_a_file_that_cannot_be_written_is_linked(self):
         for name, mode in [("writable", 0o755), ("fixed", 0o555), ("privileged", 0o2555)]:

@@ -247,9 +247,13 @@ class Arm64(Guest, unittest.TestCase):
         unspool record -e cpu-clock:u -a --off-cpu plain naps 100
         unspool export -q --format jsonl --event offcpu-time -o samples""")
     def test_blocked_time_of_the_whole_machine(self):
-        for name, expected in (("short_naps", 100e6), ("long_nap", 200e6)):
-            waited = sum(s["period"] for s in self.samples() if name in path_of(s))
-            self.assertAlmostEqual(waited / expected, 1.1, delta=0.1)
+        # A wait lasts until the thread has the CPU, which the recorder may hold for 30 ms.
+        for name, count, length, slack in (("short_naps", 10, 10e6, 2e6),
+                                           ("long_nap", 1, 200e6, 100e6)):
+            waits = sorted(s["period"] for s in self.samples() if name in path_of(s))
+            self.assertEqual(len(waits), count)
+            self.assertGreater(waits[0], 0.99 * length)
+            self.assertLess(waits[count // 2], length + slack)
         self.assertNotIn("kernel-thread", {sample["end"] for sample in self.samples()})
 
     @in_guest("""
