@@ -69,7 +69,9 @@ class Booted:
         def outline(names):
             return [name if name in workload.CALLERS else None for name in names]
         ours = self.samples()
-        theirs = workload.perf_stacks(self.read("perf-script"))
+        # Given arm64's registers, perf adds a leaf's link register with its signature still on.
+        text = re.sub(r"(?m)^\t *[0-9a-f]{13,14} \[unknown\] *\n", "", self.read("perf-script"))
+        theirs = workload.perf_stacks(text)
         self.assertEqual(len(theirs), len(ours))
         for sample, stack in zip(ours, theirs):
             if sample["end"] in ("root", "chain-end"):  # others may still hold their dump
@@ -108,7 +110,7 @@ class Guest(Booted):
 
     @records("-e cpu-clock:u plain clock 100")
     def test_vdso(self):
-        inside = [s for s in self.samples() if s["frames"][0]["dso"] == "[vdso]"]
+        inside = [s for s in self.samples() if s["frames"] and s["frames"][0]["dso"] == "[vdso]"]
         self.assertGreater(len(inside), 10)
         for sample in inside:
             self.assertTrue(is_true_path(path_of(sample)), symbols(sample))
@@ -176,7 +178,7 @@ class Arm64(Guest, unittest.TestCase):
 
     @records("-e cpu-clock:u thumb clock 100")
     def test_vdso_of_a_32_bit_task(self):
-        inside = [s for s in self.samples() if s["frames"][0]["dso"] == "[vdso]"]
+        inside = [s for s in self.samples() if s["frames"] and s["frames"][0]["dso"] == "[vdso]"]
         self.assertGreater(len(inside), 10)
         self.assertEqual({sample["arch"] for sample in inside}, {"arm"})
         self.assertGreater(sum(is_true_path(path_of(s)) for s in inside), 0.9 * len(inside))
