@@ -251,7 +251,7 @@ class Arm64(Guest, unittest.TestCase):
     def test_blocked_time_of_the_whole_machine(self):
         # A wait lasts until the thread has the CPU, which the recorder may hold for 30 ms.
         for name, count, length, slack in (("short_naps", 10, 10e6, 2e6),
-                                           ("long_nap", 1, 200e6, 100e6)):
+                                           ("long_nap", 1, 200e6, 40e6)):
             waits = sorted(s["period"] for s in self.samples() if name in path_of(s))
             self.assertEqual(len(waits), count)
             self.assertGreater(waits[0], 0.99 * length)

@@ -1,6 +1,6 @@
 /* The chain of a sample that the collector writes by itself: the kernel's frames, and then the
  * return addresses along the thread's frame pointers. The kernel would follow those until it takes
- * a page fault, which costs as much as all the rest of a sample. */
+ * a page fault, which is a large part of what a sample costs. */
 #ifndef US_RECORD_BPF_PROGRAM_CHAIN_BPF_H
 #define US_RECORD_BPF_PROGRAM_CHAIN_BPF_H
 
