@@ -161,7 +161,7 @@ static bool add_counter(const struct opening *opening, struct us_channel *channe
 static struct perf_event_attr kernels_share(const struct us_event_spec *spec)
 {
     struct perf_event_attr attr = spec->attr;
-    if (spec->counts_short_tasks)
+    if (spec->counts_short_tasks && attr.type == PERF_TYPE_HARDWARE) /* for us_counters_rate() */
         attr.read_format |= PERF_FORMAT_TOTAL_TIME_RUNNING;
     if (spec->program)
         attr.sample_stack_user = US_DUMP_LABEL_SIZE;
@@ -353,13 +353,29 @@ void us_counters_close(struct us_counters *counters)
     us_vec_free(&counters->channels);
 }
 
-static bool switch_counters(const struct us_counters *counters, bool those_that_pause, bool on)
+static bool pauses(const struct us_counter *counter)
+{
+    return counter->pauses;
+}
+
+static bool never_pauses(const struct us_counter *counter)
+{
+    return !counter->pauses;
+}
+
+static bool keeps_time(const struct us_counter *counter)
+{
+    return counter->keeps_time;
+}
+
+static bool switch_counters(const struct us_counters *counters,
+                            bool (*is_chosen)(const struct us_counter *), bool on)
 {
     bool ok = true;
     for (size_t i = 0; i < counters->channels.count; i++) {
         const struct us_channel *channel = &counters->channels.items[i];
         for (size_t k = 0; k < channel->counters.count; k++)
-            if (channel->counters.items[k].pauses == those_that_pause)
+            if (is_chosen(&channel->counters.items[k]))
                 ok &= !ioctl(channel->counters.items[k].descriptor,
                              on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
     }
@@ -368,31 +384,25 @@ static bool switch_counters(const struct us_counters *counters, bool those_that_
 
 bool us_counters_enable(const struct us_counters *counters, bool paused, struct us_error *error)
 {
-    return (switch_counters(counters, false, true) &&
-            (paused || switch_counters(counters, true, true))) ||
+    return (switch_counters(counters, never_pauses, true) &&
+            (paused || switch_counters(counters, pauses, true))) ||
            us_fail_errno(error, "cannot start the events");
 }
 
 void us_counters_pause(const struct us_counters *counters, bool paused)
 {
-    switch_counters(counters, true, !paused);
+    switch_counters(counters, pauses, !paused);
 }
 
 void us_counters_disable(const struct us_counters *counters)
 {
-    switch_counters(counters, true, false);
-    switch_counters(counters, false, false);
+    switch_counters(counters, pauses, false);
+    switch_counters(counters, never_pauses, false);
 }
 
 void us_counters_keep_time(const struct us_counters *counters, bool on)
 {
-    for (size_t i = 0; i < counters->channels.count; i++) {
-        const struct us_channel *channel = &counters->channels.items[i];
-        for (size_t k = 0; k < channel->counters.count; k++)
-            if (channel->counters.items[k].keeps_time)
-                ioctl(channel->counters.items[k].descriptor,
-                      on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
-    }
+    switch_counters(counters, keeps_time, on);
 }
 
 /* Zero where the counter does not tell. */

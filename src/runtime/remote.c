@@ -5,8 +5,9 @@
 enum {
     LONG_READ = 4 * US_REMOTE_BLOCK_SIZE,
     /* Too short to leave every stack, be collected, and have a successor run in its place. */
-    SUCCESSION_NANOSECONDS = 3 * 1000 * 1000,
+    SUCCESSION_NANOSECONDS = 1500 * 1000,
     RECHECK_NANOSECONDS = 100 * 1000 * 1000,
+    LONG_GONE_NANOSECONDS = 2000 * 1000 * 1000,
 };
 
 static bool fetch(struct us_remote *remote, uint64_t address, uint8_t *bytes, size_t size)
@@ -67,6 +68,12 @@ uint64_t us_remote_number(struct us_remote *remote, uint64_t address, unsigned s
     return size == sizeof(uint64_t) ? us_read_u64(&cursor) : us_read_sized(&cursor, size);
 }
 
+uint64_t us_remote_word_now(struct us_remote *remote, uint64_t address)
+{
+    uint8_t bytes[sizeof(uint64_t)];
+    return fetch(remote, address, bytes, sizeof bytes) ? us_load64(bytes, US_HOST_BIG_ENDIAN) : 0;
+}
+
 bool us_remote_is_in_use(const struct us_remote *remote, uint64_t checked_at, uint64_t *seen_at)
 {
     uint64_t time = remote->sample_time;
@@ -75,6 +82,11 @@ bool us_remote_is_in_use(const struct us_remote *remote, uint64_t checked_at, ui
         return false;
     *seen_at = time;
     return true;
+}
+
+uint64_t us_remote_doubt_until(const struct us_remote *remote, uint64_t checked_at)
+{
+    return remote->sample_time < checked_at + LONG_GONE_NANOSECONDS ? remote->now : 0;
 }
 
 bool us_remote_string(struct us_remote *remote, uint64_t address, char *text, size_t size)

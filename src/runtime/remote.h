@@ -38,6 +38,8 @@ struct us_remote {
 bool us_remote_read(struct us_remote *remote, uint64_t address, void *bytes, size_t size);
 /* An unsigned number of 1, 2, 4 or 8 bytes. */
 uint64_t us_remote_number(struct us_remote *remote, uint64_t address, unsigned size);
+/* Past the cache, so as of this instant. Zero if it cannot be read, which is no failure. */
+uint64_t us_remote_word_now(struct us_remote *remote, uint64_t address);
 /* A string that ends in NUL; false if it does not fit. */
 bool us_remote_string(struct us_remote *remote, uint64_t address, char *text, size_t size);
 
@@ -66,5 +68,9 @@ static inline bool us_remote_is_fresh(const struct us_remote *remote, uint64_t c
 /* The same for what a frame of this sample runs. That cannot be freed while it is on a stack, so
  * as long as samples show it in quick succession, it is checked only now and then. */
 bool us_remote_is_in_use(const struct us_remote *remote, uint64_t checked_at, uint64_t *seen_at);
+
+/* For something that has been found in the place of another, which was last there at `checked_at`:
+ * the time before which a sample may have run either. Zero when the other is long gone. */
+uint64_t us_remote_doubt_until(const struct us_remote *remote, uint64_t checked_at);
 
 #endif

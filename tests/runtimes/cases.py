@@ -1,7 +1,9 @@
 """What must hold of every version of a runtime. A test class mixes one of these into RuntimeTest,
 and names the runtime's program in `program`."""
 import os
+import re
 import subprocess
+from collections import Counter
 
 from runtimes import programs
 from support.program import ProgramTest
@@ -55,6 +57,14 @@ class RuntimeTest(ProgramTest):
         for path in paths:
             self.assertTrue(any(has_run(stack, path.split()) for stack in stacks), path)
 
+    def plugin_calls(self, *command):
+        """Counts the samples of each kind of plugin, by the kind that its caller asks for."""
+        calls = Counter()
+        for sample in self.record(*RATE, self.program, *command):
+            names = " ".join(frame["symbol"] for frame in programs.interpreted(sample))
+            calls.update(re.findall(r"(Even|Odd)\S+ \S*run \S*(even|odd)", names))
+        return calls
+
 
 class Python:
     language = "python"
@@ -78,6 +88,14 @@ class Java:
         samples = self.record(*RATE, self.program, "-XX:+UseSerialGC", "Shop", 2500)
         self.assert_true(samples, *self.PATHS)
 
+    def test_a_class_that_takes_the_place_of_an_unloaded_one(self):
+        """The JVM hands out the same addresses again, with and without its count of unloadings."""
+        subprocess.run([programs.java_home(self.program) / "bin/javac", "-d", self.dir,
+                        programs.HERE / "Plugins.java"], check=True)
+        for flag in ("-Xint", "-Xmixed", "-XX:-UsePerfData"):
+            calls = self.plugin_calls("-XX:+UseSerialGC", flag, "Plugins")
+            self.assertEqual(set(calls), {("Even", "even"), ("Odd", "odd")}, (flag, calls))
+
 
 class JavaScript:
     language = "javascript"
@@ -86,3 +104,9 @@ class JavaScript:
         samples = self.record(*RATE, self.program, "shop.js", 0.7)
         self.assert_true(samples, "addUp serve main (anonymous)", "größe serve main",
                          "fibonacci fibonacci serve", "SHA512_Update update digest serve")
+
+    def test_a_function_that_takes_the_place_of_a_collected_one(self):
+        """Until one replacement has been seen, nothing tells of them."""
+        for flag in ("--opt", "--no-opt"):
+            calls = self.plugin_calls("--expose-gc", flag, programs.HERE / "plugins.js")
+            self.assertLess(calls["Even", "odd"] + calls["Odd", "even"], calls.total() / 30, calls)

@@ -4,11 +4,10 @@
 
 struct us_piece_format us_piece_format(uint64_t sample_type, uint32_t cookie)
 {
-    uint64_t before_time = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID;
     return (struct us_piece_format){
         .cookie = cookie,
-        .ip_offset = US_RECORD_HEADER_SIZE + (sample_type & PERF_SAMPLE_IDENTIFIER ? 8 : 0),
-        .time_offset = US_RECORD_HEADER_SIZE + 8 * us_bit_count(sample_type & before_time),
+        .ip_offset = (uint32_t)us_sample_offset(sample_type, PERF_SAMPLE_IP),
+        .time_offset = (uint32_t)us_sample_offset(sample_type, PERF_SAMPLE_TIME),
         .piece_offset =
             US_RECORD_HEADER_SIZE + 8 * us_bit_count(sample_type & ~(uint64_t)PERF_SAMPLE_RAW),
     };

@@ -1,6 +1,7 @@
 #include "runtime/hotspot/code.h"
 
 #include "runtime/hotspot/method.h"
+#include "runtime/hotspot/unloading.h"
 #include "runtime/lookahead.h"
 
 enum {
@@ -110,8 +111,11 @@ static bool read_compiled(struct us_reading *reading, struct us_jvm_blob *blob)
     find_debug_tables(jvm, remote, blob);
     const struct us_jvm_method *method =
         remote->failed ? NULL : us_jvm_method(reading, blob->method);
-    blob->function = method ? method->function : NULL;
-    return method != NULL;
+    if (!method)
+        return false;
+    blob->function = method->function;
+    blob->certain_from = method->certain_from;
+    return true;
 }
 
 static enum us_jvm_blob_kind kind_of(const char *name)
@@ -233,11 +237,14 @@ static const struct us_jvm_site *read_site(struct us_reading *reading, struct us
                         address, sizeof *site + (count + !count) * sizeof *site->frames);
     if (!site)
         return NULL;
-    *site = (struct us_jvm_site){blob, count != 0, follows_call, count + !count};
+    *site =
+        (struct us_jvm_site){blob, count != 0, follows_call, blob->certain_from, count + !count};
     site->frames[0].function = blob->function;
     for (size_t i = 0; i < count; i++) {
         site->frames[i].function = scopes[i].method->function;
         site->frames[i].line = us_jvm_line(reading, scopes[i].method, scopes[i].index);
+        if (scopes[i].method->certain_from > site->certain_from)
+            site->certain_from = scopes[i].method->certain_from;
     }
     return site;
 }
@@ -246,9 +253,9 @@ const struct us_jvm_site *us_jvm_site(struct us_reading *reading, uint64_t addre
 {
     const struct us_jvm_site *site = us_notebook_find(
         reading->notebook, exact ? US_JVM_SAMPLED_SITES : US_JVM_CALL_SITES, address);
-    if (site &&
-        (us_remote_is_in_use(reading->remote, site->blob->checked_at, &site->blob->seen_at) ||
-         is_still_there(reading, site->blob)))
+    if (site && (us_jvm_is_in_use(reading->layout, reading->remote, site->blob->checked_at,
+                                  &site->blob->seen_at) ||
+                 is_still_there(reading, site->blob)))
         return site;
     reading->remote->failed = false;
     uint64_t start = find_blob(reading->layout, reading->remote, address);

@@ -22,6 +22,7 @@ struct us_jvm_blob {
 
     /* Of compiled code. */
     uint64_t method, osr_entry, stubs, deopt_handlers[2], original_pc_slot;
+    uint64_t certain_from; /* as of its method */
     uint64_t pcs, pc_count, scopes, metadata;
 };
 
@@ -29,7 +30,8 @@ struct us_jvm_site {
     struct us_jvm_blob *blob;
     bool is_described; /* the compiler listed the methods at just this address */
     bool follows_call;
-    size_t count; /* at least one */
+    uint64_t certain_from; /* the latest of its methods' */
+    size_t count;          /* at least one */
     struct {
         const struct us_runtime_function *function;
         uint32_t line;

@@ -6,6 +6,7 @@
 #include "arch/runtimes.h"
 #include "runtime/hotspot/code.h"
 #include "runtime/hotspot/method.h"
+#include "runtime/hotspot/unloading.h"
 #include "runtime/lookahead.h"
 
 enum {
@@ -295,6 +296,7 @@ static enum us_guidance guide(struct us_reading *reading, const struct us_guide_
     if (!us_jvm_heap_at(jvm, asked->frame->ip))
         return US_GUIDE_PASSES;
 
+    us_jvm_follow_unloading(jvm, reading->remote);
     const struct us_jvm_site *site = us_jvm_site(reading, asked->frame->ip, asked->frame->exact);
     struct step step = {
         reading,
@@ -363,8 +365,11 @@ static void drop_unproven_frames(struct us_reading *reading)
 static void describe_frame(struct us_reading *reading, const struct us_guided_frame *frame,
                            size_t index)
 {
+    uint64_t time = reading->remote->sample_time;
     if (frame->kind == INTERPRETED) {
         const struct us_jvm_method *method = frame->code;
+        if (method && time < method->certain_from)
+            method = NULL;
         us_reading_add(reading, US_LANGUAGE_JAVA, method ? method->function : NULL,
                        method ? us_jvm_line(reading, method, (int64_t)frame->position) : 0, index);
         return;
@@ -376,6 +381,10 @@ static void describe_frame(struct us_reading *reading, const struct us_guided_fr
     /* A stub is worth a name where the time is spent in it. */
     if (!is_compiled && index)
         return;
+    if (time < site->certain_from) {
+        us_reading_add(reading, US_LANGUAGE_JAVA, NULL, 0, index);
+        return;
+    }
     for (size_t i = 0; i < site->count; i++)
         us_reading_add(reading, US_LANGUAGE_JAVA, site->frames[i].function, site->frames[i].line,
                        index);

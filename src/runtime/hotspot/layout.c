@@ -105,6 +105,8 @@ static const struct source {
     {US_JVM_FLAG_NAME, "JVMFlag", "_name"},
     {US_JVM_FLAG_VALUE, "JVMFlag", "_addr"},
     {US_JVM_SIZEOF_FLAG, "JVMFlag", ""},
+    {US_JVM_COUNTERS, "PerfMemory", "_start"},
+    {US_JVM_CAN_REDEFINE, "JvmtiExport", "_can_hotswap_or_post_breakpoint"},
 };
 
 bool us_jvm_recognize(struct us_jvm *jvm, const struct us_exports *exports)

@@ -72,6 +72,8 @@ enum us_jvm_fact {
     US_JVM_NMETHOD_DEOPT_OFFSET,
     US_JVM_NMETHOD_HANDLE_DEOPT_ADDRESS,
     US_JVM_NMETHOD_HANDLE_DEOPT_OFFSET,
+    US_JVM_COUNTERS,
+    US_JVM_CAN_REDEFINE,
     US_JVM_FACTS
 };
 
@@ -92,6 +94,13 @@ struct us_jvm {
     size_t heap_count;
     uint64_t call_stub_return; /* where a method that native code called returns to */
     bool describes_every_pc;   /* and not only safepoints */
+    struct us_jvm_unloading {
+        bool was_sought;
+        bool tells_all;   /* no method is freed but by what it counts */
+        uint64_t counter; /* its address, or zero */
+        uint64_t count, followed_at;
+        uint64_t noticed_at; /* when the count was last found to have risen */
+    } unloading;
 };
 
 bool us_jvm_recognize(struct us_jvm *jvm, const struct us_exports *exports);

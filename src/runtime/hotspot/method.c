@@ -1,6 +1,6 @@
 #include "runtime/hotspot/method.h"
 
-#include "runtime/hotspot/layout.h"
+#include "runtime/hotspot/unloading.h"
 
 #include <stdio.h>
 
@@ -9,6 +9,7 @@ enum {
     LONG_PAIR = 0xff,
     SYMBOL_SIZE = US_MAX_RUNTIME_TEXT / 2,
     MOST_TABLE_BYTES = 1 << 16,
+    LONGEST_TRUST = 1000 * 1000 * 1000, /* nanoseconds */
 };
 
 /* A longer one is cut. */
@@ -161,12 +162,25 @@ static const struct us_jvm_method *read_method(struct us_reading *reading, uint6
                                  sizeof *method + table.offset);
         if (!method)
             return NULL;
-        *method =
-            (struct us_jvm_method){function, code, code_size, .line_table_size = table.offset};
+        uint64_t certain_from = us_jvm_unloaded_since_sample(reading->layout, remote) ? remote->now
+                                : known ? us_remote_doubt_until(remote, known->checked_at)
+                                        : 0;
+        *method = (struct us_jvm_method){function, code, code_size, .certain_from = certain_from,
+                                         .line_table_size = table.offset};
         memcpy(method->line_table, bytes, table.offset);
     }
     method->checked_at = remote->now;
+    method->read_for = remote->sample_time;
     return method;
+}
+
+/* An unloaded class stays readable until its place is taken, so the method must have been on a
+ * stack since the last unloading. The limit in time is for a stack's stale words. */
+static bool was_kept(const struct us_reading *reading, const struct us_jvm_method *method)
+{
+    const struct us_jvm_unloading *unloading = &((const struct us_jvm *)reading->layout)->unloading;
+    return unloading->tells_all && unloading->noticed_at < method->read_for &&
+           reading->remote->sample_time < method->read_for + LONGEST_TRUST;
 }
 
 const struct us_jvm_method *us_jvm_method(struct us_reading *reading, uint64_t address)
@@ -174,7 +188,8 @@ const struct us_jvm_method *us_jvm_method(struct us_reading *reading, uint64_t a
     if (!address || address % sizeof(uint64_t))
         return NULL;
     struct us_jvm_method *known = us_notebook_find(reading->notebook, US_JVM_METHODS, address);
-    return known && us_remote_is_in_use(reading->remote, known->checked_at, &known->seen_at)
-               ? known
-               : read_method(reading, address, known);
+    if (known && (was_kept(reading, known) || us_jvm_is_in_use(reading->layout, reading->remote,
+                                                               known->checked_at, &known->seen_at)))
+        return known;
+    return read_method(reading, address, known);
 }

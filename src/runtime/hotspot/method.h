@@ -12,6 +12,8 @@ struct us_jvm_method {
     uint64_t code; /* the address of its bytecodes */
     uint32_t code_size;
     uint64_t checked_at, seen_at;
+    uint64_t read_for;     /* the time of the sample for which it was last read */
+    uint64_t certain_from; /* an earlier sample may have run another method in its place */
     size_t line_table_size;
     uint8_t line_table[];
 };

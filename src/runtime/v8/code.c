@@ -12,7 +12,21 @@ enum {
     WRAPPED_SHARED = 8,
     KIND_REGEXP = 3, /* or in some versions 4, which in the others is never on the heap */
     INLINING_SIZE = 16,
+    STRETCH = 512,
 };
+
+/* V8 numbers each optimization. Baseline code is vouched for by its bytecode. */
+static uint64_t read_identity(struct us_reading *reading, const struct us_v8_code *code)
+{
+    const struct us_v8_version *version = us_v8_version(reading);
+    uint64_t data =
+        code->kind == US_V8_OTHER ? 0 : us_v8_field(reading, code->object, version->code_data);
+    uint64_t serial = code->kind == US_V8_OPTIMIZED
+                          ? us_v8_element(reading, data, us_v8_constant(reading, US_V8_DEOPT_ID))
+                          : 0;
+    int32_t size = us_remote_int(reading->remote, code->object - 1 + version->code_size);
+    return us_hash_pair(data, serial ^ (uint32_t)size);
+}
 
 static bool is_still_there(struct us_reading *reading, struct us_v8_code *code)
 {
@@ -21,8 +35,7 @@ static bool is_still_there(struct us_reading *reading, struct us_v8_code *code)
     uint64_t header = code->start + 1 - (uint64_t)us_v8_constant(reading, US_V8_CODE_HEADER_SIZE);
     if (us_v8_field(reading, header, INSTRUCTIONS_CODE) != code->object ||
         us_v8_field(reading, code->object, CODE_INSTRUCTIONS) != header ||
-        (code->kind != US_V8_OTHER &&
-         us_v8_field(reading, code->object, us_v8_version(reading)->code_data) != code->data))
+        read_identity(reading, code) != code->identity)
         return reading->remote->gone;
     code->checked_at = reading->remote->now;
     return true;
@@ -34,6 +47,7 @@ static struct us_v8_code *read_code(struct us_reading *reading, uint64_t start, 
     struct us_v8_code *code = us_notebook_find(reading->notebook, US_V8_CODES, start);
     if (code && is_still_there(reading, code))
         return code;
+    uint64_t certain_from = code ? us_remote_doubt_until(reading->remote, code->checked_at) : 0;
     code = us_notebook_add(reading->notebook, US_V8_CODES, start, sizeof *code);
     if (!code)
         return NULL;
@@ -52,7 +66,9 @@ static struct us_v8_code *read_code(struct us_reading *reading, uint64_t start, 
         .data = us_v8_field(reading, object, version->code_data),
         .found_at = reading->remote->now,
         .checked_at = reading->remote->now,
+        .certain_from = certain_from,
     };
+    code->identity = read_identity(reading, code);
     if (code->kind == US_V8_OPTIMIZED) {
         code->shared = us_v8_element(reading, code->data, version->deopt_shared);
         if (version->wraps_shared)
@@ -63,7 +79,7 @@ static struct us_v8_code *read_code(struct us_reading *reading, uint64_t start, 
 
 /* Nothing lists the code, but each piece follows a header, and that and its object point to each
  * other. */
-static struct us_v8_code *find_code(struct us_reading *reading, uint64_t address, uint64_t floor)
+static struct us_v8_code *search_back(struct us_reading *reading, uint64_t address, uint64_t floor)
 {
     uint64_t header_size = (uint64_t)us_v8_constant(reading, US_V8_CODE_HEADER_SIZE);
     for (uint64_t start = address - address % ALIGNMENT;
@@ -83,6 +99,25 @@ static struct us_v8_code *find_code(struct us_reading *reading, uint64_t address
         }
     }
     return NULL;
+}
+
+/* The search reads all of the code before the address, so each stretch notes what covers its start,
+ * and the start of a small piece is near anyway. */
+static struct us_v8_code *find_code(struct us_reading *reading, uint64_t address, uint64_t floor)
+{
+    struct us_notebook *notebook = reading->notebook;
+    struct us_v8_code **noted =
+        us_notebook_find(notebook, US_V8_CODES_BY_STRETCH, address / STRETCH);
+    if (noted && address - (*noted)->start < (*noted)->size && is_still_there(reading, *noted))
+        return *noted;
+    struct us_v8_code *code = search_back(reading, address, floor);
+    if (!code || code->found_at != reading->remote->now || code->size > LARGEST_CODE)
+        return code;
+    for (uint64_t stretch = code->start / STRETCH + 1; stretch * STRETCH < code->start + code->size;
+         stretch++)
+        if ((noted = us_notebook_add(notebook, US_V8_CODES_BY_STRETCH, stretch, sizeof(void *))))
+            *noted = code;
+    return code;
 }
 
 /* The table has the size of the prologue, and then that of the code for each bytecode. */
@@ -179,6 +214,8 @@ static const struct us_v8_site *read_site(struct us_reading *reading, struct us_
     if (!site)
         return NULL;
     *site = found;
+    if (found.count && inlined[found.count - 1].function->certain_from > code->certain_from)
+        code->certain_from = inlined[found.count - 1].function->certain_from;
     for (size_t i = 0; i < found.count; i++) {
         site->frames[i].function = inlined[i].function->function;
         site->frames[i].line = us_v8_line(inlined[i].function, inlined[i].offset);
@@ -198,5 +235,8 @@ const struct us_v8_site *us_v8_site(struct us_reading *reading, const struct us_
         (site->count || site->code->kind != US_V8_OPTIMIZED))
         return site;
     struct us_v8_code *code = find_code(reading, us_frame_site(frame), frame->region->start);
+    if (code && site && code != site->code && code->found_at == reading->remote->now &&
+        !code->certain_from)
+        code->certain_from = us_remote_doubt_until(reading->remote, site->code->checked_at);
     return code ? read_site(reading, code, frame) : NULL;
 }

@@ -11,7 +11,9 @@ struct us_v8_code {
     uint64_t start, size;
     uint64_t object, data; /* the bytecode of baseline code, or what deoptimizing would need */
     uint64_t shared;       /* the function that was optimized */
+    uint64_t identity;     /* tells it from other code with all these addresses */
     uint64_t found_at, checked_at, seen_at;
+    uint64_t certain_from; /* an earlier sample may have run what it has replaced */
 };
 
 struct us_v8_site {

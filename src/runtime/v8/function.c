@@ -17,33 +17,45 @@ struct us_v8_script {
     const char *file;
     bool has_source;
     int64_t first_line;
+    uint64_t found_at;
     size_t count;
     uint32_t line_starts[]; /* but the first */
 };
 
 struct line_finder {
     US_VEC(uint32_t) starts;
-    uint32_t offset, last;
+    uint32_t offset;
+    uint32_t after_return; /* the offset after the last break, if that was a carriage return */
     bool out_of_memory;
 };
+
+static void note_break(struct line_finder *finder, uint32_t character, uint32_t next_offset)
+{
+    if (character == '\n' && finder->after_return == next_offset - 1 && finder->starts.count)
+        finder->starts.items[finder->starts.count - 1] = next_offset;
+    else
+        finder->out_of_memory |= !us_vec_push(&finder->starts, next_offset);
+    finder->after_return = character == '\r' ? next_offset : 0;
+}
 
 static void find_lines(void *context, struct us_bytes characters, unsigned width)
 {
     enum { LINE_SEPARATOR = 0x2028 };
     struct line_finder *finder = context;
-    uint32_t offset = finder->offset, last = finder->last;
-    for (size_t at = 0; at + width <= characters.size; at += width) {
+    const uint8_t *text = characters.data;
+    uint32_t count = (uint32_t)(characters.size / width);
+    /* A script can have megabytes, and most are of this kind. */
+    bool has_only_newlines = width == 1 && !memchr(text, '\r', count);
+    for (const uint8_t *at = text;
+         has_only_newlines && (at = memchr(at, '\n', count - (size_t)(at - text)));)
+        note_break(finder, '\n', finder->offset + (uint32_t)(++at - text));
+    for (uint32_t i = 0; !has_only_newlines && i < count; i++) {
         uint32_t character =
-            width == 1 ? characters.data[at] : us_load16(characters.data + at, US_HOST_BIG_ENDIAN);
-        offset++;
-        if (character == '\n' && last == '\r' && finder->starts.count)
-            finder->starts.items[finder->starts.count - 1] = offset;
-        else if (character == '\n' || character == '\r' || (character & ~1U) == LINE_SEPARATOR)
-            finder->out_of_memory |= !us_vec_push(&finder->starts, offset);
-        last = character;
+            width == 1 ? text[i] : us_load16(text + (size_t)i * width, US_HOST_BIG_ENDIAN);
+        if (character == '\n' || character == '\r' || (character & ~1U) == LINE_SEPARATOR)
+            note_break(finder, character, finder->offset + i + 1);
     }
-    finder->offset = offset;
-    finder->last = last;
+    finder->offset += count;
 }
 
 /* An ES module goes by a URL. */
@@ -97,7 +109,8 @@ static const struct us_v8_script *read_script(struct us_reading *reading, uint64
                                      url.length + 1);
     if (script) {
         *script = (struct us_v8_script){.has_source = has_source,
-                                        .first_line = 1 + (int64_t)lines_before};
+                                        .first_line = 1 + (int64_t)lines_before,
+                                        .found_at = reading->remote->now};
         for (; script->count < finder.starts.count; script->count++)
             script->line_starts[script->count] = finder.starts.items[script->count];
         const char *path = path_of(&url);
@@ -160,9 +173,17 @@ static int64_t read_scope(struct us_reading *reading, uint64_t scope, struct us_
     return (uint32_t)start ? -1 : us_v8_integer(start);
 }
 
+/* Returns the time from which the successor is certain. */
+static uint64_t note_replacement(struct us_reading *reading, uint64_t checked_at)
+{
+    ((struct us_v8_layout *)reading->layout)->replaced_at = reading->remote->now;
+    return us_remote_doubt_until(reading->remote, checked_at);
+}
+
 static const struct us_v8_function *read_function(struct us_reading *reading,
                                                   struct us_v8_function found, uint64_t scope,
-                                                  uint64_t script)
+                                                  uint64_t script,
+                                                  const struct us_v8_function *earlier)
 {
     struct us_runtime_text name = {0};
     int64_t start = read_scope(reading, scope, &name);
@@ -174,6 +195,14 @@ static const struct us_v8_function *read_function(struct us_reading *reading,
                                            .name = name.length ? name.bytes : "(anonymous)",
                                            .file = found.script->file};
     found.function = us_notebook_function(reading->notebook, function, (uint64_t)start);
+    if (earlier)
+        found.certain_from = earlier->function == found.function
+                                 ? earlier->certain_from
+                                 : note_replacement(reading, earlier->checked_at);
+    /* While scripts come and go, a new one may follow one that we never saw. */
+    uint64_t replaced_at = ((const struct us_v8_layout *)reading->layout)->replaced_at;
+    if (!found.certain_from && replaced_at && found.script->found_at > reading->remote->sample_time)
+        found.certain_from = us_remote_doubt_until(reading->remote, replaced_at);
     struct us_v8_function *copy =
         found.function
             ? us_notebook_add(reading->notebook, US_V8_FUNCTIONS, found.shared, sizeof found)
@@ -193,7 +222,6 @@ const struct us_v8_function *us_v8_function(struct us_reading *reading, uint64_t
     if (!us_v8_has_type(reading, script, US_V8_TYPE_SCRIPT))
         script = us_v8_field(reading, script, DEBUG_INFO_SCRIPT);
     if (!us_v8_has_type(reading, shared, US_V8_TYPE_SHARED) ||
-        !us_v8_has_type(reading, scope, US_V8_TYPE_SCOPE) ||
         !us_v8_has_type(reading, script, US_V8_TYPE_SCRIPT))
         return remote->gone ? known : NULL;
     uint64_t identity = us_hash_pair(scope, us_v8_field(reading, script, SCRIPT_ID));
@@ -201,8 +229,10 @@ const struct us_v8_function *us_v8_function(struct us_reading *reading, uint64_t
         known->checked_at = remote->now;
         return known;
     }
+    if (!us_v8_has_type(reading, scope, US_V8_TYPE_SCOPE))
+        return remote->gone ? known : NULL;
     return read_function(reading, (struct us_v8_function){.shared = shared, identity, remote->now},
-                         scope, script);
+                         scope, script, known);
 }
 
 struct us_v8_position us_v8_position_of(uint64_t bits)
@@ -247,8 +277,15 @@ static bool owns_bytecode(struct us_reading *reading, uint64_t shared, uint64_t 
 }
 
 static const struct us_v8_bytecode *read_bytecode(struct us_reading *reading, uint64_t address,
-                                                  const struct us_v8_function *function)
+                                                  const struct us_v8_function *function,
+                                                  const struct us_v8_bytecode *earlier)
 {
+    uint64_t certain_from = !earlier ? 0
+                            : earlier->function->function == function->function
+                                ? earlier->certain_from
+                                : note_replacement(reading, earlier->checked_at);
+    if (certain_from < function->certain_from)
+        certain_from = function->certain_from;
     size_t size;
     reading->remote->failed = false;
     uint8_t *table = us_v8_bytes(
@@ -259,7 +296,8 @@ static const struct us_v8_bytecode *read_bytecode(struct us_reading *reading, ui
             ? NULL
             : us_notebook_add(reading->notebook, US_V8_BYTECODES, address, sizeof *bytecode + size);
     if (bytecode) {
-        *bytecode = (struct us_v8_bytecode){function, reading->remote->now, 0, length, size};
+        *bytecode =
+            (struct us_v8_bytecode){function, reading->remote->now, 0, certain_from, length, size};
         if (size)
             memcpy(bytecode->table, table, size);
     }
@@ -267,8 +305,8 @@ static const struct us_v8_bytecode *read_bytecode(struct us_reading *reading, ui
     return bytecode;
 }
 
-const struct us_v8_bytecode *us_v8_bytecode(struct us_reading *reading, uint64_t bytecode,
-                                            uint64_t closure, bool trusts_notes)
+static const struct us_v8_bytecode *bytecode_now(struct us_reading *reading, uint64_t bytecode,
+                                                 uint64_t closure, bool trusts_notes)
 {
     struct us_remote *remote = reading->remote;
     if (!us_v8_is_object(bytecode))
@@ -285,15 +323,21 @@ const struct us_v8_bytecode *us_v8_bytecode(struct us_reading *reading, uint64_t
         if (!owns_bytecode(reading, shared, bytecode))
             return remote->gone ? known : NULL;
     }
-    const struct us_v8_function *function = us_v8_has_type(reading, bytecode, US_V8_TYPE_BYTECODE)
-                                                ? us_v8_function(reading, shared)
-                                                : NULL;
-    if (!function)
-        return NULL;
-    if (!known || known->function != function)
-        return read_bytecode(reading, bytecode, function);
-    known->checked_at = remote->now;
-    return known;
+    const struct us_v8_function *function = us_v8_function(reading, shared);
+    if (known && known->function == function) {
+        known->checked_at = remote->now;
+        return known;
+    }
+    return function && us_v8_has_type(reading, bytecode, US_V8_TYPE_BYTECODE)
+               ? read_bytecode(reading, bytecode, function, known)
+               : NULL;
+}
+
+const struct us_v8_bytecode *us_v8_bytecode(struct us_reading *reading, uint64_t bytecode,
+                                            uint64_t closure, bool trusts_notes)
+{
+    const struct us_v8_bytecode *found = bytecode_now(reading, bytecode, closure, trusts_notes);
+    return found && found->certain_from <= reading->remote->sample_time ? found : NULL;
 }
 
 uint32_t us_v8_bytecode_line(const struct us_reading *reading,

@@ -9,6 +9,7 @@ struct us_v8_function {
     const struct us_runtime_function *function;
     const struct us_v8_script *script;
     uint64_t shared, identity, checked_at;
+    uint64_t certain_from; /* an earlier sample may have run what it has replaced */
 };
 
 /* Null unless a function is at `shared`. */
@@ -37,13 +38,15 @@ enum { US_V8_MOST_INLINED = 64 };
 struct us_v8_bytecode {
     const struct us_v8_function *function;
     uint64_t checked_at, seen_at;
+    uint64_t certain_from; /* as of a function */
     uint32_t size;
     size_t table_size;
     uint8_t table[];
 };
 
 /* The function whose bytecode is at `bytecode`: that of `closure` if it says so, or else, with
- * `trusts_notes`, the one that last did and still does. Null for neither. */
+ * `trusts_notes`, the one that last did and still does. Null for neither, and for a sample
+ * that may be older than that function. */
 const struct us_v8_bytecode *us_v8_bytecode(struct us_reading *reading, uint64_t bytecode,
                                             uint64_t closure, bool trusts_notes);
 uint32_t us_v8_bytecode_line(const struct us_reading *reading,

@@ -23,6 +23,7 @@ static const char *const names[US_V8_CONSTANTS] = {
     [US_V8_CODE_HEADER_SIZE] = "v8dbg_class_InstructionStream__instruction_start__*",
     [US_V8_KIND_BASELINE] = "v8dbg_CodeKindBaseline",
     [US_V8_KIND_MASK] = "v8dbg_CodeKindFieldMask",
+    [US_V8_DEOPT_ID] = "v8dbg_DeoptimizationDataOptimizationIdIndex",
     [US_V8_DEOPT_LITERALS] = "v8dbg_DeoptimizationDataLiteralArrayIndex",
     [US_V8_DEOPT_INLININGS] = "v8dbg_DeoptimizationDataInliningPositionsIndex",
     [US_V8_TYPE_FIRST_NOT_STRING] = "v8dbg_FirstNonstringType",

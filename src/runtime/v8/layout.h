@@ -25,6 +25,7 @@ enum us_v8_constant {
     US_V8_CODE_HEADER_SIZE,
     US_V8_KIND_BASELINE,
     US_V8_KIND_MASK,
+    US_V8_DEOPT_ID,
     US_V8_DEOPT_LITERALS,
     US_V8_DEOPT_INLININGS,
     US_V8_TYPE_FIRST_NOT_STRING,
@@ -59,6 +60,7 @@ struct us_v8_layout {
 
     /* Once it has started. */
     uint64_t builtins, builtins_size;
+    uint64_t replaced_at; /* when one function was last found in the place of another */
 };
 
 /* False unless the exports are V8's. `version` stays null if it is not supported. */

@@ -211,7 +211,7 @@ static void describe_compiled(struct us_reading *reading, const struct us_guided
             bytecode ? us_v8_bytecode_line(reading, bytecode, site->bytecode_offset) : 0, index);
         return;
     }
-    if (!site->count ||
+    if (!site->count || reading->remote->sample_time < code->certain_from ||
         (!was_there &&
          us_v8_field(reading, closure, us_v8_constant(reading, US_V8_FUNCTION_SHARED)) !=
              code->shared)) {

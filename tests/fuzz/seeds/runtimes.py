@@ -163,6 +163,7 @@ V8_CONSTANTS = dict(
     class_Script__source__=8, class_BytecodeArray__data__=64,
     class_InstructionStream__instruction_start__=32, CodeKindBaseline=10, CodeKindFieldMask=15,
     DeoptimizationDataLiteralArrayIndex=3, DeoptimizationDataInliningPositionsIndex=8,
+    DeoptimizationDataOptimizationIdIndex=6,
     FirstNonstringType=128, type_SharedFunctionInfo__=130, type_ScopeInfo__=131, type_Script__=132,
     type_BytecodeArray__=133, type_Code__=134, type_InstructionStream__=135)
 
