@@ -116,9 +116,9 @@ static struct evidence gather(const struct us_tally *tally, const struct us_loca
             evidence.stamp.built = recorded;
     }
     struct us_origin origin;
-    size_t level = (size_t)(us_location_physical(location) - line);
+    struct us_origin_query query = {.level = (size_t)(us_location_physical(location) - line)};
     if (object && !*line->label->aliases &&
-        us_object_origin(object, location->code, level, &origin) && origin.file &&
+        us_object_origin(object, location->code, query, &origin) && origin.file &&
         strcmp(origin.file, line->file) == 0 && find_last_word(evidence.name, line->label->name))
         evidence.name_line = origin.line;
     return evidence;

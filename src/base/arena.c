@@ -57,9 +57,12 @@ char *us_arena_format(struct us_arena *arena, const char *format, ...)
     va_list arguments, again;
     va_start(arguments, format);
     va_copy(again, arguments);
-    int length = vsnprintf(NULL, 0, format, arguments);
+    char usual[256];
+    int length = vsnprintf(usual, sizeof usual, format, arguments);
     char *text = length < 0 ? NULL : take(arena, (size_t)length + 1);
-    if (text)
+    if (text && (size_t)length < sizeof usual)
+        memcpy(text, usual, (size_t)length + 1);
+    else if (text)
         vsnprintf(text, (size_t)length + 1, format, again);
     va_end(again);
     va_end(arguments);

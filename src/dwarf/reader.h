@@ -218,7 +218,7 @@ bool us_is_discarded(uint64_t address, unsigned address_size);
 /* Of several copies of the same code, the linker kept the first. */
 const struct us_range *us_first_claim(const us_ranges *ranges, uint64_t address);
 
-/* elsewhere.c: what is kept in other files. */
+/* split_dwarf.c: what is kept in other files. */
 struct us_debug_file *us_dwarf_supplement(struct us_dwarf *dwarf);
 struct us_unit *us_split_unit(struct us_unit *skeleton);
 
@@ -226,7 +226,8 @@ struct us_unit *us_split_unit(struct us_unit *skeleton);
 size_t us_unit_scopes(struct us_unit *unit, uint64_t address,
                       struct us_scope *scopes[US_MAX_INLINE_DEPTH]);
 const char *us_scope_name(struct us_unit *unit, struct us_scope *scope);
-struct us_origin us_scope_origin(struct us_unit *unit, const struct us_scope *scope);
+struct us_origin us_scope_origin(struct us_unit *unit, const struct us_scope *scope,
+                                 bool spares_external_file);
 
 /* lines.c */
 bool us_unit_line(struct us_unit *unit, uint64_t address, struct us_source_line *line);

@@ -179,15 +179,20 @@ const char *us_scope_name(struct us_unit *unit, struct us_scope *scope)
     return scope->name;
 }
 
-struct us_origin us_scope_origin(struct us_unit *unit, const struct us_scope *scope)
+struct us_origin us_scope_origin(struct us_unit *unit, const struct us_scope *scope,
+                                 bool spares_external_file)
 {
     struct us_origin origin = {0};
     uint64_t offset = scope->offset;
     struct us_entry entry;
+    struct us_unit *declaring = NULL;
+    uint64_t file = 0;
     unit = unit->body;
     for (unsigned i = 0; i < MAX_REFERENCES && unit && us_entry_at(unit, offset, &entry); i++) {
-        if (!origin.file && us_entry_has(&entry, US_AT_DECL_FILE))
-            origin.file = us_unit_file(unit->skeleton, entry.values[US_AT_DECL_FILE].number);
+        if (!declaring && us_entry_has(&entry, US_AT_DECL_FILE)) {
+            declaring = unit->skeleton;
+            file = entry.values[US_AT_DECL_FILE].number;
+        }
         if (!origin.line)
             origin.line = (uint32_t)us_entry_number(&entry, US_AT_DECL_LINE);
         origin.is_external |= us_entry_has(&entry, US_AT_EXTERNAL) &&
@@ -195,5 +200,7 @@ struct us_origin us_scope_origin(struct us_unit *unit, const struct us_scope *sc
                                entry.values[US_AT_EXTERNAL].number);
         unit = follow(unit, &entry, &offset);
     }
+    if (declaring && !(origin.is_external && spares_external_file))
+        origin.file = us_unit_file(declaring, file);
     return origin;
 }

@@ -136,14 +136,14 @@ size_t us_dwarf_source(struct us_dwarf *dwarf, uint64_t address, bool want_lines
     return count ? count : has_line;
 }
 
-bool us_dwarf_origin(struct us_dwarf *dwarf, uint64_t address, size_t level,
+bool us_dwarf_origin(struct us_dwarf *dwarf, uint64_t address, struct us_origin_query query,
                      struct us_origin *origin)
 {
     struct us_unit *unit = dwarf ? unit_of(dwarf, address) : NULL;
     struct us_scope *scopes[US_MAX_INLINE_DEPTH];
-    if (!unit || level >= us_unit_scopes(unit, address, scopes))
+    if (!unit || query.level >= us_unit_scopes(unit, address, scopes))
         return false;
-    *origin = us_scope_origin(unit, scopes[level]);
+    *origin = us_scope_origin(unit, scopes[query.level], query.spares_external_file);
     return true;
 }
 

@@ -11,8 +11,7 @@ struct us_dwarf *us_dwarf_open(const struct us_dwarf_host *host, const struct us
 /* The inlined calls at an address, innermost first, then the physical function. Says how many. */
 size_t us_dwarf_source(struct us_dwarf *dwarf, uint64_t address, bool want_lines,
                        struct us_source_line lines[US_MAX_INLINE_DEPTH]);
-/* Of one of those functions; `level` zero is the physical one. */
-bool us_dwarf_origin(struct us_dwarf *dwarf, uint64_t address, size_t level,
+bool us_dwarf_origin(struct us_dwarf *dwarf, uint64_t address, struct us_origin_query query,
                      struct us_origin *origin);
 /* The MD5 of a source file of the address's unit; empty when the compiler gave none. */
 struct us_bytes us_dwarf_checksum(struct us_dwarf *dwarf, uint64_t address, const char *path);

@@ -2,6 +2,7 @@
 #define US_DWARF_SOURCE_LINE_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 struct us_source_line {
@@ -10,6 +11,13 @@ struct us_source_line {
     uint32_t line;
     /* Tells functions of one name apart, but one function may have several. Zero when unknown. */
     uint32_t definition;
+};
+
+/* Of the functions at an address, which one is asked about. */
+struct us_origin_query {
+    size_t level; /* zero is the physical one */
+    /* A file's name costs the line tables, which may have to be inflated. */
+    bool spares_external_file;
 };
 
 /* Where a function is defined. */

@@ -44,13 +44,13 @@ bool us_object_unnamed_function(struct us_object *object, uint64_t address,
     return true;
 }
 
-bool us_object_origin(struct us_object *object, struct us_code_address at, size_t level,
-                      struct us_origin *origin)
+bool us_object_origin(struct us_object *object, struct us_code_address at,
+                      struct us_origin_query query, struct us_origin *origin)
 {
     struct us_elf_code *code = code_at(object, &at);
     if (!code)
         return false;
-    bool found = us_dwarf_origin(us_elf_code_lock_dwarf(code), at.address, level, origin);
+    bool found = us_dwarf_origin(us_elf_code_lock_dwarf(code), at.address, query, origin);
     us_elf_code_unlock(code);
     return found;
 }

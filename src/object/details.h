@@ -15,9 +15,9 @@ bool us_object_function(struct us_object *object, struct us_code_address at,
 bool us_object_unnamed_function(struct us_object *object, uint64_t address,
                                 struct us_function *function);
 
-/* Where one of the functions at an address is defined; `level` zero is the physical one. */
-bool us_object_origin(struct us_object *object, struct us_code_address at, size_t level,
-                      struct us_origin *origin);
+/* Where one of the functions at an address is defined. */
+bool us_object_origin(struct us_object *object, struct us_code_address at,
+                      struct us_origin_query query, struct us_origin *origin);
 
 /* What tells whether a source file is still the one that was compiled. */
 struct us_source_stamp {

@@ -1,11 +1,11 @@
 #include "pipeline/chain_cache.h"
 
-#include "base/table.h"
 #include "sys/read_mostly.h"
 
 enum {
     SLOTS = 1 << 16,
-    ENTRY_BYTES = 8 << 20,
+    OFFSET_BITS = 20, /* of a slot, in units of 8 bytes */
+    ENTRY_BYTES = 8 << OFFSET_BITS,
     LONGEST_KEY = 2560,
     MOST_REGISTERS = 2, /* a link register repeats, and a whole set does not */
     /* If this many stacks have drawn few hits, most later ones are not worth their copy. */
@@ -15,9 +15,15 @@ enum {
     RESULT_SIZE = sizeof(struct us_sample) - RESULT_START,
 };
 
-struct us_chain_cache_slot {
-    uint32_t check; /* the hash's upper half, which is not zero */
-    uint32_t offset;
+/* An entry is written, and then published in a slot; it never changes again. */
+struct us_chain_table {
+    _Atomic uint32_t slots[SLOTS]; /* zero, or a check above an entry's offset */
+    char padding[US_APART];
+    atomic_size_t count, used; /* these go on past their limits */
+    unsigned holders;          /* under the lock */
+    char more_padding[US_APART];
+    /* The margin is for prefetching past the last entry. */
+    _Alignas(8) uint8_t entries[ENTRY_BYTES + 2 * LONGEST_KEY];
 };
 
 /* Followed by the chain, the rest of the key, and the frames unless it has a number. */
@@ -28,9 +34,10 @@ struct entry {
     bool has_number;
 };
 
+/* Never zero. */
 static uint32_t check_of(uint64_t hash)
 {
-    return (uint32_t)(hash >> 32);
+    return (uint32_t)(hash >> (32 + OFFSET_BITS));
 }
 
 static bool same_key(const struct us_chain_key *left, const struct us_chain_key *right)
@@ -69,26 +76,30 @@ void us_chain_cache_prepare(const struct us_chain_cache *cache, const struct us_
         hash = (hash << 7 | hash >> 57) +
                us_load64(query->chain + at, US_HOST_BIG_ENDIAN) * 0x9e3779b97f4a7c15U;
     query->hash = us_hash_pair(hash, sample->space_version << 32 ^ record->pid) | UINT64_C(1) << 63;
-    if (cache->slots)
-        __builtin_prefetch(&cache->slots[query->hash % SLOTS]);
+    if (cache->table)
+        __builtin_prefetch(&cache->table->slots[query->hash % SLOTS]);
 }
 
-/* The slot with this hash, or the free one where it would go. */
-static struct us_chain_cache_slot *find_slot(const struct us_chain_cache *cache, uint64_t hash)
+/* The slot with this hash's check, or the free one where it would go. */
+static inline _Atomic uint32_t *find_slot(struct us_chain_table *table, uint64_t hash,
+                                          uint32_t *content)
 {
     for (uint64_t index = hash;; index++) {
-        struct us_chain_cache_slot *slot = &cache->slots[index % SLOTS];
-        if (!slot->check || slot->check == check_of(hash))
+        _Atomic uint32_t *slot = &table->slots[index % SLOTS];
+        *content = atomic_load_explicit(slot, memory_order_acquire);
+        if (!*content || *content >> OFFSET_BITS == check_of(hash))
             return slot;
     }
 }
 
-static const struct entry *likely_entry(const struct us_chain_cache *cache,
-                                        const struct us_chain_query *query)
+static inline const struct entry *likely_entry(const struct us_chain_cache *cache,
+                                               const struct us_chain_query *query)
 {
-    const struct us_chain_cache_slot *slot =
-        query->hash && cache->slots ? find_slot(cache, query->hash) : NULL;
-    return slot && slot->check ? (const struct entry *)(cache->entries + slot->offset) : NULL;
+    uint32_t content = 0;
+    if (query->hash && cache->table)
+        find_slot(cache->table, query->hash, &content);
+    size_t offset = (size_t)(content % (1U << OFFSET_BITS)) * 8;
+    return content ? (const struct entry *)(cache->table->entries + offset) : NULL;
 }
 
 void us_chain_cache_prefetch(const struct us_chain_cache *cache, const struct us_chain_query *query)
@@ -122,22 +133,58 @@ enum us_recalled us_chain_cache_recall(struct us_chain_cache *cache,
     return US_RECALLED_FRAMES;
 }
 
-static bool make_room(struct us_chain_cache *cache, size_t size)
+/* The caller has the lock, or is the only thread left. */
+static void release(struct us_chain_table *table)
 {
-    if (!cache->slots) {
-        /* The margin is for prefetching past the last entry. */
-        cache->entries = cache->entries ? cache->entries : malloc(ENTRY_BYTES + 2 * LONGEST_KEY);
-        cache->slots = cache->entries ? us_table_alloc(SLOTS, sizeof *cache->slots) : NULL;
-    } else if (cache->count >= SLOTS / 4 * 3 || size > ENTRY_BYTES - cache->used) {
-        memset(cache->slots, 0, SLOTS * sizeof *cache->slots);
-        cache->count = cache->used = cache->hits = 0;
+    if (table && !--table->holders)
+        free(table);
+}
+
+static struct us_chain_table *create_table(void)
+{
+    struct us_chain_table *table = malloc(sizeof *table);
+    if (table) {
+        memset(table, 0, offsetof(struct us_chain_table, entries));
+        table->holders = 1;
     }
-    return cache->slots;
+    return table;
+}
+
+/* Moves on from a table that is full, or from none. False when memory runs out. */
+static bool take_next_table(struct us_chain_cache *cache)
+{
+    struct us_shared_chains *shared = cache->shared;
+    pthread_mutex_lock(&shared->lock);
+    bool is_current = shared->current == cache->table;
+    release(cache->table);
+    if (is_current) {
+        release(shared->current);
+        shared->current = create_table();
+    }
+    *cache = (struct us_chain_cache){shared, shared->current, 0, 0};
+    if (cache->table)
+        cache->table->holders++;
+    pthread_mutex_unlock(&shared->lock);
+    return cache->table;
+}
+
+/* Null when memory runs out, or other workers fill each table first. */
+static struct entry *reserve(struct us_chain_cache *cache, size_t size)
+{
+    for (int tries = 0; tries < 2 && ((cache->table && !tries) || take_next_table(cache));
+         tries++) {
+        struct us_chain_table *table = cache->table;
+        size_t offset = atomic_fetch_add_explicit(&table->used, size, memory_order_relaxed);
+        if (atomic_fetch_add_explicit(&table->count, 1, memory_order_relaxed) < SLOTS / 4 * 3 &&
+            offset + size <= ENTRY_BYTES)
+            return (struct entry *)(table->entries + offset);
+    }
+    return NULL;
 }
 
 static bool is_worth_keeping(const struct us_chain_cache *cache, uint64_t hash)
 {
-    return hash && (cache->count < TRIAL || cache->hits > cache->count / 4 ||
+    return hash && (cache->kept < TRIAL || cache->hits > cache->kept / 4 ||
                     check_of(hash) % KEPT_AFTER_A_FAILED_TRIAL == 0);
 }
 
@@ -159,23 +206,35 @@ void us_chain_cache_keep(struct us_chain_cache *cache, const struct us_chain_que
     bool has_number = number && !has_generated_code(sample);
     size_t frames_size = has_number ? 0 : sample->frame_count * sizeof *sample->frames;
     size_t size = (sizeof(struct entry) + key->chain_size + key->rest_size + frames_size + 7) & ~7U;
-    if (!make_room(cache, size))
+    struct entry *entry = reserve(cache, size);
+    if (!entry)
         return;
-    struct entry *entry = (struct entry *)(cache->entries + cache->used);
     *entry = (struct entry){*key, .number = has_number ? *number : 0, .has_number = has_number};
     memcpy(entry->result, (const char *)sample + RESULT_START, RESULT_SIZE);
     uint8_t *at = mempcpy(entry + 1, query->chain, key->chain_size);
     at = mempcpy(at, query->rest, key->rest_size);
     if (frames_size)
         memcpy(at, sample->frames, frames_size);
-    *find_slot(cache, query->hash) =
-        (struct us_chain_cache_slot){check_of(query->hash), (uint32_t)cache->used};
-    cache->count++;
-    cache->used += size;
+    uint32_t replaced, offset = (uint32_t)((uint8_t *)entry - cache->table->entries);
+    /* Of two workers that take one slot at once, one loses its entry, which does no harm. */
+    atomic_store_explicit(find_slot(cache->table, query->hash, &replaced),
+                          check_of(query->hash) << OFFSET_BITS | offset / 8, memory_order_release);
+    cache->kept++;
 }
 
 void us_chain_cache_free(struct us_chain_cache *cache)
 {
-    free(cache->slots);
-    free(cache->entries);
+    release(cache->table);
+}
+
+void us_shared_chains_init(struct us_shared_chains *shared)
+{
+    shared->current = NULL;
+    pthread_mutex_init(&shared->lock, NULL);
+}
+
+void us_shared_chains_free(struct us_shared_chains *shared)
+{
+    release(shared->current);
+    pthread_mutex_destroy(&shared->lock);
 }

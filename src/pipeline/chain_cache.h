@@ -1,18 +1,29 @@
-/* The stacks that a worker has recovered from samples without a dump: perf's chains, and our own
- * recordings. Most such samples repeat an earlier one word for word. No result depends on what the
- * cache holds: when it is full, it starts afresh. */
+/* The stacks that were recovered from samples without a dump: perf's chains, and our own
+ * recordings. Most such samples repeat an earlier one word for word. All workers share one table.
+ * No result depends on what it holds: when it is full, a fresh one takes its place. */
 #ifndef US_PIPELINE_CHAIN_CACHE_H
 #define US_PIPELINE_CHAIN_CACHE_H
 
 #include "pipeline/sample.h"
 #include "process/machine.h"
 
-/* Start it zeroed. */
-struct us_chain_cache {
-    struct us_chain_cache_slot *slots;
-    uint8_t *entries;
-    size_t count, used, hits;
+#include <pthread.h>
+
+struct us_shared_chains {
+    pthread_mutex_t lock;
+    struct us_chain_table *current; /* null until a stack is kept */
 };
+
+/* One worker's way to the table. Start it zeroed, but for `shared`. */
+struct us_chain_cache {
+    struct us_shared_chains *shared;
+    struct us_chain_table *table; /* held; it may have been replaced */
+    size_t kept, hits;
+};
+
+void us_shared_chains_init(struct us_shared_chains *shared);
+/* Once every cache has been freed. */
+void us_shared_chains_free(struct us_shared_chains *shared);
 
 /* Everything that a stack follows from. */
 struct us_chain_query {
@@ -42,6 +53,7 @@ enum us_recalled us_chain_cache_recall(struct us_chain_cache *cache,
 /* `number` may be null. */
 void us_chain_cache_keep(struct us_chain_cache *cache, const struct us_chain_query *query,
                          const struct us_sample *sample, const uint32_t *number);
+/* Once no worker runs. */
 void us_chain_cache_free(struct us_chain_cache *cache);
 
 #endif

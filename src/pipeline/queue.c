@@ -26,6 +26,7 @@ struct us_queue {
     bool closing;
     pthread_mutex_t lock;
     pthread_cond_t work_arrived, work_done;
+    struct us_shared_chains chains;
     unsigned jobs, running;
     struct job workers[]; /* the first is the caller */
 };
@@ -65,6 +66,7 @@ struct us_queue *us_queue_create(unsigned jobs)
     pthread_mutex_init(&queue->lock, NULL);
     pthread_cond_init(&queue->work_arrived, NULL);
     pthread_cond_init(&queue->work_done, NULL);
+    us_shared_chains_init(&queue->chains);
     queue->jobs = jobs;
     queue->running = 1;
     size_t slot_count = jobs == 1 ? 1 : jobs * BATCHES_FOR_EACH_JOB;
@@ -72,7 +74,8 @@ struct us_queue *us_queue_create(unsigned jobs)
     queue->slot_count = queue->slots ? slot_count : 0;
     bool ready = queue->slots;
     for (unsigned i = 0; i < jobs && ready; i++) {
-        queue->workers[i] = (struct job){.queue = queue, .worker = us_worker_create(i)};
+        queue->workers[i] =
+            (struct job){.queue = queue, .worker = us_worker_create(i, &queue->chains)};
         ready = queue->workers[i].worker;
     }
     if (!ready) {
@@ -103,6 +106,7 @@ void us_queue_destroy(struct us_queue *queue)
     us_queue_stop(queue);
     for (unsigned i = 0; i < queue->jobs; i++)
         us_worker_destroy(queue->workers[i].worker);
+    us_shared_chains_free(&queue->chains);
     for (size_t i = 0; i < queue->slot_count; i++)
         us_batch_free(&queue->slots[i].batch);
     pthread_cond_destroy(&queue->work_arrived);

@@ -2,7 +2,6 @@
  * through four stages, a few samples apart, of which the first three only start loads. */
 #include "pipeline/worker.h"
 
-#include "pipeline/chain_cache.h"
 #include "pipeline/recover.h"
 #include "source/format.h"
 #include "sys/read_mostly.h"
@@ -37,11 +36,12 @@ struct us_worker {
     struct stack_shape shapes[SHAPES];
 };
 
-struct us_worker *us_worker_create(unsigned number)
+struct us_worker *us_worker_create(unsigned number, struct us_shared_chains *chains)
 {
     struct us_worker *worker = calloc(1, sizeof *worker);
     if (worker && (worker->unwinder = us_unwinder_create())) {
         worker->number = number;
+        worker->cache.shared = chains;
         return worker;
     }
     free(worker);

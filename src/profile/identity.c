@@ -254,9 +254,10 @@ bool us_identity_deepen(struct us_identity *identity, struct us_identity_options
     if (!may_be_private(identity->symbol) || identity->twins)
         return true;
     struct us_origin origin;
-    size_t level = (size_t)(us_location_physical(location) - identity->line);
+    struct us_origin_query query = {(size_t)(us_location_physical(location) - identity->line),
+                                    .spares_external_file = true};
     if (!options.debug_info || !identity->line->definition ||
-        !us_object_origin(object_of(location), location->code, level, &origin))
+        !us_object_origin(object_of(location), location->code, query, &origin))
         return find_origin_by_symbol(identity, arena);
     if (origin.is_external || !origin.file)
         return true;

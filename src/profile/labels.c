@@ -301,13 +301,16 @@ static bool write_label(struct labeller *labeller, const struct function *functi
     const char *name = function->shows_exact_name ? identity->exact_name : identity->name;
     const char *place = place_text(&labeller->scratch, function), *twins = identity->twins;
     struct us_label *label = function->label;
-    label->name = name == identity->line->function ? name : us_arena_format(arena, "%s", name);
+    label->name =
+        name == identity->line->function ? name : us_arena_string(arena, name, strlen(name));
     label->text = label->name;
     if (place && (*place || twins || function->shows_parameters))
         label->text = us_arena_format(
             arena, "%s%s%s%s%s", function->shows_parameters ? identity->with_parameters : name,
             place, twins ? " (" : "", twins ? twins : "", twins ? ")" : "");
-    label->aliases = identity->aliases ? us_arena_format(arena, "%s", identity->aliases) : "";
+    label->aliases = identity->aliases
+                         ? us_arena_string(arena, identity->aliases, strlen(identity->aliases))
+                         : "";
     return place && label->name && label->text && label->aliases;
 }
 

@@ -1,5 +1,7 @@
 """The number of threads changes nothing. `make test-threads` runs this under ThreadSanitizer."""
 import random
+import re
+from collections import Counter
 
 from support.perfdata import USER
 from support.toy import PID, ToyTest
@@ -24,7 +26,7 @@ class Jobs(ToyTest):
         self.assert_the_same_for_one_job_and_eight(r)
 
     def test_chains_that_repeat(self):
-        """These go through each worker's chain cache, and all add to one tree at once."""
+        """These go through the chain cache, and all add to one tree at once."""
         choose = random.Random(2)
         r = self.recording()
         r.mmap(PID, 0x500000, 0x100000, "//anon")
@@ -41,6 +43,22 @@ class Jobs(ToyTest):
         self.unspool("export", "--format", "perf", "-o", "ours.data")
         self.assertEqual(*(self.text("export", "--format", "folded", "--jobs", 8, "-i", name)
                            for name in ("perf.data", "ours.data")))
+
+    def test_chains_that_fill_the_cache_while_workers_share_it(self):
+        choose = random.Random(3)
+        r = self.recording()
+        expected = Counter()
+        for _ in range(10000):
+            path = ["leaf", *choose.choices(["left", "right"], k=14), *["middle"] * 100, "main"]
+            for _ in range(2):
+                r.sample(PID, self.at["leaf"], chain=[USER, *(self.at[name] for name in path)])
+            expected[tuple(name for name in reversed(path) if name in ("left", "right"))] += 2
+        r.write(self.dir / "perf.data")
+        one, eight = (self.text("export", "--format", "folded-counts", "--jobs", jobs)
+                      for jobs in (1, 8))
+        self.assertTrue(one == eight)
+        self.assertTrue(expected == {tuple(re.findall("left|right", line)): int(line.split()[-1])
+                                     for line in eight.splitlines()})
 
     def assert_the_same_for_one_job_and_eight(self, recording):
         recording.write(self.dir / "perf.data")
