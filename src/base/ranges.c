@@ -30,28 +30,13 @@ static void sort_by_digit(const struct us_range *from, struct us_range *to, size
         to[places[from[i].start >> shift & (DIGITS - 1)]++] = from[i];
 }
 
-bool us_ranges_sort(us_ranges *ranges)
+/* A radix sort over only the bits that differ: two or three passes for one binary. Returns
+ * whichever of the two arrays has the result. */
+static struct us_range *sort_by_digits(struct us_range *items, struct us_range *spare, size_t count)
 {
-    struct us_range *items = ranges->items;
-    size_t count = ranges->count;
     uint64_t varying = 0;
-    bool sorted = true;
-    for (size_t i = 1; i < count; i++) {
+    for (size_t i = 1; i < count; i++)
         varying |= items[i].start ^ items[0].start;
-        sorted &= items[i - 1].start <= items[i].start;
-    }
-    if (sorted)
-        return true;
-    if (count <= FEW) {
-        insertion_sort(items, count);
-        return true;
-    }
-    struct us_range *spare = malloc(count * sizeof *spare);
-    if (!spare) {
-        us_vec_free(ranges);
-        return false;
-    }
-    /* A radix sort over only the bits that differ: two or three passes for one binary. */
     while (varying) {
         unsigned shift = (unsigned)__builtin_ctzll(varying);
         sort_by_digit(items, spare, count, shift);
@@ -60,8 +45,35 @@ bool us_ranges_sort(us_ranges *ranges)
         spare = items;
         items = filled;
     }
-    free(spare);
-    *ranges = (us_ranges){items, count, count};
+    return items;
+}
+
+bool us_ranges_sort(us_ranges *ranges)
+{
+    struct us_range *items = ranges->items;
+    size_t count = ranges->count, head = 1;
+    while (head < count && items[head - 1].start <= items[head].start)
+        head++;
+    if (head >= count)
+        return true;
+    if (count <= FEW) {
+        insertion_sort(items, count);
+        return true;
+    }
+    /* What is in order already is only merged with the rest, as a kernel's symbols with its
+     * modules'. */
+    size_t rest = count - head;
+    struct us_range *tail = malloc(rest * sizeof *tail);
+    if (!tail) {
+        us_vec_free(ranges);
+        return false;
+    }
+    if (sort_by_digits(items + head, tail, rest) != tail)
+        memcpy(tail, items + head, rest * sizeof *tail);
+    while (rest)
+        items[--count] =
+            head && items[head - 1].start > tail[rest - 1].start ? items[--head] : tail[--rest];
+    free(tail);
     return true;
 }
 

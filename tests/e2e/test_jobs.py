@@ -51,10 +51,11 @@ class Jobs(ToyTest):
         for _ in range(10000):
             path = ["leaf", *choose.choices(["left", "right"], k=14), *["middle"] * 100, "main"]
             for _ in range(2):
-                r.sample(PID, self.at["leaf"], chain=[USER, *(self.at[name] for name in path)])
+                r.sample(PID, self.at["leaf"], period=1,
+                         chain=[USER, *(self.at[name] for name in path)])
             expected[tuple(name for name in reversed(path) if name in ("left", "right"))] += 2
         r.write(self.dir / "perf.data")
-        one, eight = (self.text("export", "--format", "folded-counts", "--jobs", jobs)
+        one, eight = (self.text("export", "--format", "folded", "--jobs", jobs)
                       for jobs in (1, 8))
         self.assertTrue(one == eight)
         self.assertTrue(expected == {tuple(re.findall("left|right", line)): int(line.split()[-1])
