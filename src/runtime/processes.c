@@ -228,8 +228,5 @@ void us_runtime_process_begin(struct us_runtime_process *process, uint32_t tid,
     if (process->notebook.size > LARGEST_NOTEBOOK)
         us_notebook_clear(&process->notebook);
     process->last_tid = tid;
-    process->remote.sample_time = sample_time < now ? sample_time : now;
-    process->remote.now = now;
-    process->remote.fetches_left = FETCHES_FOR_A_SAMPLE;
-    process->remote.failed = false;
+    us_remote_begin(&process->remote, sample_time, now, FETCHES_FOR_A_SAMPLE);
 }

@@ -10,6 +10,16 @@ enum {
     LONG_GONE_NANOSECONDS = 2000 * 1000 * 1000,
 };
 
+void us_remote_begin(struct us_remote *remote, uint64_t sample_time, uint64_t now, uint32_t fetches)
+{
+    remote->sample_time = sample_time < now ? sample_time : now;
+    remote->now = now;
+    if (remote->since < remote->sample_time)
+        remote->since = now;
+    remote->fetches_left = fetches;
+    remote->failed = false;
+}
+
 static bool fetch(struct us_remote *remote, uint64_t address, uint8_t *bytes, size_t size)
 {
     size_t price = 1 + size / (8 * LONG_READ);
@@ -27,10 +37,10 @@ static const uint8_t *block_at(struct us_remote *remote, uint64_t address)
     struct us_remote_block *block = &remote->cache->blocks[slot];
     uint8_t *bytes = remote->cache->bytes[slot];
     if (block->owner != remote->owner || block->address != address ||
-        block->read_at < remote->sample_time || (block->look != remote->look && !remote->gone)) {
+        block->read_at < remote->since || (block->look != remote->look && !remote->gone)) {
         if (remote->gone || !remote->fetches_left)
             return NULL;
-        *block = (struct us_remote_block){remote->owner, address, remote->now, remote->look,
+        *block = (struct us_remote_block){remote->owner, address, remote->since, remote->look,
                                           fetch(remote, address, bytes, US_REMOTE_BLOCK_SIZE)};
     }
     return block->readable ? bytes : NULL;

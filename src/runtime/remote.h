@@ -27,13 +27,19 @@ struct us_remote {
     enum us_fetched (*fetch)(void *context, uint64_t address, uint8_t *bytes, size_t size);
     void *context;
     struct us_remote_cache *cache;
-    uint64_t owner;            /* never zero, and never used again */
-    uint64_t sample_time, now; /* what was read before the sample was taken is read again */
-    uint32_t fetches_left;     /* for this sample, so that no structure can keep us busy */
-    uint32_t look;             /* so is what an earlier look found */
-    bool gone;                 /* the process has exited, or runs another program */
-    bool failed;               /* set by a read that fails, which gives zeros */
+    uint64_t owner; /* never zero, and never used again */
+    uint64_t sample_time;
+    /* A read shows the memory as it was at some time between these, and so after the sample. */
+    uint64_t since, now;
+    uint32_t fetches_left; /* for this sample, so that no structure can keep us busy */
+    uint32_t look;         /* what an earlier look found is read again */
+    bool gone;             /* the process has exited, or runs another program */
+    bool failed;           /* set by a read that fails, which gives zeros */
 };
+
+/* Starts on a sample. */
+void us_remote_begin(struct us_remote *remote, uint64_t sample_time, uint64_t now,
+                     uint32_t fetches);
 
 bool us_remote_read(struct us_remote *remote, uint64_t address, void *bytes, size_t size);
 /* An unsigned number of 1, 2, 4 or 8 bytes. */

@@ -90,8 +90,7 @@ static void read_sample(struct process *process, const struct us_regs *regs)
     struct us_reading *reading = &process->reading;
     struct us_frame frames[FRAMES];
     bool is_own[FRAMES];
-    reading->remote->sample_time = reading->remote->now += 2;
-    reading->remote->fetches_left = FETCHES;
+    us_remote_begin(reading->remote, reading->remote->now + 2, reading->remote->now + 2, FETCHES);
     reading->guided.count = reading->frames.count = 0;
     reading->gap = US_GAP_NONE;
     reading->stack = (struct us_stack){frames, .capacity = FRAMES};

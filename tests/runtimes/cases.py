@@ -88,6 +88,21 @@ class Java:
         samples = self.record(*RATE, self.program, "-XX:+UseSerialGC", "Shop", 2500)
         self.assert_true(samples, *self.PATHS)
 
+    def test_the_stubs_through_which_compiled_code_calls_the_interpreter(self):
+        """They lie at the caller's end. So many are cold enough to draw samples."""
+        calls = "".join(f"callee{number}(sink);" for number in range(300))
+        callees = "".join(f"static void callee{number}(int it) {{}}" for number in range(300))
+        (self.dir / "Calls.java").write_text(
+            f"class Calls {{ static int sink; {callees} static void caller() {{ {calls} }}"
+            "public static void main(String[] a) { for (int i = 0; i < 50000; i++) caller(); } }")
+        subprocess.run([programs.java_home(self.program) / "bin/javac", "Calls.java"], cwd=self.dir,
+                       check=True)
+        self.unspool("record", "-N", "-e", "cpu-clock:u", "-F", 10000, self.program,
+                     "-XX:TieredStopAtLevel=1", "-XX:CompileCommand=exclude,Calls::callee*", "Calls")
+        folded = self.text("export", "--format", "folded")
+        self.assertIn("Calls.caller;Calls.callee", folded)
+        self.assertNotIn("Calls.caller;Calls.caller", folded)
+
     def test_a_class_that_takes_the_place_of_an_unloaded_one(self):
         """The JVM hands out the same addresses again, with and without its count of unloadings."""
         subprocess.run([programs.java_home(self.program) / "bin/javac", "-d", self.dir,

@@ -52,13 +52,13 @@ static uint64_t read_identity(const struct us_jvm *jvm, struct us_remote *remote
 static bool is_still_there(struct us_reading *reading, struct us_jvm_blob *blob)
 {
     struct us_remote *remote = reading->remote;
-    if (us_remote_is_fresh(remote, blob->checked_at))
+    if (us_remote_is_fresh(remote, blob->place.checked_at))
         return true;
     remote->failed = false;
     if (read_identity(reading->layout, remote, blob->address, blob->kind == US_JVM_COMPILED) !=
         blob->identity)
         return remote->gone;
-    blob->checked_at = remote->now;
+    blob->place.checked_at = remote->since;
     return true;
 }
 
@@ -114,7 +114,7 @@ static bool read_compiled(struct us_reading *reading, struct us_jvm_blob *blob)
     if (!method)
         return false;
     blob->function = method->function;
-    blob->certain_from = method->certain_from;
+    blob->place.certain_from = method->certain_from;
     return true;
 }
 
@@ -136,21 +136,18 @@ static struct us_jvm_blob *read_blob(struct us_reading *reading, uint64_t addres
     if (!us_remote_string(remote, us_jvm_field(jvm, remote, address, US_JVM_BLOB_NAME), name,
                           sizeof name))
         return NULL;
-    struct us_jvm_blob blob = {
-        .kind = kind_of(name),
-        .address = address,
-        .checked_at = remote->now,
-        .code_start =
-            read_place(jvm, remote, address, US_JVM_BLOB_CODE_ADDRESS, US_JVM_BLOB_CODE_OFFSET),
-        .code_end = address + us_jvm_field(jvm, remote, address, US_JVM_BLOB_DATA),
-    };
+    struct us_jvm_blob blob = {.kind = kind_of(name), .address = address};
+    blob.place.start =
+        read_place(jvm, remote, address, US_JVM_BLOB_CODE_ADDRESS, US_JVM_BLOB_CODE_OFFSET);
+    uint64_t end = address + us_jvm_field(jvm, remote, address, US_JVM_BLOB_DATA);
+    blob.place.size = end > blob.place.start ? end - blob.place.start : 0;
     blob.identity = read_identity(jvm, remote, address, blob.kind == US_JVM_COMPILED);
     int32_t words = (int32_t)us_jvm_field(jvm, remote, address, US_JVM_BLOB_FRAME_SIZE);
     blob.frame_size = words > 0 ? (uint64_t)words * sizeof(uint64_t) : 0;
     int64_t prologue =
         us_sign_extend(us_jvm_field(jvm, remote, address, US_JVM_BLOB_FRAME_COMPLETE),
                        8U * jvm->widths[US_JVM_BLOB_FRAME_COMPLETE]);
-    blob.frame_complete = blob.code_start + (uint64_t)(prologue > 0 ? prologue : 0);
+    blob.frame_complete = blob.place.start + (uint64_t)(prologue > 0 ? prologue : 0);
     if (!blob.identity || remote->failed ||
         (blob.kind == US_JVM_COMPILED && !read_compiled(reading, &blob)))
         return NULL;
@@ -159,7 +156,11 @@ static struct us_jvm_blob *read_blob(struct us_reading *reading, uint64_t addres
         return NULL;
     struct us_jvm_blob *copy =
         us_notebook_add(reading->notebook, US_JVM_BLOBS, address, sizeof blob);
-    return copy ? memcpy(copy, &blob, sizeof blob) : NULL;
+    if (copy) {
+        *copy = blob;
+        us_place_code(reading, &copy->place);
+    }
+    return copy;
 }
 
 /* The offset of the scope that ends at `address`, or with `exact` the first that ends after it.
@@ -169,7 +170,7 @@ static uint64_t find_scope(struct us_reading *reading, const struct us_jvm_blob 
 {
     const struct us_jvm *jvm = reading->layout;
     uint64_t size = jvm->facts[US_JVM_SIZEOF_PC], low = 0, high = blob->pc_count;
-    int64_t wanted = (int64_t)(address - blob->code_start) + exact, found = -1;
+    int64_t wanted = (int64_t)(address - blob->place.start) + exact, found = -1;
     while (low < high) {
         uint64_t middle = low + (high - low) / 2;
         int32_t offset = (int32_t)us_jvm_field(jvm, reading->remote, blob->pcs + middle * size,
@@ -237,8 +238,8 @@ static const struct us_jvm_site *read_site(struct us_reading *reading, struct us
                         address, sizeof *site + (count + !count) * sizeof *site->frames);
     if (!site)
         return NULL;
-    *site =
-        (struct us_jvm_site){blob, count != 0, follows_call, blob->certain_from, count + !count};
+    *site = (struct us_jvm_site){blob, count != 0, follows_call, blob->place.certain_from,
+                                 count + !count};
     site->frames[0].function = blob->function;
     for (size_t i = 0; i < count; i++) {
         site->frames[i].function = scopes[i].method->function;
@@ -253,8 +254,8 @@ const struct us_jvm_site *us_jvm_site(struct us_reading *reading, uint64_t addre
 {
     const struct us_jvm_site *site = us_notebook_find(
         reading->notebook, exact ? US_JVM_SAMPLED_SITES : US_JVM_CALL_SITES, address);
-    if (site && (us_jvm_is_in_use(reading->layout, reading->remote, site->blob->checked_at,
-                                  &site->blob->seen_at) ||
+    if (site && (us_jvm_is_in_use(reading->layout, reading->remote, site->blob->place.checked_at,
+                                  &site->blob->place.seen_at) ||
                  is_still_there(reading, site->blob)))
         return site;
     reading->remote->failed = false;
@@ -264,7 +265,8 @@ const struct us_jvm_site *us_jvm_site(struct us_reading *reading, uint64_t addre
     struct us_jvm_blob *blob = us_notebook_find(reading->notebook, US_JVM_BLOBS, start);
     if (!blob || !is_still_there(reading, blob))
         blob = read_blob(reading, start);
-    return blob && address >= blob->code_start && address - !exact < blob->code_end
+    return blob && address >= blob->place.start &&
+                   address - !exact < blob->place.start + blob->place.size
                ? read_site(reading, blob, address, exact)
                : NULL;
 }

@@ -3,7 +3,7 @@
 #define US_RUNTIME_HOTSPOT_CODE_H
 
 #include "runtime/hotspot/layout.h"
-#include "runtime/runtime.h"
+#include "runtime/placement.h"
 
 enum us_jvm_blob_kind {
     US_JVM_STUB,
@@ -13,16 +13,15 @@ enum us_jvm_blob_kind {
 };
 
 struct us_jvm_blob {
+    struct us_placement place; /* of its instructions */
     enum us_jvm_blob_kind kind;
-    uint64_t address, identity, checked_at, seen_at;
-    uint64_t code_start, code_end;
+    uint64_t address, identity;
     uint64_t frame_complete; /* the end of the prologue */
     uint64_t frame_size;     /* in bytes, the return address included; zero when it has none */
     const struct us_runtime_function *function; /* its method, or else its own name */
 
     /* Of compiled code. */
     uint64_t method, osr_entry, stubs, deopt_handlers[2], original_pc_slot;
-    uint64_t certain_from; /* as of its method */
     uint64_t pcs, pc_count, scopes, metadata;
 };
 
@@ -30,7 +29,7 @@ struct us_jvm_site {
     struct us_jvm_blob *blob;
     bool is_described; /* the compiler listed the methods at just this address */
     bool follows_call;
-    uint64_t certain_from; /* the latest of its methods' */
+    uint64_t certain_from; /* the latest of its blob's and its methods' */
     size_t count;          /* at least one */
     struct {
         const struct us_runtime_function *function;

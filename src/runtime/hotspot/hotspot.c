@@ -73,8 +73,8 @@ static struct us_lookahead plan_lookahead(const struct step *step, const struct 
 {
     return (struct us_lookahead){.snapshot = step->snapshot,
                                  .remote = step->reading->remote,
-                                 .start = blob->code_start,
-                                 .end = blob->code_end,
+                                 .start = blob->place.start,
+                                 .end = blob->place.start + blob->place.size,
                                  .steps = steps};
 }
 
@@ -160,7 +160,13 @@ static enum us_guidance leave_compiled(struct step *step, const struct us_jvm_si
         step->frame.code = NULL;
         return US_GUIDE_STUCK;
     }
-    return leave_compiled_anywhere(step, blob);
+    enum us_guidance guidance = leave_compiled_anywhere(step, blob);
+    /* A method calls interpreted ones through stubs at its own end, which are no second call of it.
+     */
+    if (step->exact && pc >= blob->stubs && guidance == US_GUIDE_STEPPED &&
+        step->caller->pc - blob->place.start < blob->place.size)
+        step->frame.code = NULL;
+    return guidance;
 }
 
 static bool has_interpreted_frame(const struct step *step)

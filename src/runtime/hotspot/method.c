@@ -169,7 +169,7 @@ static const struct us_jvm_method *read_method(struct us_reading *reading, uint6
                                          .line_table_size = table.offset};
         memcpy(method->line_table, bytes, table.offset);
     }
-    method->checked_at = remote->now;
+    method->checked_at = remote->since;
     method->read_for = remote->sample_time;
     return method;
 }

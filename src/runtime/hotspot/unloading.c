@@ -42,9 +42,9 @@ static bool has_counter(struct us_jvm *jvm, struct us_remote *remote)
 void us_jvm_follow_unloading(struct us_jvm *jvm, struct us_remote *remote)
 {
     struct us_jvm_unloading *unloading = &jvm->unloading;
-    if (unloading->followed_at == remote->now || !has_counter(jvm, remote))
+    if (unloading->followed_at == remote->since || !has_counter(jvm, remote))
         return;
-    unloading->followed_at = remote->now;
+    unloading->followed_at = remote->since;
     remote->failed = false;
     uint64_t count = us_remote_word(remote, unloading->counter);
     if (count > unloading->count) {

@@ -12,7 +12,6 @@ enum {
     WRAPPED_SHARED = 8,
     KIND_REGEXP = 3, /* or in some versions 4, which in the others is never on the heap */
     INLINING_SIZE = 16,
-    STRETCH = 512,
 };
 
 /* V8 numbers each optimization. Baseline code is vouched for by its bytecode. */
@@ -30,14 +29,15 @@ static uint64_t read_identity(struct us_reading *reading, const struct us_v8_cod
 
 static bool is_still_there(struct us_reading *reading, struct us_v8_code *code)
 {
-    if (us_remote_is_fresh(reading->remote, code->checked_at))
+    if (us_remote_is_fresh(reading->remote, code->place.checked_at))
         return true;
-    uint64_t header = code->start + 1 - (uint64_t)us_v8_constant(reading, US_V8_CODE_HEADER_SIZE);
+    uint64_t header =
+        code->place.start + 1 - (uint64_t)us_v8_constant(reading, US_V8_CODE_HEADER_SIZE);
     if (us_v8_field(reading, header, INSTRUCTIONS_CODE) != code->object ||
         us_v8_field(reading, code->object, CODE_INSTRUCTIONS) != header ||
         read_identity(reading, code) != code->identity)
         return reading->remote->gone;
-    code->checked_at = reading->remote->now;
+    code->place.checked_at = reading->remote->since;
     return true;
 }
 
@@ -47,7 +47,8 @@ static struct us_v8_code *read_code(struct us_reading *reading, uint64_t start, 
     struct us_v8_code *code = us_notebook_find(reading->notebook, US_V8_CODES, start);
     if (code && is_still_there(reading, code))
         return code;
-    uint64_t certain_from = code ? us_remote_doubt_until(reading->remote, code->checked_at) : 0;
+    uint64_t certain_from =
+        code ? us_remote_doubt_until(reading->remote, code->place.checked_at) : 0;
     code = us_notebook_add(reading->notebook, US_V8_CODES, start, sizeof *code);
     if (!code)
         return NULL;
@@ -60,14 +61,12 @@ static struct us_v8_code *read_code(struct us_reading *reading, uint64_t start, 
                                    : US_V8_OPTIMIZED,
         .is_regular_expression = kind == KIND_REGEXP || kind == KIND_REGEXP + 1,
         .is_maglev = kind == baseline + 1,
-        .start = start,
-        .size = (uint32_t)us_remote_int(reading->remote, object - 1 + version->code_size),
         .object = object,
         .data = us_v8_field(reading, object, version->code_data),
-        .found_at = reading->remote->now,
-        .checked_at = reading->remote->now,
-        .certain_from = certain_from,
+        .place = {start, (uint32_t)us_remote_int(reading->remote, object - 1 + version->code_size),
+                  .certain_from = certain_from},
     };
+    us_place_code(reading, &code->place);
     code->identity = read_identity(reading, code);
     if (code->kind == US_V8_OPTIMIZED) {
         code->shared = us_v8_element(reading, code->data, version->deopt_shared);
@@ -95,29 +94,16 @@ static struct us_v8_code *search_back(struct us_reading *reading, uint64_t addre
             us_v8_has_type(reading, header, US_V8_TYPE_INSTRUCTIONS) &&
             us_v8_has_type(reading, object, US_V8_TYPE_CODE)) {
             struct us_v8_code *code = read_code(reading, start, object);
-            return code && address - start < code->size ? code : NULL;
+            return code && address - start < code->place.size ? code : NULL;
         }
     }
     return NULL;
 }
 
-/* The search reads all of the code before the address, so each stretch notes what covers its start,
- * and the start of a small piece is near anyway. */
 static struct us_v8_code *find_code(struct us_reading *reading, uint64_t address, uint64_t floor)
 {
-    struct us_notebook *notebook = reading->notebook;
-    struct us_v8_code **noted =
-        us_notebook_find(notebook, US_V8_CODES_BY_STRETCH, address / STRETCH);
-    if (noted && address - (*noted)->start < (*noted)->size && is_still_there(reading, *noted))
-        return *noted;
-    struct us_v8_code *code = search_back(reading, address, floor);
-    if (!code || code->found_at != reading->remote->now || code->size > LARGEST_CODE)
-        return code;
-    for (uint64_t stretch = code->start / STRETCH + 1; stretch * STRETCH < code->start + code->size;
-         stretch++)
-        if ((noted = us_notebook_add(notebook, US_V8_CODES_BY_STRETCH, stretch, sizeof(void *))))
-            *noted = code;
-    return code;
+    struct us_v8_code *noted = (struct us_v8_code *)us_placed_code(reading, address);
+    return noted && is_still_there(reading, noted) ? noted : search_back(reading, address, floor);
 }
 
 /* The table has the size of the prologue, and then that of the code for each bytecode. */
@@ -177,12 +163,13 @@ static void find_optimized(struct us_reading *reading, struct us_bytes table,
 {
     const struct us_v8_code *code = site->code;
     if (!frame->exact && code->is_maglev && us_v8_version(reading)->describes_calls) {
-        site->count = us_v8_frames_at_call(reading, code->data, code->start + code->size,
-                                           frame->ip - code->start, inlined);
+        site->count =
+            us_v8_frames_at_call(reading, code->data, code->place.start + code->place.size,
+                                 frame->ip - code->place.start, inlined);
         if (site->count && inlined[site->count - 1].function->shared == code->shared)
             return;
     }
-    int64_t offset = (int64_t)(us_frame_site(frame) - code->start);
+    int64_t offset = (int64_t)(us_frame_site(frame) - code->place.start);
     site->count = find_inlined(reading, code, us_v8_find_position(reading, table, offset), inlined);
     site->lacks_lines = !table.size || (code->is_maglev && site->count > 1);
     for (size_t i = 1; code->is_maglev && i < site->count; i++)
@@ -194,7 +181,7 @@ static const struct us_v8_site *read_site(struct us_reading *reading, struct us_
 {
     struct us_v8_inlined inlined[US_V8_MOST_INLINED];
     struct us_v8_site found = {.code = code};
-    uint64_t offset = us_frame_site(frame) - code->start;
+    uint64_t offset = us_frame_site(frame) - code->place.start;
     reading->remote->failed = false;
     if (code->kind != US_V8_OTHER) {
         size_t size;
@@ -214,8 +201,8 @@ static const struct us_v8_site *read_site(struct us_reading *reading, struct us_
     if (!site)
         return NULL;
     *site = found;
-    if (found.count && inlined[found.count - 1].function->certain_from > code->certain_from)
-        code->certain_from = inlined[found.count - 1].function->certain_from;
+    if (found.count)
+        us_doubt_code_until(&code->place, inlined[found.count - 1].function->certain_from);
     for (size_t i = 0; i < found.count; i++) {
         site->frames[i].function = inlined[i].function->function;
         site->frames[i].line = us_v8_line(inlined[i].function, inlined[i].offset);
@@ -230,13 +217,11 @@ const struct us_v8_site *us_v8_site(struct us_reading *reading, const struct us_
     const struct us_v8_site *site = us_notebook_find(
         reading->notebook, frame->exact ? US_V8_SAMPLED_SITES : US_V8_CALL_SITES, frame->ip);
     if (site &&
-        (us_remote_is_in_use(reading->remote, site->code->checked_at, &site->code->seen_at) ||
+        (us_remote_is_in_use(reading->remote, site->code->place.checked_at,
+                             &site->code->place.seen_at) ||
          is_still_there(reading, site->code)) &&
         (site->count || site->code->kind != US_V8_OPTIMIZED))
         return site;
     struct us_v8_code *code = find_code(reading, us_frame_site(frame), frame->region->start);
-    if (code && site && code != site->code && code->found_at == reading->remote->now &&
-        !code->certain_from)
-        code->certain_from = us_remote_doubt_until(reading->remote, site->code->checked_at);
     return code ? read_site(reading, code, frame) : NULL;
 }

@@ -2,18 +2,16 @@
 #ifndef US_RUNTIME_V8_CODE_H
 #define US_RUNTIME_V8_CODE_H
 
-#include "runtime/runtime.h"
+#include "runtime/placement.h"
 
 struct us_v8_code {
+    struct us_placement place;
     enum { US_V8_OTHER, US_V8_BASELINE, US_V8_OPTIMIZED } kind;
     bool is_regular_expression;
-    bool is_maglev; /* of the two optimizing compilers, the quick one */
-    uint64_t start, size;
+    bool is_maglev;        /* of the two optimizing compilers, the quick one */
     uint64_t object, data; /* the bytecode of baseline code, or what deoptimizing would need */
     uint64_t shared;       /* the function that was optimized */
     uint64_t identity;     /* tells it from other code with all these addresses */
-    uint64_t found_at, checked_at, seen_at;
-    uint64_t certain_from; /* an earlier sample may have run what it has replaced */
 };
 
 struct us_v8_site {

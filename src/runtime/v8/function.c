@@ -139,7 +139,9 @@ static uint32_t line_in(const struct us_v8_script *script, int64_t offset)
 
 uint32_t us_v8_line(const struct us_v8_function *function, int64_t offset)
 {
-    return line_in(function->script, offset);
+    /* Code that no statement gave rise to may have the script's start for its place. */
+    uint32_t line = line_in(function->script, offset);
+    return line < function->function->first_line ? 0 : line;
 }
 
 static uint64_t scope_slot(struct us_reading *reading, uint64_t scope, int64_t index)
@@ -226,13 +228,14 @@ const struct us_v8_function *us_v8_function(struct us_reading *reading, uint64_t
         return remote->gone ? known : NULL;
     uint64_t identity = us_hash_pair(scope, us_v8_field(reading, script, SCRIPT_ID));
     if (known && (known->identity == identity || remote->gone)) {
-        known->checked_at = remote->now;
+        known->checked_at = remote->since;
         return known;
     }
     if (!us_v8_has_type(reading, scope, US_V8_TYPE_SCOPE))
         return remote->gone ? known : NULL;
-    return read_function(reading, (struct us_v8_function){.shared = shared, identity, remote->now},
-                         scope, script, known);
+    return read_function(reading,
+                         (struct us_v8_function){.shared = shared, identity, remote->since}, scope,
+                         script, known);
 }
 
 struct us_v8_position us_v8_position_of(uint64_t bits)
@@ -296,8 +299,8 @@ static const struct us_v8_bytecode *read_bytecode(struct us_reading *reading, ui
             ? NULL
             : us_notebook_add(reading->notebook, US_V8_BYTECODES, address, sizeof *bytecode + size);
     if (bytecode) {
-        *bytecode =
-            (struct us_v8_bytecode){function, reading->remote->now, 0, certain_from, length, size};
+        *bytecode = (struct us_v8_bytecode){
+            function, reading->remote->since, 0, certain_from, length, size};
         if (size)
             memcpy(bytecode->table, table, size);
     }
@@ -325,7 +328,7 @@ static const struct us_v8_bytecode *bytecode_now(struct us_reading *reading, uin
     }
     const struct us_v8_function *function = us_v8_function(reading, shared);
     if (known && known->function == function) {
-        known->checked_at = remote->now;
+        known->checked_at = remote->since;
         return known;
     }
     return function && us_v8_has_type(reading, bytecode, US_V8_TYPE_BYTECODE)

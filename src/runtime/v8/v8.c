@@ -101,7 +101,8 @@ static enum us_guidance leave_anywhere(struct us_reading *reading, const struct 
 
     /* Generated functions build their frames at once; a jump through a table tells nothing. */
     bool is_function = site && site->code->kind != US_V8_OTHER;
-    bool is_starting = is_function && frame->ip - site->code->start < BASELINE_PROLOGUE_CALL &&
+    bool is_starting = is_function &&
+                       frame->ip - site->code->place.start < BASELINE_PROLOGUE_CALL &&
                        site->code->kind == US_V8_BASELINE;
     bool is_leaving = !us_regs_has(&ahead.regs, snapshot->arch->sp);
     if (!is_starting && (end == US_AHEAD_FRAMED || (is_function && !is_leaving)))
@@ -200,7 +201,7 @@ static void describe_compiled(struct us_reading *reading, const struct us_guided
     uint64_t closure = frame->kind == FRAMED ? slot(reading, frame, US_V8_FRAME_FUNCTION) : 0;
     bool is_entering = !closure && frame->callee;
     closure = is_entering ? frame->callee : closure;
-    bool was_there = code->found_at < reading->remote->sample_time;
+    bool was_there = code->place.found_at < reading->remote->sample_time;
     if (code->kind == US_V8_BASELINE) {
         bool agrees =
             was_there || (closure && slot(reading, frame, US_V8_FRAME_BYTECODE) == code->data);
@@ -211,7 +212,7 @@ static void describe_compiled(struct us_reading *reading, const struct us_guided
             bytecode ? us_v8_bytecode_line(reading, bytecode, site->bytecode_offset) : 0, index);
         return;
     }
-    if (!site->count || reading->remote->sample_time < code->certain_from ||
+    if (!site->count || reading->remote->sample_time < code->place.certain_from ||
         (!was_there &&
          us_v8_field(reading, closure, us_v8_constant(reading, US_V8_FUNCTION_SHARED)) !=
              code->shared)) {
