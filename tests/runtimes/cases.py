@@ -3,7 +3,7 @@ and names the runtime's program in `program`."""
 import os
 import re
 import subprocess
-from collections import Counter
+from collections import Counter, defaultdict
 
 from runtimes import programs
 from support.program import ProgramTest
@@ -77,6 +77,22 @@ class Python:
         serving = {(sample["pid"], sample["tid"]) for sample in samples
                    if "serve" in dict(programs.mixed(sample))}
         self.assertEqual((len({pid for pid, _ in serving}), len(serving)), (2, 3))
+
+    def test_code_that_takes_the_place_of_freed_code_with_the_same_name(self):
+        samples = self.record(*RATE, self.program, programs.HERE / "plugins.py")
+        seen = defaultdict(set)
+        lines = (programs.HERE / "plugins.py").read_text().splitlines()
+        for frames in map(programs.interpreted, samples):
+            if len(frames) > 1 and programs.short(frames[0]["symbol"]) == "work":
+                seen[lines[frames[1]["line"] - 1]].add(tuple(
+                    frames[0][key] for key in ("symbol", "file", "line")))
+        self.assertEqual(len(seen), 6)
+        for call, found in seen.items():
+            holder, file, blank_lines = re.search(r'"(.)", "(.)", (\d)', call).groups()
+            for symbol, shown_file, line in found:
+                self.assertIn(symbol, ("work", holder * 3 + ".work"), call)  # since 3.11
+                self.assertEqual(shown_file, file * 3, call)
+                self.assertIn(line, (None, 3, 4 + int(blank_lines)), call)
 
 
 class Java:

@@ -9,8 +9,8 @@
 #include <stdint.h>
 
 enum {
-    US_PYTHON_BLOCK = 256,    /* the fields that we read of a frame or of code lie within this */
-    US_PYTHON_PATH_TAIL = 32, /* bytes */
+    US_PYTHON_BLOCK = 256, /* the fields that we read of a frame or of code lie within this */
+    US_PYTHON_ENDING = 64, /* bytes */
     US_PYTHON_ABSENT = 0xffff,
     US_PYTHON_CAPTURE_SIZE = 20 << 10, /* room for more frames than Python allows by default */
     US_PYTHON_MOST_PROCESSES = 4096,
@@ -29,10 +29,11 @@ struct us_python_plan {
     uint16_t frame_is_entry; /* or absent */
     uint16_t frame_copy;     /* which thread's copy of the bytecode it runs; or absent */
     uint16_t position_scale; /* of an index; zero where the position is an address */
-    uint16_t code_size, code_name, code_shown_name, code_file, code_lines, code_first_line;
+    uint16_t code_size, code_name, code_file, code_lines, code_first_line;
     uint16_t code_instructions, code_copies;
-    uint16_t object_type, object_length, string_hash, string_text, bytes_text;
-    uint16_t string_state, string_kind_shift;
+    uint16_t code_serial; /* or absent */
+    uint16_t object_type, object_length, string_text, bytes_text;
+    uint16_t string_kind_shift;
     uint16_t wide_string_text; /* where the text is, unless it is ASCII */
 };
 
@@ -65,24 +66,51 @@ struct us_python_copy {
     uint64_t address, size;
 };
 
-/* What tells a code object from a later one at its address. */
-struct us_python_traits {
-    uint64_t name_hash, shown_name, file, lines, length, first_line;
-    /* Only for code that starts on the first line: every module's is called <module>, and is soon
-     * freed. */
-    uint64_t path_tail[US_PYTHON_PATH_TAIL / 8];
+/* A string has these from `object_length` on. */
+struct us_python_string {
+    uint64_t length, hash, state;
 };
+
+struct us_python_ending {
+    uint64_t size; /* of the whole object */
+    uint64_t words[US_PYTHON_ENDING / 8];
+};
+
+/* What tells a code object from a later one at its address, whose texts often have the same
+ * addresses too. From 3.12 each has a serial number; without one, the texts' endings count. */
+struct us_python_traits {
+    uint64_t serial, name, file, lines, length, first_line;
+    struct us_python_ending name_ending, file_ending, lines_ending;
+};
+
+/* Text that is not ASCII has a longer header, and up to four bytes to a character. */
+static inline __attribute__((always_inline)) uint64_t
+us_python_string_size(const struct us_python_plan *plan, const struct us_python_string *string,
+                      uint64_t *text_size)
+{
+    uint64_t state = string->state >> plan->string_kind_shift % 32;
+    *text_size = string->length * (state & US_PYTHON_WIDTH);
+    return *text_size + (state & US_PYTHON_ASCII ? plan->string_text : plan->wide_string_text);
+}
+
+static inline __attribute__((always_inline)) uint64_t
+us_python_mix(uint64_t hash, const uint64_t *words, unsigned first, unsigned end)
+{
+    for (unsigned i = first; i < end; i++) {
+        hash = (hash ^ words[i]) * 0x9e3779b97f4a7c15U;
+        hash ^= hash >> 32;
+    }
+    return hash;
+}
 
 static inline __attribute__((always_inline)) uint32_t
 us_python_fingerprint(const struct us_python_traits *traits)
 {
+    enum { ENDINGS = __builtin_offsetof(struct us_python_traits, name_ending) / 8 };
     const uint64_t *words = (const uint64_t *)traits;
-    uint64_t hash = 0;
-    for (unsigned i = 0; i < sizeof *traits / sizeof *words; i++) {
-        hash = (hash ^ words[i]) * 0x9e3779b97f4a7c15U;
-        hash ^= hash >> 32;
-    }
-    return (uint32_t)hash;
+    uint64_t hash = us_python_mix(0, words, 0, ENDINGS);
+    return (uint32_t)(traits->serial ? hash
+                                     : us_python_mix(hash, words, ENDINGS, sizeof *traits / 8));
 }
 
 #endif

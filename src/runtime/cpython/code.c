@@ -49,23 +49,44 @@ static uint32_t half_word(struct source *source, uint64_t address)
     return value;
 }
 
+static struct us_python_string read_string_header(struct source *source, uint64_t string)
+{
+    struct us_python_string header;
+    fetch(source, string + source->python->plan.object_length, &header, sizeof header);
+    return header;
+}
+
 static void read_string(struct source *source, uint64_t string, struct us_runtime_text *text)
 {
-    const struct us_python *python = source->python;
+    const struct us_python_plan *plan = &source->python->plan;
     uint8_t bytes[US_MAX_RUNTIME_TEXT];
-    uint32_t state =
-        half_word(source, string + python->plan.string_state) >> python->plan.string_kind_shift;
-    uint64_t length = word(source, string + python->plan.object_length);
+    struct us_python_string header = read_string_header(source, string);
+    uint64_t state = header.state >> plan->string_kind_shift;
     unsigned width = state & US_PYTHON_WIDTH;
     if (!(state & US_PYTHON_COMPACT) || (width != 1 && width != 2 && width != 4)) {
         source->failed = true;
         return;
     }
-    size_t size = length < sizeof bytes / width ? (size_t)length * width : sizeof bytes;
-    uint64_t start = string + (state & US_PYTHON_ASCII ? python->plan.string_text
-                                                       : python->plan.wide_string_text);
-    if (fetch(source, start, bytes, size))
+    uint64_t text_size, end = string + us_python_string_size(plan, &header, &text_size);
+    size_t size = text_size < sizeof bytes ? (size_t)text_size : sizeof bytes;
+    if (fetch(source, end - text_size, bytes, size))
         us_runtime_text_append(text, (struct us_bytes){bytes, size}, width);
+}
+
+static struct us_python_ending read_ending(struct source *source, uint64_t object, uint64_t size,
+                                           uint64_t text_size)
+{
+    struct us_python_ending ending = {.size = size};
+    size_t last = text_size < US_PYTHON_ENDING ? (size_t)text_size : US_PYTHON_ENDING;
+    fetch(source, object + size - last, ending.words, last);
+    return ending;
+}
+
+static struct us_python_ending read_string_ending(struct source *source, uint64_t string)
+{
+    struct us_python_string header = read_string_header(source, string);
+    uint64_t text_size, size = us_python_string_size(&source->python->plan, &header, &text_size);
+    return read_ending(source, string, size, text_size);
 }
 
 /* As the BPF program does. */
@@ -73,17 +94,19 @@ static struct us_python_traits read_traits(struct source *source, uint64_t code)
 {
     const struct us_python_plan *plan = &source->python->plan;
     struct us_python_traits traits = {
-        .name_hash = word(source, word(source, code + plan->code_name) + plan->string_hash),
-        .shown_name = word(source, code + plan->code_shown_name),
+        .serial =
+            plan->code_serial == US_PYTHON_ABSENT ? 0 : half_word(source, code + plan->code_serial),
+        .name = word(source, code + plan->code_name),
         .file = word(source, code + plan->code_file),
         .lines = word(source, code + plan->code_lines),
         .length = word(source, code + plan->object_length),
         .first_line = half_word(source, code + plan->code_first_line),
     };
-    if (traits.first_line == 1) {
-        uint64_t length = word(source, traits.file + plan->object_length);
-        size_t size = length < US_PYTHON_PATH_TAIL ? (size_t)length : US_PYTHON_PATH_TAIL;
-        fetch(source, traits.file + plan->string_text + length - size, traits.path_tail, size);
+    if (!traits.serial) {
+        uint64_t size = word(source, traits.lines + plan->object_length);
+        traits.name_ending = read_string_ending(source, traits.name);
+        traits.file_ending = read_string_ending(source, traits.file);
+        traits.lines_ending = read_ending(source, traits.lines, plan->bytes_text + size, size);
     }
     return traits;
 }
@@ -109,7 +132,7 @@ static const struct us_python_code *read_code(struct us_reading *reading, struct
         word(source, address + plan->object_type) != plan->code_type || !is_alive(source, address))
         return NULL;
     struct us_runtime_text name = {0}, file = {0};
-    read_string(source, traits.shown_name, &name);
+    read_string(source, traits.name, &name);
     read_string(source, traits.file, &file);
     uint64_t size = word(source, traits.lines + plan->object_length);
     struct us_runtime_function found = {.language = US_LANGUAGE_PYTHON,
@@ -126,7 +149,7 @@ static const struct us_python_code *read_code(struct us_reading *reading, struct
     if (!code)
         return NULL;
     code->function = function;
-    code->is_shim = !traits.first_line && traits.file == traits.shown_name;
+    code->is_shim = !traits.first_line && traits.file == traits.name;
     /* A table too large to be copied is believed only while its owner is seen to live. */
     uint64_t table = traits.lines + plan->bytes_text;
     if (!read_copy(source->copies, table, code->line_table, (size_t)size)) {

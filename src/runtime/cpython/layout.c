@@ -5,21 +5,21 @@
 #define ABSENT US_PYTHON_ABSENT
 
 enum { OLDEST_MINOR = 9, FIRST_SELF_DESCRIBING = 13, NEWEST_MINOR = 14, WORD = 8 };
+enum { SERIAL_AFTER_FIRST_LINE = 24 }; /* bytes; no version describes co_version */
 
 /* Of 64-bit builds, by offsetof() in each version's headers. `first_interpreter` is relative to
  * _PyRuntime. */
 #define COMMON_FIELDS                                                                              \
     .thread_next = 8, .frame_copy = ABSENT, .code_copies = ABSENT, .object_type = 8,               \
-    .object_length = 16, .string_hash = 24, .bytes_text = 32
+    .object_length = 16, .bytes_text = 32
 #define HEAP_FRAME_FIELDS                                                                          \
     .first_interpreter = 32, .interpreter_threads = 8, .thread_id = 176, .current_frame = 24,      \
     .frame_previous = 24, .frame_code = 32, .frame_owner = ABSENT, .frame_is_entry = ABSENT,       \
-    .code_first_line = 40, .code_file = 104, .code_name = 112, .code_shown_name = 112,             \
+    .code_first_line = 40, .code_file = 104, .code_name = 112, .code_serial = ABSENT,              \
     .code_lines = 120, .string_text = 48
 #define LIGHT_FRAME_FIELDS                                                                         \
     .first_interpreter = 40, .thread_c_frame = 56, .frame_is_in_c_frame = true,                    \
-    .frame_position = 56, .code_file = 112, .code_name = 120, .code_shown_name = 128,              \
-    .code_lines = 136
+    .frame_position = 56, .code_file = 112, .code_name = 128, .code_lines = 136
 
 static const struct us_python old_versions[FIRST_SELF_DESCRIBING - OLDEST_MINOR] = {
     {.plan = {COMMON_FIELDS, HEAP_FRAME_FIELDS, .thread_c_frame = ABSENT, .frame_position = 104,
@@ -29,12 +29,12 @@ static const struct us_python old_versions[FIRST_SELF_DESCRIBING - OLDEST_MINOR]
      .c_frame_previous = 8},
     {.plan = {COMMON_FIELDS, LIGHT_FRAME_FIELDS, .interpreter_threads = 16, .thread_id = 152,
               .current_frame = 8, .frame_code = 32, .frame_previous = 48, .frame_owner = ABSENT,
-              .frame_is_entry = 68, .code_first_line = 72, .code_instructions = 184,
-              .string_text = 48, .wide_string_text = 72},
+              .frame_is_entry = 68, .code_first_line = 72, .code_serial = ABSENT,
+              .code_instructions = 184, .string_text = 48, .wide_string_text = 72},
      .c_frame_previous = 16},
     {.plan = {COMMON_FIELDS, LIGHT_FRAME_FIELDS, .interpreter_threads = 72, .thread_id = 136,
               .frame_previous = 8, .frame_owner = 70, .frame_is_entry = ABSENT,
-              .code_first_line = 68, .code_instructions = 192, .string_text = 40,
+              .code_first_line = 68, .code_serial = 92, .code_instructions = 192, .string_text = 40,
               .wide_string_text = 56}},
 };
 
@@ -84,8 +84,7 @@ static bool read_own_description(struct us_python *python, struct us_bytes runti
         .frame_is_entry = ABSENT,
         .frame_copy = has_copies ? offset(&table, FRAME, 7) : ABSENT,
         .code_file = offset(&table, CODE, 1),
-        .code_name = offset(&table, CODE, 2),
-        .code_shown_name = offset(&table, CODE, 3),
+        .code_name = offset(&table, CODE, 3),
         .code_lines = offset(&table, CODE, 4),
         .code_first_line = offset(&table, CODE, 5),
         .code_instructions = offset(&table, CODE, 9),
@@ -93,10 +92,10 @@ static bool read_own_description(struct us_python *python, struct us_bytes runti
         .object_type = offset(&table, OBJECT, 1),
         .object_length = offset(&table, BYTES, 1),
         .bytes_text = offset(&table, BYTES, 2),
-        .string_hash = (uint16_t)(offset(&table, STRING, 2) + WORD),
         .string_text = offset(&table, STRING, 3),
     };
     python->plan.wide_string_text = (uint16_t)(python->plan.string_text + 2 * WORD);
+    python->plan.code_serial = (uint16_t)(python->plan.code_first_line + SERIAL_AFTER_FIRST_LINE);
     python->plan.string_kind_shift = has_copies ? 8 : 2;
     return !table.too_large;
 }
@@ -115,7 +114,7 @@ static bool measure(struct us_python_plan *plan)
 {
     const uint16_t frame[] = {plan->frame_previous, plan->frame_code,     plan->frame_position,
                               plan->frame_owner,    plan->frame_is_entry, plan->frame_copy};
-    const uint16_t code[] = {plan->code_name,     plan->code_shown_name, plan->code_file,
+    const uint16_t code[] = {plan->code_name,     plan->code_serial,     plan->code_file,
                              plan->code_lines,    plan->code_first_line, plan->code_copies,
                              plan->object_length, plan->object_type};
     plan->frame_size = extent(frame, US_COUNT_OF(frame));
@@ -161,7 +160,6 @@ bool us_python_recognize(struct us_python *python, const struct us_exports *expo
     *supported = *supported && measure(&python->plan);
     python->plan.first_interpreter += runtime->address;
     python->plan.code_type = code_type;
-    python->plan.string_state = (uint16_t)(python->plan.string_hash + WORD);
     python->evaluator = evaluator->address;
     python->evaluator_size = evaluator->size;
     return true;

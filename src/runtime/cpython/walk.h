@@ -43,6 +43,7 @@ struct python_walk {
     uint32_t size;
     struct python_known_code known[PYTHON_KNOWN_CODES];
     struct us_python_traits traits;
+    struct us_python_string string;
     uint64_t frame_block[US_PYTHON_BLOCK / 8], code_block[US_PYTHON_BLOCK / 8];
     uint64_t window[(PYTHON_PAGE + US_PYTHON_BLOCK) / 8];
     union {
@@ -112,8 +113,38 @@ static long python_try_thread(uint32_t step, struct python_walk **context)
     return 0;
 }
 
-/* Reads the code object into its block; false if it is none. */
-PYTHON_APART bool python_identify(struct python_walk *walk, uint64_t code)
+/* The object ends with `text_size` bytes of text. */
+PYTHON_INLINE void python_read_ending(struct python_walk *walk, struct us_python_ending *ending,
+                                      uint64_t object, uint64_t size, uint64_t text_size)
+{
+    uint64_t last = text_size < US_PYTHON_ENDING ? text_size : US_PYTHON_ENDING;
+    *ending = (struct us_python_ending){size, {0}};
+    python_read(walk, ending->words, last, US_PYTHON_ENDING, object + size - last);
+}
+
+PYTHON_INLINE uint64_t python_string_size(struct python_walk *walk, uint64_t string,
+                                          uint64_t *text_size)
+{
+    python_fetch(walk, &walk->string, sizeof walk->string, string + walk->plan.object_length);
+    return us_python_string_size(&walk->plan, &walk->string, text_size);
+}
+
+PYTHON_APART void python_read_endings(struct python_walk *walk, bool has_file)
+{
+    struct us_python_traits *traits = &walk->traits;
+    uint64_t text_size, size = python_string_size(walk, traits->name, &text_size);
+    python_read_ending(walk, &traits->name_ending, traits->name, size, text_size);
+    if (!has_file) {
+        size = python_string_size(walk, traits->file, &text_size);
+        python_read_ending(walk, &traits->file_ending, traits->file, size, text_size);
+    }
+    text_size = python_word(walk, traits->lines + walk->plan.object_length);
+    python_read_ending(walk, &traits->lines_ending, traits->lines,
+                       walk->plan.bytes_text + text_size, text_size);
+}
+
+/* Reads the code object into its block, and its traits but for the endings. False if it is none. */
+PYTHON_INLINE bool python_read_code(struct python_walk *walk, uint64_t code)
 {
     const struct us_python_plan *plan = &walk->plan;
     const uint64_t *block = walk->code_block;
@@ -121,19 +152,25 @@ PYTHON_APART bool python_identify(struct python_walk *walk, uint64_t code)
         python_field(block, plan->object_type) != plan->code_type)
         return false;
     struct us_python_traits *traits = &walk->traits;
-    traits->name_hash = python_word(walk, python_field(block, plan->code_name) + plan->string_hash);
-    traits->shown_name = python_field(block, plan->code_shown_name);
+    traits->serial = plan->code_serial == US_PYTHON_ABSENT
+                         ? 0
+                         : (uint32_t)python_field(block, plan->code_serial);
+    traits->name = python_field(block, plan->code_name);
     traits->file = python_field(block, plan->code_file);
     traits->lines = python_field(block, plan->code_lines);
     traits->length = python_field(block, plan->object_length);
     traits->first_line = (uint32_t)python_field(block, plan->code_first_line);
-    __builtin_memset(traits->path_tail, 0, sizeof traits->path_tail);
-    if (traits->first_line == 1) {
-        uint64_t length = python_word(walk, traits->file + plan->object_length);
-        uint64_t size = length < US_PYTHON_PATH_TAIL ? length : US_PYTHON_PATH_TAIL;
-        python_read(walk, traits->path_tail, size, US_PYTHON_PATH_TAIL,
-                    traits->file + plan->string_text + length - size);
-    }
+    return true;
+}
+
+/* A caller is often in its callee's file. */
+PYTHON_APART bool python_identify(struct python_walk *walk, uint64_t code)
+{
+    uint64_t ended_file = walk->traits.serial ? 0 : walk->traits.file;
+    if (!python_read_code(walk, code))
+        return false;
+    if (!walk->traits.serial)
+        python_read_endings(walk, walk->traits.file == ended_file);
     return true;
 }
 
@@ -248,21 +285,20 @@ PYTHON_APART bool python_copy(struct python_walk *walk, uint64_t address, uint64
     return true;
 }
 
-PYTHON_INLINE bool python_copy_bytes(struct python_walk *walk, uint64_t bytes)
+/* Of a table that is too large, the reader still needs what went into the fingerprint. */
+PYTHON_APART bool python_copy_lines(struct python_walk *walk, uint64_t lines)
 {
-    return python_copy(walk, bytes,
-                       walk->plan.bytes_text + python_word(walk, bytes + walk->plan.object_length));
+    uint64_t size = walk->plan.bytes_text + python_word(walk, lines + walk->plan.object_length);
+    if (size <= PYTHON_LARGEST_COPY)
+        return python_copy(walk, lines, size);
+    return python_copy(walk, lines, walk->plan.bytes_text) &&
+           python_copy(walk, lines + size - US_PYTHON_ENDING, US_PYTHON_ENDING);
 }
 
-/* Text that is not ASCII has a longer header, and up to four bytes to a character. */
 PYTHON_APART bool python_copy_string(struct python_walk *walk, uint64_t string)
 {
-    const struct us_python_plan *plan = &walk->plan;
-    uint64_t state = python_word(walk, string + plan->string_state) >> plan->string_kind_shift % 32;
-    uint64_t size = python_word(walk, string + plan->object_length) * (state & US_PYTHON_WIDTH);
-    return python_copy(walk, string,
-                       size +
-                           (state & US_PYTHON_ASCII ? plan->string_text : plan->wide_string_text));
+    uint64_t text_size;
+    return python_copy(walk, string, python_string_size(walk, string, &text_size));
 }
 
 /* Code may be freed within the millisecond, as a module's is, or its process may end. */
@@ -280,14 +316,12 @@ static long python_copy_new_code(uint32_t step, struct python_walk **context)
     uint64_t key = (code + walk->salt) * 0x9e3779b97f4a7c15U + frame->fingerprint;
     uint64_t *seen = python_seen_slot(walk, key);
     if (!seen || *seen == key || (frame->code & US_PYTHON_ENTRY_MARK) ||
-        !python_identify(walk, code))
+        !python_read_code(walk, code))
         return 0;
     uint32_t size = walk->size;
-    if (!python_copy(walk, code, plan->code_size) ||
-        !python_copy(walk, python_field(walk->code_block, plan->code_name), plan->string_text) ||
-        !python_copy_string(walk, walk->traits.shown_name) ||
+    if (!python_copy(walk, code, plan->code_size) || !python_copy_string(walk, walk->traits.name) ||
         !python_copy_string(walk, walk->traits.file) ||
-        !python_copy_bytes(walk, walk->traits.lines)) {
+        !python_copy_lines(walk, walk->traits.lines)) {
         walk->size = size;
         return 1;
     }
@@ -300,6 +334,7 @@ PYTHON_INLINE void python_walk_thread(struct python_walk *walk)
 {
     walk->header = (struct us_python_capture){.code_type = walk->plan.code_type};
     walk->thread = walk->frame = walk->last_frame = walk->window_start = walk->window_end = 0;
+    walk->traits.file = 0;
     __builtin_memset(walk->known, 0, sizeof walk->known);
     walk->interpreter = python_word(walk, walk->plan.first_interpreter);
     PYTHON_LOOP(PYTHON_MOST_THREADS, python_try_thread, &walk);
