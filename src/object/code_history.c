@@ -42,13 +42,13 @@ bool us_code_history_add(struct us_code_history *history, struct us_named_code c
 
 static uint32_t search_bucket(const struct us_code_history *history,
                               const struct us_code_history_bucket *bucket, uint64_t address,
-                              uint64_t time)
+                              uint64_t time, uint32_t below)
 {
     const uint32_t *versions = bucket->versions.items;
     size_t low = 0, high = bucket->versions.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (history->codes.items[versions[middle] - 1].time <= time)
+        if (versions[middle] < below && history->codes.items[versions[middle] - 1].time <= time)
             low = middle + 1;
         else
             high = middle;
@@ -61,8 +61,8 @@ static uint32_t search_bucket(const struct us_code_history *history,
     return 0;
 }
 
-uint32_t us_code_history_version(const struct us_code_history *history, uint64_t address,
-                                 uint64_t time)
+static uint32_t search(const struct us_code_history *history, uint64_t address, uint64_t time,
+                       uint32_t below)
 {
     uint32_t newest = 0;
     for (uint32_t levels = history->levels; levels; levels &= levels - 1) {
@@ -70,10 +70,23 @@ uint32_t us_code_history_version(const struct us_code_history *history, uint64_t
         uint32_t number = us_map_get(&history->bucket_numbers, address >> shift_of(level), level);
         if (number == US_NONE)
             continue;
-        uint32_t version = search_bucket(history, &history->buckets.items[number], address, time);
+        uint32_t version =
+            search_bucket(history, &history->buckets.items[number], address, time, below);
         newest = version > newest ? version : newest;
     }
     return newest;
+}
+
+uint32_t us_code_history_version(const struct us_code_history *history, uint64_t address,
+                                 uint64_t time)
+{
+    return search(history, address, time, UINT32_MAX);
+}
+
+const struct us_named_code *us_code_history_before(const struct us_code_history *history,
+                                                   uint64_t address, uint32_t version)
+{
+    return us_code_history_code(history, search(history, address, UINT64_MAX, version));
 }
 
 const struct us_named_code *us_code_history_code(const struct us_code_history *history,

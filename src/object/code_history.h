@@ -31,6 +31,9 @@ uint32_t us_code_history_version(const struct us_code_history *history, uint64_t
 /* Null for version zero. Holds until the next entry is added. */
 const struct us_named_code *us_code_history_code(const struct us_code_history *history,
                                                  uint32_t version);
+/* The same for the code that was at `address` before that version. */
+const struct us_named_code *us_code_history_before(const struct us_code_history *history,
+                                                   uint64_t address, uint32_t version);
 void us_code_history_free(struct us_code_history *history);
 
 #endif

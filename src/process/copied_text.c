@@ -45,7 +45,8 @@ static bool is_copy_of(const struct us_mapping *file, const struct us_task *proc
      */
     bool is_likely =
         is_huge(mmap) || (process->program && process->program->object == file->object);
-    if (!is_likely && !live)
+    /* Another file there is another library, though it may be gone by the time that we look. */
+    if (!is_likely && (!live || mmap->inode))
         return false;
     const struct us_region *region = &file->region;
     const struct us_module *module = us_object_module(file->object);

@@ -40,7 +40,8 @@ static bool read_file(const struct reading *reading, const char *path)
     bool ok = strlen(text) == size ||
               us_fail(reading->error, US_ERROR_FORMAT, "%s is not UTF-8 text", path);
     char *rest = text + (strncmp(text, byte_order_mark, 3) ? 0 : 3), *line;
-    for (unsigned number = 1; ok && (line = strsep(&rest, "\n")); number++) {
+    const char *line_end = strchr(rest, '\n') ? "\n" : "\r";
+    for (unsigned number = 1; ok && (line = strsep(&rest, line_end)); number++) {
         line = trim(line);
         if (!*line || *line == '#')
             continue;

@@ -33,6 +33,7 @@ struct thread {
     struct wait wait;
     struct us_record next_stack;   /* it comes just before the record of the switch */
     uint64_t unsampled[STATES];    /* nanoseconds */
+    uint64_t passed_over[STATES];  /* the same, of short waits that came with their stacks */
     struct us_record last[STATES]; /* for what is left of those when the thread ends */
 };
 
@@ -149,16 +150,30 @@ static uint64_t length_of(const struct us_waits *waits, uint64_t start, uint64_t
     return end > start ? end - start : 0;
 }
 
+/* Were a chosen wait to carry all the time since the last, its weight would depend on what it
+ * follows. So it weighs one period, and more only to keep the rest from piling up. */
+static void emit_chosen(struct us_waits *waits, struct thread *thread, uint64_t *unsampled)
+{
+    uint64_t period = waits->options.period;
+    uint64_t weight = *unsampled < period       ? *unsampled
+                      : *unsampled < 2 * period ? period
+                                                : *unsampled - period;
+    emit_wait(waits, thread, weight);
+    *unsampled -= weight;
+}
+
 static void account_for_wait(struct us_waits *waits, struct thread *thread)
 {
     struct wait *wait = &thread->wait;
     uint64_t length = length_of(waits, wait->start, wait->end), period = waits->options.period;
-    uint64_t *unsampled = &thread->unsampled[wait->state];
+    /* The collector chooses among the waits that it holds back, and we among the others. */
+    bool is_ours = wait->stack.chunk && !wait->chosen;
+    uint64_t *unsampled = &(is_ours ? thread->passed_over : thread->unsampled)[wait->state];
     if (!length || !counts(waits, thread, wait->state))
         return;
     /* The collector measures a little differently, and may just miss a wait of one period. */
     bool stands_alone = wait->stack.chunk
-                            ? length >= period || (!wait->chosen && may_keep_short_wait(waits))
+                            ? length >= period || (is_ours && may_keep_short_wait(waits))
                             : length >= 2 * period;
     if (stands_alone) {
         emit_wait(waits, thread, length);
@@ -167,10 +182,8 @@ static void account_for_wait(struct us_waits *waits, struct thread *thread)
     *unsampled += length;
     if (!wait->stack.chunk)
         return;
-    if (wait->chosen || *unsampled >= period) {
-        emit_wait(waits, thread, *unsampled);
-        *unsampled = 0;
-    }
+    if (wait->chosen || *unsampled >= period)
+        emit_chosen(waits, thread, unsampled);
     check(waits, us_hold_sample(&thread->last[wait->state], &wait->stack));
 }
 
@@ -232,11 +245,11 @@ static void catch_up(struct us_waits *waits, struct thread *thread)
     }
     thread->since = waits->time;
     for (enum state state = 0; state < STATES; state++) {
-        uint64_t rest = thread->unsampled[state];
+        uint64_t rest = thread->unsampled[state] + thread->passed_over[state];
         bool matters = rest > length_of(waits, thread->born, waits->time) / NEGLIGIBLE_PART;
         if (rest && counts(waits, thread, state) && (thread->last[state].chunk || matters))
             emit(waits, thread, &thread->last[state], state, rest);
-        thread->unsampled[state] = 0;
+        thread->unsampled[state] = thread->passed_over[state] = 0;
         us_let_go(&thread->last[state]);
     }
 }

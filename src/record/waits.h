@@ -1,7 +1,7 @@
 /* Accounts for the time of each thread. Records of context switches say when a thread
  * ran, was preempted and was blocked; samples say where. Each stretch becomes a sample that is
- * timed at its end and weighs its nanoseconds. A short wait that gets no sample of its own adds its
- * time to the thread's next one that is chosen, so a thread's samples add up to its life. */
+ * timed at its end and weighs its nanoseconds. The time of short waits that get no sample of their
+ * own goes to those that are chosen, so a thread's samples add up to its life. */
 #ifndef US_RECORD_WAITS_H
 #define US_RECORD_WAITS_H
 

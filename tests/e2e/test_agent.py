@@ -218,6 +218,12 @@ class Secrets(AgentTest):
         self.assertIn(b"answers 401", result.stderr)
         self.assertNotIn(b"s3cr3t", result.stdout + result.stderr)
 
+    def test_headers_whose_lines_end_in_carriage_returns(self):
+        store = self.store()
+        (self.dir / "headers").write_bytes(b"# ours\ra: b\rc: d\r")
+        self.agent(store.url, "--headers", "headers", *self.spin())
+        self.assertEqual([store.requests[0].headers[name] for name in "ac"], ["b", "d"])
+
     def test_a_redirect_is_not_followed(self):
         elsewhere = self.store()
         store = self.store(lambda: (307, {"Location": elsewhere.url}, b""))

@@ -52,9 +52,13 @@ class Jit(NamesTest):
                      MAP.replace("\n", "\r"),
                      MAP.replace("\n", " \n\n"), numbers(str.upper), numbers(lambda n: "0x" + n)]:
             with self.subTest(text):
-                self.assertEqual(self.with_map(text, [0x19, 0x1a, 0x20, 0x30]),
-                                 ["JS:*parse lib/a b.js:3", None, "new", "old"])
+                self.assertEqual(self.with_map(text, [0x19, 0x1a, 0x30]),
+                                 ["JS:*parse lib/a b.js:3", None, "old"])
                 self.assertEqual(self.warnings("--symfs", "root"), "")
+
+    def test_a_sampled_address_that_the_map_gives_twice(self):
+        self.assertEqual(self.with_map(MAP, [0x20]), ["new"])
+        self.assertIn("gives a sampled address to several", self.warnings("--symfs", "root"))
 
     def test_bad_lines_are_counted(self):
         self.assertEqual(self.with_map("start size name\n10 zz x\n" + MAP, [0x20]), ["new"])

@@ -51,6 +51,10 @@ class EitherWay:
         waiting.assert_long_waits_stand_out(self, self.samples(), self.exchanges)
         waiting.assert_adds_up(self, self.samples(), output)
 
+    def test_short_waits_of_two_lengths_get_their_shares(self):
+        output = self.wall("-m", "64M", self.waiting, "uneven", 3000)
+        waiting.assert_true_shares(self, self.samples(), output)
+
     def test_threads_that_are_blocked_throughout(self):
         self.wall("-p", self.start_blocked(600000).pid, "--duration", "800ms")
         samples = self.samples()

@@ -103,6 +103,32 @@ FUNCTION void slow_exchange(void)
     sink--;
 }
 
+/* Answers at once, and after a sixth of a millisecond, by turns. */
+FUNCTION void echo_unevenly(void)
+{
+    for (long i = 0; i < 2 * count; i++) {
+        get(there[0]);
+        for (long long end = now(CLOCK_MONOTONIC) + i % 2 * MILLISECOND / 6;
+             now(CLOCK_MONOTONIC) < end;)
+            sink++;
+        put(back[1]);
+    }
+}
+
+static void exchange_unevenly(void)
+{
+    long long quick = 0, slow = 0;
+    for (long i = 0; i < count; i++) {
+        long long start = now(CLOCK_MONOTONIC);
+        quick_exchange();
+        long long middle = now(CLOCK_MONOTONIC);
+        slow_exchange();
+        quick += middle - start;
+        slow += now(CLOCK_MONOTONIC) - middle;
+    }
+    printf("%lld %lld\n", quick, slow);
+}
+
 FUNCTION void get_stuck(void)
 {
     alarm(90); /* in case nobody ends it */
@@ -195,6 +221,11 @@ int main(int words, char **arguments)
             (i % (count / LONG_WAITS) == count / LONG_WAITS - 1 ? slow_exchange : quick_exchange)();
         if (stuck)
             get_stuck();
+    } else if (!strcmp(arguments[1], "uneven")) { /* first prints the time of each kind */
+        jobs[0] = (struct job){.name = "echo", .run = echo_unevenly};
+        keep_to_one_cpu();
+        start(&jobs[0]);
+        exchange_unevenly();
     } else {
         return 2;
     }

@@ -67,3 +67,11 @@ def assert_long_waits_stand_out(test, samples, count):
     test.assertLessEqual({sample["end"] for sample in slow}, {"root"})
     # Sampling keeps about one for each millisecond of each thread, after a burst on each CPU.
     test.assertLess(len(samples), min(2 * count, 2 * time_of(samples) / 1e6) + 3000)
+
+
+def assert_true_shares(test, samples, output):
+    """Of `waiting uneven`."""
+    quick, slow = (time_of(sample for sample in samples if passes(sample, name))
+                   for name in ("quick_exchange", "slow_exchange"))
+    true_quick, true_slow = map(int, output.split()[:2])
+    test.assertAlmostEqual(quick / (quick + slow), true_quick / (true_quick + true_slow), delta=0.05)

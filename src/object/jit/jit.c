@@ -46,6 +46,7 @@ struct jit {
     struct us_jit_author author;
     US_VEC(struct source) sources; /* the map, and then the dumps */
     size_t loaded;
+    bool warned_of_reuse;
     uint64_t read_at; /* live, on CLOCK_MONOTONIC */
     struct us_jit_table table;
     struct us_map_growth growth; /* live */
@@ -226,12 +227,30 @@ static uint32_t version_at(struct us_object *object, uint64_t address, uint64_t 
     return version;
 }
 
+/* A map has no times, so nothing tells which of two functions at one address a sample ran. */
+static void warn_of_reuse(struct jit *jit, struct us_code_address at,
+                          const struct us_named_code *code)
+{
+    if (jit->warned_of_reuse || code->time || jit->object.finder->options.live)
+        return;
+    const struct us_named_code *earlier =
+        us_code_history_before(&jit->table.history, at.address, at.version);
+    jit->warned_of_reuse = earlier && strcmp(earlier->name, code->name) != 0;
+    if (jit->warned_of_reuse)
+        us_warn(&jit->object.finder->diagnostics.warnings,
+                "%s gives a sampled address to several functions, so some names may be of later "
+                "code; `unspool record` tells them apart",
+                jit->sources.items->path);
+}
+
 static bool symbol_at(struct us_object *object, struct us_code_address at, struct us_symbol *symbol)
 {
     struct jit *jit = lock(object);
     const struct us_named_code *code = us_code_history_code(&jit->table.history, at.version);
-    if (code)
+    if (code) {
         *symbol = (struct us_symbol){code->name, code->start};
+        warn_of_reuse(jit, at, code);
+    }
     unlock(jit);
     return code;
 }

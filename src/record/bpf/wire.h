@@ -169,7 +169,10 @@ struct us_wire_thread {
     uint64_t left_at;    /* its CPU; zero once it is known to have one again */
     uint64_t run_time, threshold, last_wait;
     uint32_t id; /* as the recorder sees it */
-    uint32_t owes_stack;
+    uint16_t owes_stack, is_preempted;
+    /* So much more time in short waits is passed over before one is chosen; zero until the first.
+     */
+    uint64_t blocked_until_choice, preempted_until_choice;
 };
 
 struct us_wire_description {

@@ -34,14 +34,19 @@ static __always_inline void note_switch(void *context, uint64_t time, uint32_t t
 
 /* A thread may be preempted after it has said that it will sleep, and the scheduler may leave one
  * that sleeps in its queue for a while. */
+static __always_inline bool is_being_preempted(const struct task_struct *task)
+{
+    return (HAS_FIELD(STATE) && !FIELD(uint32_t, task, STATE)) ||
+           (HAS_FIELD(IS_QUEUED) && FIELD(uint8_t, task, IS_QUEUED) &&
+            !(HAS_FIELD(LEAVES_QUEUE_LATE) && FIELD(uint8_t, task, LEAVES_QUEUE_LATE)));
+}
+
 static __always_inline void note_departure(void *context, uint64_t time,
                                            const struct task_struct *task, uint32_t thread)
 {
-    if (!settings.journals_switches)
-        return;
-    bool is_preempted = !FIELD(uint32_t, task, STATE) || (FIELD(uint8_t, task, IS_QUEUED) &&
-                                                          !FIELD(uint8_t, task, LEAVES_QUEUE_LATE));
-    note_switch(context, time, thread, is_preempted ? US_WIRE_IS_PREEMPTED : US_WIRE_BLOCKS);
+    if (settings.journals_switches)
+        note_switch(context, time, thread,
+                    is_being_preempted(task) ? US_WIRE_IS_PREEMPTED : US_WIRE_BLOCKS);
 }
 
 #endif

@@ -3,8 +3,8 @@
  * choose which waits get a stack.
  *
  * While switches are rare, each sends its stack. Beyond that a stack is sent only once its wait has
- * turned out longer than a threshold drawn between zero and the period. So every long wait has its
- * own stack, and a short one has a chance in proportion to its length.
+ * turned out long enough. Every long wait has its own. A thread's short ones are laid end to end,
+ * and the one in which each period ends is chosen, as a timer would choose among running code.
  *
  * Linux 6.15 has a tracepoint as a thread resumes, where its stack is still that of the wait. Older
  * kernels have none, so there every stack is stashed on the way out. */
@@ -113,6 +113,21 @@ static __always_inline void note_stranger(void *context, struct task_struct *tas
         note_switch(context, bpf_ktime_get_ns(), id_for_recorder(task), US_WIRE_ARRIVES);
 }
 
+static __always_inline uint64_t *time_until_choice(struct us_wire_thread *thread)
+{
+    return thread->is_preempted ? &thread->preempted_until_choice : &thread->blocked_until_choice;
+}
+
+/* Of a wait that owes its stack, once its length is known. */
+static __always_inline bool choose_wait(struct us_wire_thread *thread)
+{
+    bool is_chosen = thread->last_wait >= thread->threshold;
+    if (thread->last_wait < settings.wait_period)
+        *time_until_choice(thread) =
+            thread->threshold + (is_chosen ? settings.wait_period : 0) - thread->last_wait;
+    return is_chosen;
+}
+
 /* Every thread of the machine comes here, and leaves at once unless it is being recorded. */
 static __always_inline void end_wait(void *context, struct task_struct *task)
 {
@@ -127,7 +142,7 @@ static __always_inline void end_wait(void *context, struct task_struct *task)
         return;
     thread->left_at = 0;
     thread->last_wait = now - start;
-    if (!thread->owes_stack || thread->last_wait < thread->threshold)
+    if (!thread->owes_stack || !choose_wait(thread))
         return;
     struct lane *lane = find_lane(US_LANE_OF_RESUMES);
     if (lane)
@@ -149,7 +164,7 @@ static __always_inline void settle_wait(void *context, struct lane *lane,
     thread->owes_stack = false;
     if (!stash || stash->owner != thread->id)
         return;
-    if (thread->last_wait >= thread->threshold)
+    if (choose_wait(thread))
         send(context, lane, US_WIRE_CHOSEN_WAIT, &stash->moment.piece,
              size_of_moment(&stash->moment));
     __sync_lock_test_and_set(&stash->owner, 0);
@@ -189,7 +204,10 @@ static __always_inline void begin_wait(void *context, struct lane *lane, struct 
         charge(&lane->waits_paid_until, now, settings.wait_period);
     } else if (HAS_FIELD(RESUME_TRACEPOINT) || stash_wait(context, lane, task, thread, now)) {
         thread->owes_stack = true;
-        thread->threshold = bpf_get_prandom_u32() * settings.wait_period >> 32;
+        thread->is_preempted = is_being_preempted(task);
+        thread->threshold = *time_until_choice(thread);
+        if (!thread->threshold)
+            thread->threshold = bpf_get_prandom_u32() * settings.wait_period >> 32;
         note_departure(context, now, task, thread->id);
         return;
     }
