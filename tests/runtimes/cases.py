@@ -136,6 +136,11 @@ class JavaScript:
         self.assert_true(samples, "addUp serve main (anonymous)", "größe serve main",
                          "fibonacci fibonacci serve", "SHA512_Update update digest serve")
 
+    def test_a_copy_of_the_interpreter_for_each_function(self):
+        samples = self.record(*RATE, self.program, "--interpreted-frames-native-stack", "--no-opt",
+                              "shop.js", 0.5)
+        self.assert_true(samples, "addUp serve main (anonymous)")
+
     def test_a_function_that_takes_the_place_of_a_collected_one(self):
         """Until one replacement has been seen, nothing tells of them."""
         for flag in ("--opt", "--no-opt"):

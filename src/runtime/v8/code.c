@@ -68,6 +68,8 @@ static struct us_v8_code *read_code(struct us_reading *reading, uint64_t start, 
     };
     us_place_code(reading, &code->place);
     code->identity = read_identity(reading, code);
+    if (code->kind == US_V8_BASELINE)
+        code->data = us_v8_unwrap_bytecode(reading, code->data);
     if (code->kind == US_V8_OPTIMIZED) {
         code->shared = us_v8_element(reading, code->data, version->deopt_shared);
         if (version->wraps_shared)

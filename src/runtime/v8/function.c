@@ -4,6 +4,7 @@
 
 enum {
     SHARED_DATA = 8,
+    WRAPPED_BYTECODE = 8,
     DEBUG_INFO_SCRIPT = 24,
     SCRIPT_FIRST_LINE = 24,
     SCRIPT_ID = 64,
@@ -270,13 +271,20 @@ struct us_v8_position us_v8_find_position(const struct us_reading *reading, stru
     return us_v8_position_of(cursor.failed ? 0 : position);
 }
 
+uint64_t us_v8_unwrap_bytecode(struct us_reading *reading, uint64_t data)
+{
+    return us_v8_has_type(reading, data, US_V8_TYPE_BYTECODE)
+               ? data
+               : us_v8_field(reading, data, WRAPPED_BYTECODE);
+}
+
 /* Once a function has baseline code, that leads to its bytecode. */
 static bool owns_bytecode(struct us_reading *reading, uint64_t shared, uint64_t bytecode)
 {
     uint64_t data = us_v8_field(reading, shared, SHARED_DATA);
-    return data == bytecode ||
-           (us_v8_has_type(reading, data, US_V8_TYPE_CODE) &&
-            us_v8_field(reading, data, us_v8_version(reading)->code_data) == bytecode);
+    if (data != bytecode && us_v8_has_type(reading, data, US_V8_TYPE_CODE))
+        data = us_v8_field(reading, data, us_v8_version(reading)->code_data);
+    return data == bytecode || us_v8_unwrap_bytecode(reading, data) == bytecode;
 }
 
 static const struct us_v8_bytecode *read_bytecode(struct us_reading *reading, uint64_t address,

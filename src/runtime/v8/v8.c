@@ -173,11 +173,13 @@ static void add_regular_expression(struct us_reading *reading, size_t index)
 }
 
 /* Builtins that JavaScript calls have frames like the interpreter's, but for the bytecode. So the
- * interpreter's addresses are those where a closure was once found to agree. */
+ * interpreter's addresses are those where a closure was once found to agree, and generated copies.
+ */
 static void describe_interpreted(struct us_reading *reading, const struct us_guided_frame *frame,
                                  uint64_t position, size_t index)
 {
-    bool is_interpreter = us_notebook_find(reading->notebook, US_V8_INTERPRETER_SITES, frame->ip);
+    bool is_interpreter =
+        frame->code || us_notebook_find(reading->notebook, US_V8_INTERPRETER_SITES, frame->ip);
     const struct us_v8_bytecode *bytecode =
         us_v8_bytecode(reading, slot(reading, frame, US_V8_FRAME_BYTECODE),
                        slot(reading, frame, US_V8_FRAME_FUNCTION), is_interpreter);
@@ -247,11 +249,11 @@ static void describe(struct us_reading *reading)
             describe_compiled(reading, frame, i);
         else if (site && site->code->is_regular_expression)
             add_regular_expression(reading, i);
-        else if (has_context && !is_anonymous)
+        else if (has_context && (!is_anonymous || site))
             describe_interpreted(
                 reading, frame,
                 leaf ? leaf->position : slot(reading, frame, US_V8_FRAME_POSITION) >> 32, i);
-        else if (has_context && !site)
+        else if (has_context)
             add_unknown(reading, i);
     }
     if (callee && reading->stack.end != US_END_STACK_TRUNCATED)
