@@ -50,6 +50,7 @@ bool us_finisher_init(struct us_finisher *finisher, const struct us_recording *r
                       const struct us_plan *plan, const struct us_target *target,
                       const struct us_counters *counters, const struct us_collector *collector)
 {
+    struct us_separation *separation = target->system_wide ? NULL : &finisher->separation;
     struct us_wait_options options = {
         .event = event_for(recording, plan, US_ROLE_SWITCHES),
         .waker_event = event_for(recording, plan, US_ROLE_WAKERS),
@@ -59,13 +60,14 @@ bool us_finisher_init(struct us_finisher *finisher, const struct us_recording *r
         .arrivals_are_late = collector->journals != NULL,
         .period = plan->wait_period,
         .waiter_offset = plan->waiter_offset,
+        .separation = separation,
         .debtor = {collector->loaded ? claim_stack : NULL, finisher},
     };
     *finisher = (struct us_finisher){
         .collector = collector,
         .stacks = {collector->format, us_arch_by_name(recording->arch, US_HOST_BIG_ENDIAN),
                    .wait_event = options.event, .waker_event = options.waker_event},
-        .short_tasks = {event_of_short_tasks(recording, plan), plan, counters,
+        .short_tasks = {event_of_short_tasks(recording, plan), plan, counters, separation,
                         .paused = plan->starts_paused},
         .waits = options.event ? us_waits_create(&options) : NULL,
     };
@@ -79,6 +81,7 @@ bool us_finisher_init(struct us_finisher *finisher, const struct us_recording *r
 void us_finisher_free(struct us_finisher *finisher)
 {
     us_waits_destroy(finisher->waits);
+    us_separation_close(&finisher->separation);
     us_short_tasks_free(&finisher->short_tasks);
     us_let_go(&finisher->last_wait);
     us_sleeping_runtime_free(&finisher->search.runtime);

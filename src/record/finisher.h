@@ -13,6 +13,7 @@
 struct us_finisher {
     const struct us_collector *collector;
     struct us_stacks stacks;
+    struct us_separation separation;
     struct us_short_tasks short_tasks;
     struct us_sleeper_search search;
     struct us_record last_wait; /* handed out */

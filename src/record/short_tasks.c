@@ -25,7 +25,9 @@ struct us_task_account {
     /* The rest holds from this time on. */
     uint64_t start_time;
     uint64_t running_since; /* zero while it has no CPU */
-    uint64_t ran, sampled, slices, children;
+    uint64_t ran, sampled, slices;
+    uint64_t exits_at_start;
+    uint64_t covered_at, ran_by_then; /* when it last got a sample, or was made up for */
 };
 
 static struct us_task_account *find_account(const struct us_short_tasks *tasks, uint32_t tid)
@@ -75,7 +77,8 @@ static bool bring_up_to_date(const struct us_short_tasks *tasks, struct us_task_
     if (tasks->paused || time < tasks->known_from || task->has_exited)
         return false;
     if (!task->start_time || task->start_time < tasks->known_from)
-        *task = (struct us_task_account){task->tid, .name = task->name, .start_time = time};
+        *task = (struct us_task_account){task->tid, .name = task->name, .start_time = time,
+                                         .exits_at_start = tasks->exits, .covered_at = time};
     return true;
 }
 
@@ -124,44 +127,43 @@ static int64_t *balance_of(struct us_short_tasks *tasks, uint64_t name, uint64_t
     return &tasks->balances.items[*index];
 }
 
+/* It also ran in the modes that are not sampled, and lost samples are accounted for elsewhere. */
+static bool ran_longer(const struct us_short_tasks *tasks, uint64_t since)
+{
+    return tasks->event->attr.flags & (US_ATTR_EXCLUDE_KERNEL | US_ATTR_EXCLUDE_USER) ||
+           tasks->last_loss > since;
+}
+
 /* Negative where a parent's period ran on into the task, as the kernel lets it. */
 static int64_t unsampled(const struct us_short_tasks *tasks, const struct us_task_account *task,
                          uint64_t period)
 {
     uint64_t counted = (uint64_t)((double)task->ran * tasks->rate);
     int64_t missing = (int64_t)(counted - task->sampled);
-    /* It also ran in the modes that are not sampled, and lost samples are accounted for elsewhere.
-     */
-    bool ran_longer = tasks->event->attr.flags & (US_ATTR_EXCLUDE_KERNEL | US_ATTR_EXCLUDE_USER) ||
-                      tasks->last_loss > task->start_time;
-    /* Each child can take a begun period with it. More is missing only where a timer was late. */
+    /* Each task that exits can take a begun period with it. More is missing only where a timer was
+     * late. */
     uint64_t begun = task->slices < MOST_BEGUN_PERIODS ? task->slices : MOST_BEGUN_PERIODS;
-    int64_t most =
-        (int64_t)(counted % period + period * (ran_longer ? begun > 1 : begun + task->children));
+    uint64_t taken = ran_longer(tasks, task->start_time)
+                         ? begun > 1
+                         : begun + tasks->exits - task->exits_at_start;
+    int64_t most = (int64_t)(counted % period + period * taken);
     int64_t least = -(int64_t)(period * MOST_BEGUN_PERIODS);
     missing = missing > most ? most : missing < least ? least : missing;
     return (uint64_t)llabs(missing) > counted / NEGLIGIBLE_PART ? missing : 0;
 }
 
-static bool take_exit(struct us_short_tasks *tasks, const struct us_task_fields *exit,
-                      uint64_t time)
+static bool make_up(struct us_short_tasks *tasks, const struct us_task_account *task, uint32_t pid,
+                    uint64_t time, int64_t missing)
 {
-    struct us_task_account *task = find_account(tasks, exit->tid);
-    if (!task)
-        return true;
-    uint64_t period = bring_up_to_date(tasks, task, time) ? find_period(tasks, time) : 0;
-    end_slice(task, time);
-    task->has_exited = true;
-    if (!period)
-        return true;
+    uint64_t period = find_period(tasks, time);
     int64_t *balance = balance_of(tasks, task->name, period);
     if (!balance)
         return false;
-    *balance += unsampled(tasks, task, period);
+    *balance += missing;
     struct us_sample_fields sample = {.time = time,
                                       .period = period,
-                                      .pid = exit->pid,
-                                      .tid = exit->tid,
+                                      .pid = pid,
+                                      .tid = task->tid,
                                       .trailer = {.present = true, .end = US_END_NO_STACK}};
     tasks->due.big_endian = US_HOST_BIG_ENDIAN;
     for (unsigned count = 0; *balance >= (int64_t)period && count < MOST_SAMPLES_FOR_A_TASK;
@@ -172,12 +174,50 @@ static bool take_exit(struct us_short_tasks *tasks, const struct us_task_fields 
     return !tasks->due.failed;
 }
 
+static bool take_exit(struct us_short_tasks *tasks, const struct us_task_fields *exit,
+                      uint64_t time)
+{
+    struct us_task_account *task = find_account(tasks, exit->tid);
+    uint64_t period = task && bring_up_to_date(tasks, task, time) ? find_period(tasks, time) : 0;
+    if (task) {
+        end_slice(task, time);
+        task->has_exited = true;
+    }
+    bool ok = !period || make_up(tasks, task, exit->pid, time, unsampled(tasks, task, period));
+    tasks->exits++;
+    us_separation_note_exit(tasks->separation, exit->tid, time);
+    return ok;
+}
+
+/* It may outlast the recording, so it is made up for at once. */
+static bool help_if_starved(struct us_short_tasks *tasks, struct us_task_account *task,
+                            const struct us_record *record)
+{
+    uint64_t period = find_period(tasks, record->time);
+    uint64_t missing = (uint64_t)((double)(task->ran - task->ran_by_then) * tasks->rate);
+    if (!period || !us_is_starved(tasks->separation, missing / period, task->covered_at))
+        return true;
+    us_separate(tasks->separation, task->tid);
+    if (ran_longer(tasks, task->covered_at) || record->pid == US_NO_TASK)
+        return true;
+    task->sampled += missing;
+    task->covered_at = record->time;
+    task->ran_by_then = task->ran;
+    return make_up(tasks, task, record->pid, record->time, (int64_t)missing);
+}
+
 static bool take_sample(struct us_short_tasks *tasks, const struct us_record *record)
 {
     const struct us_attr *attr = &record->event->attr;
     struct us_task_account *task = account_of(tasks, record->tid);
     if (!task || !bring_up_to_date(tasks, task, record->time))
         return task != NULL;
+    if (task->running_since && record->time > task->running_since) {
+        task->ran += record->time - task->running_since;
+        task->running_since = record->time;
+    }
+    task->covered_at = record->time;
+    task->ran_by_then = task->ran;
     if (!task->running_since && !task->slices) { /* its period began before we looked */
         task->running_since = record->time;
         return true;
@@ -204,16 +244,20 @@ static void stop_in_a_burst(struct us_short_tasks *tasks, uint64_t time)
     tasks->known_from = NOT_KNOWN;
 }
 
-static void take_switch(struct us_short_tasks *tasks, const struct us_record *record)
+static bool take_switch(struct us_short_tasks *tasks, const struct us_record *record)
 {
-    struct us_task_account *task = find_account(tasks, record->tid);
-    if (task && bring_up_to_date(tasks, task, record->time)) {
-        if (record->misc & PERF_RECORD_MISC_SWITCH_OUT)
-            end_slice(task, record->time);
-        else
-            task->running_since = record->time;
-    }
+    bool leaves = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
+    /* A thread that was there before may get no sample that would tell of it. */
+    struct us_task_account *task = leaves || record->pid == US_NO_TASK || record->tid == US_NO_TASK
+                                       ? find_account(tasks, record->tid)
+                                       : account_of(tasks, record->tid);
+    bool is_known = task && bring_up_to_date(tasks, task, record->time);
+    if (is_known && leaves)
+        end_slice(task, record->time);
+    else if (is_known)
+        task->running_since = record->time;
     stop_in_a_burst(tasks, record->time);
+    return !is_known || !leaves || help_if_starved(tasks, task, record);
 }
 
 /* Its id may have been another task's. */
@@ -228,7 +272,6 @@ static bool take_fork(struct us_short_tasks *tasks, const struct us_task_fields 
     struct us_task_account *parent = account_of(tasks, fork->parent_tid);
     if (!parent)
         return false;
-    parent->children++;
     uint64_t name = parent->name;
     struct us_task_account *task = account_of(tasks, fork->tid);
     if (task)
@@ -264,8 +307,7 @@ bool us_short_tasks_follow(struct us_short_tasks *tasks, const struct us_record 
     case PERF_RECORD_SAMPLE:
         return record->event != tasks->event || take_sample(tasks, record);
     case PERF_RECORD_SWITCH:
-        take_switch(tasks, record);
-        return true;
+        return take_switch(tasks, record);
     case PERF_RECORD_FORK:
         return !us_parse_task(record, &task) || take_fork(tasks, &task);
     case PERF_RECORD_EXIT:

@@ -11,12 +11,14 @@
 
 #include "perfdata/encode.h"
 #include "record/counters.h"
+#include "record/separation.h"
 
-/* Set the first four fields, and zero the rest. */
+/* Set the first five fields, and zero the rest. */
 struct us_short_tasks {
     const struct us_event *event; /* null if no time is made up */
     const struct us_plan *plan;
     const struct us_counters *counters;
+    struct us_separation *separation; /* may be null */
     bool paused;
 
     struct us_encoder due; /* samples, for the caller to take over */
@@ -27,7 +29,7 @@ struct us_short_tasks {
     struct us_map balance_by_name;
     uint32_t phase;
     uint64_t known_from; /* every switch since then has been seen */
-    uint64_t last_loss;
+    uint64_t last_loss, exits;
     double rate; /* the event's weight in a nanosecond */
     uint64_t rate_read_at;
     /* While tasks switch often and none begins, the records are turned off. */

@@ -1,5 +1,6 @@
 #include "record/waits.h"
 
+#include "record/bpf/wire.h"
 #include "record/held_sample.h"
 #include "source/format.h"
 #include "source/waiting.h"
@@ -26,9 +27,10 @@ struct thread {
     enum state state;
     bool recorded; /* a thread that was only announced may be one that nobody samples */
     bool has_user_side;
-    bool arrived_early; /* before the record that says so */
-    bool is_newborn;    /* so it waits for a CPU until it is seen on one */
-    bool awaits_stack;  /* `wait` is over, and the collector may yet send its stack */
+    bool arrived_early;        /* before the record that says so */
+    bool is_newborn;           /* so it waits for a CPU until it is seen on one */
+    bool awaits_stack;         /* `wait` is over, and the collector may yet send its stack */
+    unsigned short_waits_kept; /* up to US_WIRE_FIRST_WAITS */
     uint64_t born, since;
     struct wait wait;
     struct us_record next_stack;   /* it comes just before the record of the switch */
@@ -128,8 +130,12 @@ static void emit_wait(struct us_waits *waits, struct thread *thread, uint64_t we
     emit(waits, thread, &wait->stack, wait->state, weight);
 }
 
-static bool may_keep_short_wait(struct us_waits *waits)
+static bool may_keep_short_wait(struct us_waits *waits, struct thread *thread)
 {
+    if (thread->short_waits_kept < US_WIRE_FIRST_WAITS) {
+        thread->short_waits_kept++;
+        return true;
+    }
     uint64_t *paid_until = &waits->short_waits_paid_until;
     if (*paid_until >= waits->time + WAIT_BURST * waits->options.period)
         return false;
@@ -173,7 +179,7 @@ static void account_for_wait(struct us_waits *waits, struct thread *thread)
         return;
     /* The collector measures a little differently, and may just miss a wait of one period. */
     bool stands_alone = wait->stack.chunk
-                            ? length >= period || (is_ours && may_keep_short_wait(waits))
+                            ? length >= period || (is_ours && may_keep_short_wait(waits, thread))
                             : length >= 2 * period;
     if (stands_alone) {
         emit_wait(waits, thread, length);
@@ -184,7 +190,9 @@ static void account_for_wait(struct us_waits *waits, struct thread *thread)
         return;
     if (wait->chosen || *unsampled >= period)
         emit_chosen(waits, thread, unsampled);
-    check(waits, us_hold_sample(&thread->last[wait->state], &wait->stack));
+    /* What is left at the end goes to one of its waits, drawn in proportion to length. */
+    if (wait->chosen || *unsampled <= length || us_hash_pair(wait->end, 0) % *unsampled < length)
+        check(waits, us_hold_sample(&thread->last[wait->state], &wait->stack));
 }
 
 static void forget_wait(struct thread *thread)
@@ -349,6 +357,19 @@ static struct thread *running_thread(struct us_waits *waits, const struct us_rec
     return thread;
 }
 
+/* No later sample could stand for so much time. */
+static void help_if_starved(struct us_waits *waits, struct thread *thread)
+{
+    const struct us_record *last = &thread->last[RUNNING];
+    uint64_t *ran = &thread->unsampled[RUNNING], since = last->chunk ? last->time : thread->born;
+    if (!counts(waits, thread, RUNNING) || waits->last_loss > since ||
+        !us_is_starved(waits->options.separation, *ran / waits->options.period, since))
+        return;
+    us_separate(waits->options.separation, thread->tid);
+    emit(waits, thread, &(struct us_record){0}, RUNNING, *ran);
+    *ran = 0;
+}
+
 static void switch_out(struct us_waits *waits, const struct us_record *record)
 {
     struct thread *thread = running_thread(waits, record);
@@ -357,6 +378,7 @@ static void switch_out(struct us_waits *waits, const struct us_record *record)
     settle(waits, thread);
     thread->arrived_early = false;
     thread->unsampled[RUNNING] += length_of(waits, thread->since, record->time);
+    help_if_starved(waits, thread);
     thread->state = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? PREEMPTED : BLOCKED;
     thread->wait.state = thread->state;
     thread->wait.last_seen_running = thread->since;
@@ -479,6 +501,8 @@ static void follow_task(struct us_waits *waits, const struct us_record *record)
         return;
     /* A fork may reuse the id of a thread whose exit was lost. */
     end_thread(waits, task.tid, record->type == PERF_RECORD_EXIT);
+    if (record->type == PERF_RECORD_EXIT)
+        us_separation_note_exit(waits->options.separation, task.tid, record->time);
     struct thread *child = record->type == PERF_RECORD_FORK
                                ? add_thread(waits, task.pid, task.tid, record->time)
                                : NULL;

@@ -5,6 +5,7 @@
 #ifndef US_RECORD_WAITS_H
 #define US_RECORD_WAITS_H
 
+#include "record/separation.h"
 #include "source/format.h"
 #include "source/records.h"
 
@@ -37,7 +38,8 @@ struct us_wait_options {
     bool arrivals_are_late; /* they come from the collector's journals */
     uint64_t period;        /* nanoseconds; a longer wait always has its own sample */
     uint32_t waiter_offset; /* of the woken thread's id in the raw data of the kernel's wakers */
-    struct us_stack_debtor debtor; /* zeroed without the collector */
+    struct us_separation *separation; /* may be null */
+    struct us_stack_debtor debtor;    /* zeroed without the collector */
 };
 
 /* Where a sample comes from, if not straight from the kernel. */

@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from record import workload
+from record import waiting, workload
 from record.workload import is_true_path, path_of, spinning
 from support.program import ROOT, SANITIZE, UNSPOOL, ProgramTest, symbols
 
@@ -273,6 +273,11 @@ class Targets(RecordTest):
             self.assertEqual(self.info()["lost"], 0)
             self.assertGreater(sum(s["period"] for s in self.samples()
                                    if s["comm"] == "brief" and not s["frames"]), 200e6)
+
+    def test_a_busy_thread_among_brief_ones_on_its_cpu(self):
+        self.need_sampling("cpu-clock")
+        self.record("-e", "cpu-clock", waiting.build(self.dir / "waiting"), "brief", 3000)
+        waiting.assert_not_starved(self, self.samples(), 3000)
 
     def test_short_processes_do_not_count_during_a_pause(self):
         self.record(*USER_CLOCK, "--delay", -1, "--control", "fd:0", "-F", 200, "bash", "-c",

@@ -55,6 +55,13 @@ class EitherWay:
         output = self.wall("-m", "64M", self.waiting, "uneven", 3000)
         waiting.assert_true_shares(self, self.samples(), output)
 
+    def test_threads_that_end_before_a_period_of_waiting(self):
+        output = self.wall("-m", "64M", self.waiting, "brief", 3000)
+        seen = time_of(sample for sample in self.samples() if passes(sample, "slow_exchange"))
+        self.assertAlmostEqual(seen / waiting.exchange_times(output)[1], 1, delta=0.25)
+        waiting.assert_not_starved(self, [s for s in self.samples() if s["state"] == "running"],
+                                   3000)
+
     def test_threads_that_are_blocked_throughout(self):
         self.wall("-p", self.start_blocked(600000).pid, "--duration", "800ms")
         samples = self.samples()

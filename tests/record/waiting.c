@@ -23,6 +23,7 @@ static int there[2], back[2], connection[2];
 static volatile unsigned sink;
 static long count;
 static int stuck;
+static long long quick_time, slow_time;
 
 static long long now(clockid_t clock)
 {
@@ -115,18 +116,31 @@ FUNCTION void echo_unevenly(void)
     }
 }
 
-static void exchange_unevenly(void)
+static void exchange_unevenly(long rounds)
 {
-    long long quick = 0, slow = 0;
-    for (long i = 0; i < count; i++) {
+    for (long i = 0; i < rounds; i++) {
         long long start = now(CLOCK_MONOTONIC);
         quick_exchange();
         long long middle = now(CLOCK_MONOTONIC);
         slow_exchange();
-        quick += middle - start;
-        slow += now(CLOCK_MONOTONIC) - middle;
+        quick_time += middle - start;
+        slow_time += now(CLOCK_MONOTONIC) - middle;
     }
-    printf("%lld %lld\n", quick, slow);
+}
+
+static void *exchange_twice(void *unused)
+{
+    exchange_unevenly(1);
+    return unused;
+}
+
+static void exchange_in_brief_threads(void)
+{
+    for (long i = 0; i < count; i++) {
+        pthread_t thread;
+        if (pthread_create(&thread, NULL, exchange_twice, NULL) || pthread_join(thread, NULL))
+            exit(1);
+    }
 }
 
 FUNCTION void get_stuck(void)
@@ -221,11 +235,16 @@ int main(int words, char **arguments)
             (i % (count / LONG_WAITS) == count / LONG_WAITS - 1 ? slow_exchange : quick_exchange)();
         if (stuck)
             get_stuck();
-    } else if (!strcmp(arguments[1], "uneven")) { /* first prints the time of each kind */
+    } else if (!strcmp(arguments[1], "uneven") || /* prints the time of each kind */
+               !strcmp(arguments[1], "brief")) {  /* the same, with a thread for each round */
         jobs[0] = (struct job){.name = "echo", .run = echo_unevenly};
         keep_to_one_cpu();
         start(&jobs[0]);
-        exchange_unevenly();
+        if (!strcmp(arguments[1], "brief"))
+            exchange_in_brief_threads();
+        else
+            exchange_unevenly(count);
+        printf("%lld %lld\n", quick_time, slow_time);
     } else {
         return 2;
     }

@@ -69,9 +69,22 @@ def assert_long_waits_stand_out(test, samples, count):
     test.assertLess(len(samples), min(2 * count, 2 * time_of(samples) / 1e6) + 3000)
 
 
+def exchange_times(output):
+    """The nanoseconds that the quick and the slow exchanges took, by the program's own clock."""
+    return tuple(map(int, re.search(r"(?m)^(\d+) (\d+)$", output).groups()))
+
+
 def assert_true_shares(test, samples, output):
     """Of `waiting uneven`."""
     quick, slow = (time_of(sample for sample in samples if passes(sample, name))
                    for name in ("quick_exchange", "slow_exchange"))
-    true_quick, true_slow = map(int, output.split()[:2])
+    true_quick, true_slow = exchange_times(output)
     test.assertAlmostEqual(quick / (quick + slow), true_quick / (true_quick + true_slow), delta=0.05)
+
+
+def assert_not_starved(test, running, rounds):
+    """Of `waiting brief`, whose brief threads take the periods that its busy one has begun."""
+    busy = [sample for sample in running if sample["comm"] == "echo"]
+    spun = rounds * 1e6 / 6
+    test.assertGreater(time_of(busy), 0.7 * spun)
+    test.assertGreater(sum(passes(sample, "echo_unevenly") for sample in busy), 0.3 * spun / 1e6)

@@ -163,13 +163,18 @@ struct us_wire_spilled_switch {
     struct us_wire_switch entry;
 };
 
+/* A thread may end before a period's worth of waiting, so this many of its waits are always kept.
+ */
+enum { US_WIRE_FIRST_WAITS = 8 };
+
 /* What the programs know of a thread that is being recorded. */
 struct us_wire_thread {
     uint64_t start_time; /* ids are used again */
     uint64_t left_at;    /* its CPU; zero once it is known to have one again */
     uint64_t run_time, threshold, last_wait;
     uint32_t id; /* as the recorder sees it */
-    uint16_t owes_stack, is_preempted;
+    uint8_t owes_stack, is_preempted;
+    uint16_t first_waits; /* counts up to US_WIRE_FIRST_WAITS */
     /* So much more time in short waits is passed over before one is chosen; zero until the first.
      */
     uint64_t blocked_until_choice, preempted_until_choice;

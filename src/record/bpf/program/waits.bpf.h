@@ -200,7 +200,9 @@ static __always_inline void begin_wait(void *context, struct lane *lane, struct 
         thread->run_time = FIELD(uint64_t, task, RUN_TIME);
     thread->threshold = thread->owes_stack = 0;
     thread->left_at = now;
-    if (within_budget(lane->waits_paid_until, now, WAIT_BURST * settings.wait_period)) {
+    if (thread->first_waits < US_WIRE_FIRST_WAITS) {
+        thread->first_waits++;
+    } else if (within_budget(lane->waits_paid_until, now, WAIT_BURST * settings.wait_period)) {
         charge(&lane->waits_paid_until, now, settings.wait_period);
     } else if (HAS_FIELD(RESUME_TRACEPOINT) || stash_wait(context, lane, task, thread, now)) {
         thread->owes_stack = true;
