@@ -32,6 +32,7 @@ struct thread {
     bool awaits_stack;         /* `wait` is over, and the collector may yet send its stack */
     unsigned short_waits_kept; /* up to US_WIRE_FIRST_WAITS */
     uint64_t born, since;
+    uint64_t choice_delay; /* random, so that choices do not fall into step with the program */
     struct wait wait;
     struct us_record next_stack;   /* it comes just before the record of the switch */
     uint64_t unsampled[STATES];    /* nanoseconds */
@@ -162,8 +163,9 @@ static void emit_chosen(struct us_waits *waits, struct thread *thread, uint64_t 
 {
     uint64_t period = waits->options.period;
     uint64_t weight = *unsampled < period       ? *unsampled
-                      : *unsampled < 2 * period ? period
-                                                : *unsampled - period;
+                      : *unsampled < 3 * period ? period
+                                                : *unsampled - 2 * period;
+    thread->choice_delay = us_hash_pair(thread->wait.end, 1) % (period / 2);
     emit_wait(waits, thread, weight);
     *unsampled -= weight;
 }
@@ -188,7 +190,7 @@ static void account_for_wait(struct us_waits *waits, struct thread *thread)
     *unsampled += length;
     if (!wait->stack.chunk)
         return;
-    if (wait->chosen || *unsampled >= period)
+    if (wait->chosen || *unsampled >= period + thread->choice_delay)
         emit_chosen(waits, thread, unsampled);
     /* What is left at the end goes to one of its waits, drawn in proportion to length. */
     if (wait->chosen || *unsampled <= length || us_hash_pair(wait->end, 0) % *unsampled < length)

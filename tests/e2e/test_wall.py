@@ -52,7 +52,7 @@ class EitherWay:
         waiting.assert_adds_up(self, self.samples(), output)
 
     def test_short_waits_of_two_lengths_get_their_shares(self):
-        output = self.wall("-m", "64M", self.waiting, "uneven", 3000)
+        output = self.wall("-m", "64M", self.waiting, "uneven", 6000)
         waiting.assert_true_shares(self, self.samples(), output)
 
     def test_threads_that_end_before_a_period_of_waiting(self):

@@ -175,9 +175,10 @@ struct us_wire_thread {
     uint32_t id; /* as the recorder sees it */
     uint8_t owes_stack, is_preempted;
     uint16_t first_waits; /* counts up to US_WIRE_FIRST_WAITS */
-    /* So much more time in short waits is passed over before one is chosen; zero until the first.
-     */
-    uint64_t blocked_until_choice, preempted_until_choice;
+    struct us_wire_choosing {
+        uint64_t until_choice; /* so much of short waits is passed over first; zero at the start */
+        uint64_t delay;        /* of that choice, past the end of its period */
+    } blocked, preempted;
 };
 
 struct us_wire_description {

@@ -4,7 +4,8 @@
  *
  * While switches are rare, each sends its stack. Beyond that a stack is sent only once its wait has
  * turned out long enough. Every long wait has its own. A thread's short ones are laid end to end,
- * and the one in which each period ends is chosen, as a timer would choose among running code.
+ * and one is chosen for each period, as a timer would choose among running code. A random delay
+ * keeps the choices from falling into step with the program.
  *
  * Linux 6.15 has a tracepoint as a thread resumes, where its stack is still that of the wait. Older
  * kernels have none, so there every stack is stashed on the way out. */
@@ -113,19 +114,41 @@ static __always_inline void note_stranger(void *context, struct task_struct *tas
         note_switch(context, bpf_ktime_get_ns(), id_for_recorder(task), US_WIRE_ARRIVES);
 }
 
-static __always_inline uint64_t *time_until_choice(struct us_wire_thread *thread)
+static __always_inline struct us_wire_choosing *choosing_of(struct us_wire_thread *thread)
 {
-    return thread->is_preempted ? &thread->preempted_until_choice : &thread->blocked_until_choice;
+    return thread->is_preempted ? &thread->preempted : &thread->blocked;
+}
+
+static __always_inline uint64_t random_below(uint64_t limit)
+{
+    return bpf_get_prandom_u32() * limit >> 32;
+}
+
+static __always_inline void owe_stack(struct us_wire_thread *thread, const struct task_struct *task)
+{
+    thread->owes_stack = true;
+    thread->is_preempted = is_being_preempted(task);
+    struct us_wire_choosing *choosing = choosing_of(thread);
+    if (!choosing->until_choice)
+        choosing->until_choice = random_below(settings.wait_period);
+    thread->threshold = choosing->until_choice < settings.wait_period ? choosing->until_choice
+                                                                      : settings.wait_period;
 }
 
 /* Of a wait that owes its stack, once its length is known. */
 static __always_inline bool choose_wait(struct us_wire_thread *thread)
 {
-    bool is_chosen = thread->last_wait >= thread->threshold;
-    if (thread->last_wait < settings.wait_period)
-        *time_until_choice(thread) =
-            thread->threshold + (is_chosen ? settings.wait_period : 0) - thread->last_wait;
-    return is_chosen;
+    struct us_wire_choosing *choosing = choosing_of(thread);
+    uint64_t length = thread->last_wait, until_choice = choosing->until_choice;
+    if (length >= settings.wait_period)
+        return true;
+    if (length >= until_choice) {
+        until_choice += settings.wait_period - choosing->delay;
+        choosing->delay = random_below(settings.wait_period / 2);
+        until_choice += choosing->delay;
+    }
+    choosing->until_choice = until_choice > length ? until_choice - length : 1;
+    return length >= thread->threshold;
 }
 
 /* Every thread of the machine comes here, and leaves at once unless it is being recorded. */
@@ -205,11 +228,7 @@ static __always_inline void begin_wait(void *context, struct lane *lane, struct 
     } else if (within_budget(lane->waits_paid_until, now, WAIT_BURST * settings.wait_period)) {
         charge(&lane->waits_paid_until, now, settings.wait_period);
     } else if (HAS_FIELD(RESUME_TRACEPOINT) || stash_wait(context, lane, task, thread, now)) {
-        thread->owes_stack = true;
-        thread->is_preempted = is_being_preempted(task);
-        thread->threshold = *time_until_choice(thread);
-        if (!thread->threshold)
-            thread->threshold = bpf_get_prandom_u32() * settings.wait_period >> 32;
+        owe_stack(thread, task);
         note_departure(context, now, task, thread->id);
         return;
     }
