@@ -121,6 +121,9 @@ static __always_inline uint32_t us_user_registers(void *task, uint64_t *register
  * interrupted registers, and then the period. */
 
 enum { US_OWN_SAMPLE_FP = 6, US_OWN_SAMPLE_SP, US_OWN_SAMPLE_PC }; /* perf's numbers */
+/* The two words that a frame pointer points at. */
+enum { US_OWN_FRAME_NEXT, US_OWN_FRAME_RETURN_ADDRESS };
+enum { US_OWN_USER_ADDRESS_BITS = 56 };
 
 static __always_inline uint64_t us_sampled_period(const volatile uint64_t *context)
 {

@@ -155,31 +155,28 @@ static bool take_next_table(struct us_chain_cache *cache)
 {
     struct us_shared_chains *shared = cache->shared;
     pthread_mutex_lock(&shared->lock);
-    bool is_current = shared->current == cache->table;
-    release(cache->table);
-    if (is_current) {
-        release(shared->current);
+    struct us_chain_table *full = cache->table;
+    if (shared->current == full) {
         shared->current = create_table();
+        if (full)
+            full->holders--; /* ours is left */
     }
     *cache = (struct us_chain_cache){shared, shared->current, 0, 0};
     if (cache->table)
         cache->table->holders++;
+    release(full);
     pthread_mutex_unlock(&shared->lock);
     return cache->table;
 }
 
-/* Null when memory runs out, or other workers fill each table first. */
-static struct entry *reserve(struct us_chain_cache *cache, size_t size)
+/* Null when it is full. */
+static struct entry *reserve(struct us_chain_table *table, size_t size)
 {
-    for (int tries = 0; tries < 2 && ((cache->table && !tries) || take_next_table(cache));
-         tries++) {
-        struct us_chain_table *table = cache->table;
-        size_t offset = atomic_fetch_add_explicit(&table->used, size, memory_order_relaxed);
-        if (atomic_fetch_add_explicit(&table->count, 1, memory_order_relaxed) < SLOTS / 4 * 3 &&
-            offset + size <= ENTRY_BYTES)
-            return (struct entry *)(table->entries + offset);
-    }
-    return NULL;
+    size_t offset = atomic_fetch_add_explicit(&table->used, size, memory_order_relaxed);
+    size_t count = atomic_fetch_add_explicit(&table->count, 1, memory_order_relaxed);
+    return count < SLOTS / 4 * 3 && offset + size <= ENTRY_BYTES
+               ? (struct entry *)(table->entries + offset)
+               : NULL;
 }
 
 static bool is_worth_keeping(const struct us_chain_cache *cache, uint64_t hash)
@@ -206,9 +203,13 @@ void us_chain_cache_keep(struct us_chain_cache *cache, const struct us_chain_que
     bool has_number = number && !has_generated_code(sample);
     size_t frames_size = has_number ? 0 : sample->frame_count * sizeof *sample->frames;
     size_t size = (sizeof(struct entry) + key->chain_size + key->rest_size + frames_size + 7) & ~7U;
-    struct entry *entry = reserve(cache, size);
-    if (!entry)
+    if (!cache->table && !take_next_table(cache))
         return;
+    struct entry *entry = reserve(cache->table, size);
+    if (!entry) {
+        take_next_table(cache);
+        return;
+    }
     *entry = (struct entry){*key, .number = has_number ? *number : 0, .has_number = has_number};
     memcpy(entry->result, (const char *)sample + RESULT_START, RESULT_SIZE);
     uint8_t *at = mempcpy(entry + 1, query->chain, key->chain_size);

@@ -1,200 +1,14 @@
 #include "record/waits.h"
 
-#include "record/bpf/wire.h"
-#include "record/held_sample.h"
-#include "source/format.h"
-#include "source/waiting.h"
+#include "record/wait_samples.h"
 
-enum state { RUNNING, PREEMPTED, BLOCKED, STATES, UNSEEN = STATES };
-
-enum {
-    WAIT_BURST = 256, /* so many short waits, and one more each period, keep their own samples */
-    /* Time that no stack stands for is left out below this part of a thread's life. */
-    NEGLIGIBLE_PART = 200,
-};
-
-struct wait {
-    enum state state;
-    uint64_t last_seen_running, start, end;
-    struct us_record stack, waker;
-    char waker_comm[16];
-    bool previewed;
-    bool chosen; /* by the collector, to stand for the short waits before it */
-};
-
-struct thread {
-    uint32_t pid, tid;
-    enum state state;
-    bool recorded; /* a thread that was only announced may be one that nobody samples */
-    bool has_user_side;
-    bool arrived_early;        /* before the record that says so */
-    bool is_newborn;           /* so it waits for a CPU until it is seen on one */
-    bool awaits_stack;         /* `wait` is over, and the collector may yet send its stack */
-    unsigned short_waits_kept; /* up to US_WIRE_FIRST_WAITS */
-    uint64_t born, since;
-    uint64_t choice_delay; /* random, so that choices do not fall into step with the program */
-    struct wait wait;
-    struct us_record next_stack;   /* it comes just before the record of the switch */
-    uint64_t unsampled[STATES];    /* nanoseconds */
-    uint64_t passed_over[STATES];  /* the same, of short waits that came with their stacks */
-    struct us_record last[STATES]; /* for what is left of those when the thread ends */
-};
-
-struct us_waits {
-    struct us_wait_options options;
-    struct us_map thread_by_tid;
-    US_VEC(struct thread) threads;
-    US_VEC(uint32_t) vacancies;
-    uint64_t time, last_loss, resumed_at, short_waits_paid_until;
-    US_VEC(struct us_record) ready;
-    size_t handed_out;
-    bool out_of_memory;
-};
-
-static void check(struct us_waits *waits, bool ok)
-{
-    waits->out_of_memory |= !ok;
-}
-
-/* Takes over the record's chunk. */
-static void hand_on(struct us_waits *waits, struct us_record record)
-{
-    if (us_vec_push(&waits->ready, record))
-        return;
-    us_let_go(&record);
-    waits->out_of_memory = true;
-}
+/* Time that no stack stands for is left out below this part of a thread's life. */
+enum { NEGLIGIBLE_PART = 200 };
 
 static void pass_on(struct us_waits *waits, const struct us_record *record)
 {
     us_chunk_retain(record->chunk);
     hand_on(waits, *record);
-}
-
-static uint16_t misc_of(uint16_t misc, enum state state)
-{
-    return (uint16_t)((misc & PERF_RECORD_MISC_CPUMODE_MASK) |
-                      (state == RUNNING ? 0 : US_MISC_WAITING) |
-                      (state == PREEMPTED ? US_MISC_PREEMPTED : 0));
-}
-
-/* `stack` may hold nothing, and the sample then has no frames. */
-static void emit(struct us_waits *waits, const struct thread *thread, const struct us_record *stack,
-                 enum state state, uint64_t weight)
-{
-    struct us_record sample = {.type = PERF_RECORD_SAMPLE,
-                               .misc = PERF_RECORD_MISC_USER,
-                               .pid = thread->pid,
-                               .tid = thread->tid,
-                               .event = waits->options.event};
-    if (stack->chunk) {
-        check(waits, us_hold_copy(&sample, stack));
-    } else {
-        struct us_encoder out = {.big_endian = US_HOST_BIG_ENDIAN};
-        us_encode_sample(&out, sample.event, sample.misc,
-                         &(struct us_sample_fields){.pid = thread->pid, .tid = thread->tid});
-        check(waits, us_hold_encoded(&sample, &out));
-    }
-    if (!sample.chunk)
-        return;
-    us_restamp_sample(&sample, waits->time, weight, misc_of(sample.misc, state));
-    hand_on(waits, sample);
-}
-
-/* No record has named a waker that is not being recorded. */
-static void name_waker(struct us_waits *waits, const struct wait *wait)
-{
-    struct us_stamp stamp = {.event = waits->options.event, .time = waits->time};
-    struct us_record comm = wait->waker;
-    struct us_encoder out = {.big_endian = US_HOST_BIG_ENDIAN};
-    us_encode_comm(
-        &out, &stamp,
-        &(struct us_comm_fields){.pid = comm.pid, .tid = comm.tid, .name = wait->waker_comm});
-    comm = (struct us_record){PERF_RECORD_COMM, .pid = comm.pid, .tid = comm.tid,
-                              .time = stamp.time, .event = stamp.event};
-    check(waits, us_hold_encoded(&comm, &out));
-    if (comm.chunk)
-        hand_on(waits, comm);
-}
-
-static void emit_wait(struct us_waits *waits, struct thread *thread, uint64_t weight)
-{
-    struct wait *wait = &thread->wait;
-    if (wait->waker.chunk && wait->state == BLOCKED) {
-        if (*wait->waker_comm && wait->waker.tid)
-            name_waker(waits, wait);
-        us_restamp_sample(&wait->waker, waits->time, weight, wait->waker.misc);
-        us_readdress_sample(&wait->waker, (uint64_t)thread->pid << 32 | thread->tid);
-        hand_on(waits, wait->waker);
-        wait->waker.chunk = NULL;
-    }
-    emit(waits, thread, &wait->stack, wait->state, weight);
-}
-
-static bool may_keep_short_wait(struct us_waits *waits, struct thread *thread)
-{
-    if (thread->short_waits_kept < US_WIRE_FIRST_WAITS) {
-        thread->short_waits_kept++;
-        return true;
-    }
-    uint64_t *paid_until = &waits->short_waits_paid_until;
-    if (*paid_until >= waits->time + WAIT_BURST * waits->options.period)
-        return false;
-    *paid_until = (*paid_until > waits->time ? *paid_until : waits->time) + waits->options.period;
-    return true;
-}
-
-static bool counts(const struct us_waits *waits, const struct thread *thread, enum state state)
-{
-    return !waits->options.paused && thread->has_user_side &&
-           (waits->options.wall || state == BLOCKED);
-}
-
-/* Of the time from `start` to `end`, the part since the recording last went on. */
-static uint64_t length_of(const struct us_waits *waits, uint64_t start, uint64_t end)
-{
-    start = start > waits->resumed_at ? start : waits->resumed_at;
-    return end > start ? end - start : 0;
-}
-
-/* Were a chosen wait to carry all the time since the last, its weight would depend on what it
- * follows. So it weighs one period, and more only to keep the rest from piling up. */
-static void emit_chosen(struct us_waits *waits, struct thread *thread, uint64_t *unsampled)
-{
-    uint64_t period = waits->options.period;
-    uint64_t weight = *unsampled < period       ? *unsampled
-                      : *unsampled < 3 * period ? period
-                                                : *unsampled - 2 * period;
-    thread->choice_delay = us_hash_pair(thread->wait.end, 1) % (period / 2);
-    emit_wait(waits, thread, weight);
-    *unsampled -= weight;
-}
-
-static void account_for_wait(struct us_waits *waits, struct thread *thread)
-{
-    struct wait *wait = &thread->wait;
-    uint64_t length = length_of(waits, wait->start, wait->end), period = waits->options.period;
-    /* The collector chooses among the waits that it holds back, and we among the others. */
-    bool is_ours = wait->stack.chunk && !wait->chosen;
-    uint64_t *unsampled = &(is_ours ? thread->passed_over : thread->unsampled)[wait->state];
-    if (!length || !counts(waits, thread, wait->state))
-        return;
-    /* The collector measures a little differently, and may just miss a wait of one period. */
-    bool stands_alone = wait->stack.chunk
-                            ? length >= period || (is_ours && may_keep_short_wait(waits, thread))
-                            : length >= 2 * period;
-    if (stands_alone) {
-        emit_wait(waits, thread, length);
-        return;
-    }
-    *unsampled += length;
-    if (!wait->stack.chunk)
-        return;
-    if (wait->chosen || *unsampled >= period + thread->choice_delay)
-        emit_chosen(waits, thread, unsampled);
-    /* What is left at the end goes to one of its waits, drawn in proportion to length. */
-    if (wait->chosen || *unsampled <= length || us_hash_pair(wait->end, 0) % *unsampled < length)
-        check(waits, us_hold_sample(&thread->last[wait->state], &wait->stack));
 }
 
 static void forget_wait(struct thread *thread)
@@ -208,7 +22,7 @@ static void settle(struct us_waits *waits, struct thread *thread)
 {
     if (!thread->awaits_stack)
         return;
-    account_for_wait(waits, thread);
+    us_waits_account_for(waits, thread);
     forget_wait(thread);
 }
 
@@ -250,7 +64,7 @@ static void catch_up(struct us_waits *waits, struct thread *thread)
         thread->unsampled[RUNNING] += length < 2 * waits->options.period ? length : 0;
     } else {
         thread->wait.end = waits->time;
-        account_for_wait(waits, thread);
+        us_waits_account_for(waits, thread);
         thread->wait.start = waits->time;
     }
     thread->since = waits->time;
@@ -258,7 +72,7 @@ static void catch_up(struct us_waits *waits, struct thread *thread)
         uint64_t rest = thread->unsampled[state] + thread->passed_over[state];
         bool matters = rest > length_of(waits, thread->born, waits->time) / NEGLIGIBLE_PART;
         if (rest && counts(waits, thread, state) && (thread->last[state].chunk || matters))
-            emit(waits, thread, &thread->last[state], state, rest);
+            us_waits_emit(waits, thread, &thread->last[state], state, rest);
         thread->unsampled[state] = thread->passed_over[state] = 0;
         us_let_go(&thread->last[state]);
     }
@@ -368,7 +182,7 @@ static void help_if_starved(struct us_waits *waits, struct thread *thread)
         !us_is_starved(waits->options.separation, *ran / waits->options.period, since))
         return;
     us_separate(waits->options.separation, thread->tid);
-    emit(waits, thread, &(struct us_record){0}, RUNNING, *ran);
+    us_waits_emit(waits, thread, &(struct us_record){0}, RUNNING, *ran);
     *ran = 0;
 }
 

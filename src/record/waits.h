@@ -5,7 +5,7 @@
 #ifndef US_RECORD_WAITS_H
 #define US_RECORD_WAITS_H
 
-#include "record/separation.h"
+#include "record/wait_options.h"
 #include "source/format.h"
 #include "source/records.h"
 
@@ -21,26 +21,6 @@ static inline bool us_is_preview(const struct us_record *record)
 {
     return record->type == PERF_RECORD_SAMPLE && (record->misc & US_MISC_PREVIEW);
 }
-
-/* Takes from the collector the stack of a thread's last wait, if it still owes that; see
- * us_stacks_take(). `is_waiting` if the wait goes on, and lacks a stack. */
-struct us_stack_debtor {
-    enum us_next (*claim)(void *context, bool is_waiting, struct us_record *record,
-                          struct us_error *error);
-    void *context;
-};
-
-struct us_wait_options {
-    const struct us_event *event, *waker_event; /* the second may be null */
-    bool wall;        /* running and preempted time count too, not only blocked time */
-    bool system_wide; /* so some threads are the kernel's own */
-    bool paused;
-    bool arrivals_are_late; /* they come from the collector's journals */
-    uint64_t period;        /* nanoseconds; a longer wait always has its own sample */
-    uint32_t waiter_offset; /* of the woken thread's id in the raw data of the kernel's wakers */
-    struct us_separation *separation; /* may be null */
-    struct us_stack_debtor debtor;    /* zeroed without the collector */
-};
 
 /* Where a sample comes from, if not straight from the kernel. */
 struct us_wait_origin {

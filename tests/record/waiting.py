@@ -79,7 +79,8 @@ def assert_true_shares(test, samples, output):
     quick, slow = (time_of(sample for sample in samples if passes(sample, name))
                    for name in ("quick_exchange", "slow_exchange"))
     true_quick, true_slow = exchange_times(output)
-    test.assertAlmostEqual(quick / (quick + slow), true_quick / (true_quick + true_slow), delta=0.05)
+    true_share = true_quick / (true_quick + true_slow)
+    test.assertAlmostEqual(quick / (quick + slow), true_share, delta=0.05)
 
 
 def assert_not_starved(test, running, rounds):

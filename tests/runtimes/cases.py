@@ -114,7 +114,8 @@ class Java:
         subprocess.run([programs.java_home(self.program) / "bin/javac", "Calls.java"], cwd=self.dir,
                        check=True)
         self.unspool("record", "-N", "-e", "cpu-clock:u", "-F", 10000, self.program,
-                     "-XX:TieredStopAtLevel=1", "-XX:CompileCommand=exclude,Calls::callee*", "Calls")
+                     "-XX:TieredStopAtLevel=1", "-XX:CompileCommand=exclude,Calls::callee*",
+                     "Calls")
         folded = self.text("export", "--format", "folded")
         self.assertIn("Calls.caller;Calls.callee", folded)
         self.assertNotIn("Calls.caller;Calls.caller", folded)

@@ -6,7 +6,7 @@
 
 #include "record/bpf/program/stack.bpf.h"
 
-enum { LOWEST_STACK = 64 << 10, LOWEST_CODE = 4096, USER_ADDRESS_BITS = 56 };
+enum { LOWEST_STACK = 64 << 10, LOWEST_CODE = 4096 };
 
 struct frame_walk {
     struct us_wire_whole_sample *sample;
@@ -26,7 +26,6 @@ static __always_inline uint64_t *chain_at(struct us_wire_whole_sample *sample, u
     return (uint64_t *)sample->copy.bytes + word;
 }
 
-/* A record holds the next one's address, and then a return address. */
 static __always_inline bool read_record(const struct frame_walk *walk, uint64_t words[2])
 {
     const struct us_wire_copy *copy = &walk->sample->copy;
@@ -51,13 +50,14 @@ static __always_inline bool read_record(const struct frame_walk *walk, uint64_t 
 static long follow_record(uint32_t step, struct frame_walk *walk)
 {
     uint64_t words[2], *entry = chain_at(walk->sample, (uint64_t)walk->first + 1 + step, 1);
-    if (!entry || walk->record < LOWEST_STACK || walk->record >> USER_ADDRESS_BITS ||
+    if (!entry || walk->record < LOWEST_STACK || walk->record >> US_OWN_USER_ADDRESS_BITS ||
         walk->record & (walk->is_narrow ? 3 : 7) || !read_record(walk, words))
         return 1;
-    walk->record = words[0];
-    *entry = words[1];
+    uint64_t caller = words[US_OWN_FRAME_RETURN_ADDRESS];
+    walk->record = words[US_OWN_FRAME_NEXT];
+    *entry = caller;
     walk->sample->user_count = (uint16_t)(step + 2);
-    return words[1] < LOWEST_CODE || words[1] >> USER_ADDRESS_BITS;
+    return caller < LOWEST_CODE || caller >> US_OWN_USER_ADDRESS_BITS;
 }
 
 /* Once the sample has its registers and its copy. Returns the size of the sample. */
