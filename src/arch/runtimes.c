@@ -5,6 +5,7 @@ const struct us_hotspot_frames *us_hotspot_frames(const struct us_arch *arch)
     static const struct us_hotspot_frames x86_64 = {
         .caller_sp_register = 13,
         .bytecode_register = 13,
+        .thrower_register = 1,
         .caller_sp = -8,
         .sp_at_call = -16,
         .method = -24,

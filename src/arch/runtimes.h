@@ -9,6 +9,7 @@
 struct us_hotspot_frames {
     uint8_t caller_sp_register; /* on entry to an interpreted method */
     uint8_t bytecode_register;
+    uint8_t thrower_register; /* the return address of the call that an exception comes out of */
     /* In an interpreted frame, in bytes from the frame pointer. */
     int8_t caller_sp, sp_at_call, method, bytecode, fixed_end;
 };

@@ -89,19 +89,21 @@ static void apply(struct run *run, const struct us_effect *effect)
         result.known = false;
     }
     set(run, effect->reg, result);
+    uint64_t bit = effect->reg < US_REG_COUNT ? UINT64_C(1) << effect->reg : 0;
+    run->ahead->loaded = (run->ahead->loaded & ~bit) | (effect->op == US_OP_LOAD ? bit : 0);
 }
 
-/* Every path has the same frame, so any will do. A branch is taken the second time that it is met,
- * which leaves loops. */
+/* Every path has the same frame, so any will do. A branch goes the other way the second time
+ * that it is met, which leaves loops. */
 static bool takes_branch(struct run *run, uint64_t address)
 {
     for (size_t i = 0; i < run->branch_count && i < BRANCHES_KEPT; i++)
         if (run->branches[i] == address) {
             run->branches[i] = 0;
-            return true;
+            return !run->ahead->branches_first;
         }
     run->branches[run->branch_count++ % BRANCHES_KEPT] = address;
-    return false;
+    return run->ahead->branches_first;
 }
 
 static bool decode(const struct us_lookahead *ahead, struct us_insn *insn)
@@ -171,10 +173,10 @@ enum us_lookahead_end us_look_ahead(struct us_lookahead *ahead, const struct us_
             return target.known ? US_AHEAD_LEFT : US_AHEAD_LOST;
         }
         bool inside = insn.target >= ahead->start && insn.target < ahead->end;
-        if (insn.condition == US_ALWAYS && !inside)
-            return US_AHEAD_JUMPED;
         if (insn.condition == US_ALWAYS || (inside && takes_branch(&run, pc)))
             ahead->regs.pc = insn.target;
+        if (insn.condition == US_ALWAYS && !inside)
+            return US_AHEAD_JUMPED;
     }
     return US_AHEAD_ARRIVED;
 }

@@ -12,11 +12,11 @@ enum us_lookahead_end {
     US_AHEAD_ENTERED,   /* the frame pointer was just set from SP */
     US_AHEAD_FRAMED,    /* it was just restored, or a call was made: there is a frame */
     US_AHEAD_LEFT,      /* by a return, or a jump through a register: `regs.pc` is where to */
-    US_AHEAD_JUMPED,    /* straight out of the code */
+    US_AHEAD_JUMPED,    /* straight out of the code: `regs.pc` is where to */
     US_AHEAD_LOST,      /* by a jump to somewhere unknown */
 };
 
-enum { US_LOOKAHEAD_STORES = 24 };
+enum { US_LOOKAHEAD_STORES = 48 };
 
 struct us_lookahead {
     /* Set these, and zero the rest. */
@@ -26,10 +26,12 @@ struct us_lookahead {
     uint64_t until;      /* or zero */
     unsigned steps;      /* a rise of SP earns a few more, so that no epilogue is left halfway */
     bool stops_at_entry, stops_if_framed;
+    bool branches_first; /* a branch is taken when it is first met, not the second time */
 
     struct us_regs regs; /* at the end */
     uint64_t highest_sp;
-    unsigned taken; /* steps */
+    uint64_t loaded; /* a bit for each register that was last set from memory */
+    unsigned taken;  /* steps */
     struct {
         uint64_t address, value;
         bool known;

@@ -9,7 +9,8 @@ enum us_guidance {
     US_GUIDE_PASSES, /* the frame is none of its business */
     US_GUIDE_STEPPED,
     US_GUIDE_STUCK,
-    US_GUIDE_TRUNCATED, /* the caller lies beyond the dump */
+    US_GUIDE_TRUNCATED,      /* the caller lies beyond the dump */
+    US_GUIDE_LACKS_REGISTER, /* only if `regs_were_dropped`; it is then asked again */
 };
 
 struct us_guide_step {
@@ -19,6 +20,7 @@ struct us_guide_step {
     /* Comes empty. A step sets at least its PC and a higher SP, or at an exact frame the same. With
      * US_GUIDE_TRUNCATED, the SP is how far the dump would have to reach. */
     struct us_regs *caller;
+    bool regs_were_dropped; /* for speed, so more of `regs` could be known */
 };
 
 struct us_guide {

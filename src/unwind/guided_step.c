@@ -30,15 +30,17 @@ static enum us_guidance stop(struct us_walk *walk, enum us_end end)
 }
 
 enum us_guidance us_ask_guide(const struct us_guide *guide, struct us_walk *walk,
-                              const struct us_activation *callee, struct us_activation *caller)
+                              const struct us_activation *callee, struct us_activation *caller,
+                              bool regs_were_dropped)
 {
     const struct us_snapshot *snapshot = walk->snapshot;
     unsigned sp = snapshot->arch->sp;
     caller->regs.pc = caller->regs.known = 0;
-    struct us_guide_step step = {snapshot, &callee->frame, &callee->regs, &caller->regs};
+    struct us_guide_step step = {snapshot, &callee->frame, &callee->regs, &caller->regs,
+                                 regs_were_dropped};
     enum us_guidance guidance =
         us_regs_has(&callee->regs, sp) ? guide->step(guide->context, &step) : US_GUIDE_PASSES;
-    if (guidance == US_GUIDE_PASSES)
+    if (guidance == US_GUIDE_PASSES || guidance == US_GUIDE_LACKS_REGISTER)
         return guidance;
     if (guidance == US_GUIDE_STUCK || !us_regs_has(&caller->regs, sp))
         return stop(walk, US_END_NO_UNWIND_INFO);

@@ -9,8 +9,9 @@
 bool us_run_fast_to_claim(const struct us_guide *guide, struct us_walk *walk,
                           const struct us_activation *from, struct us_activation *to,
                           struct us_stack *stack);
-/* Finds the caller only with US_GUIDE_STEPPED. Unless the guide passes, the walk ends otherwise. */
+/* Finds the caller only with US_GUIDE_STEPPED. When stuck or truncated, the walk ends. */
 enum us_guidance us_ask_guide(const struct us_guide *guide, struct us_walk *walk,
-                              const struct us_activation *callee, struct us_activation *caller);
+                              const struct us_activation *callee, struct us_activation *caller,
+                              bool regs_were_dropped);
 
 #endif

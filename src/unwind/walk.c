@@ -65,10 +65,12 @@ void us_unwind(struct us_unwinder *unwinder, const struct us_snapshot *snapshot,
             now = next;
             next = spare(positions, now, whole);
         }
-        enum us_guidance guidance = guide ? us_ask_guide(guide, &walk, now, next) : US_GUIDE_PASSES;
+        enum us_guidance guidance =
+            guide ? us_ask_guide(guide, &walk, now, next, now != whole) : US_GUIDE_PASSES;
         bool is_guided = guidance != US_GUIDE_PASSES;
         bool stepped = is_guided ? guidance == US_GUIDE_STEPPED : us_find_caller(&walk, now, next);
-        if (!is_guided && walk.lacked_register && now != whole) {
+        if (is_guided ? guidance == US_GUIDE_LACKS_REGISTER
+                      : walk.lacked_register && now != whole) {
             full_until = stack->count;
             stack->count = whole_count;
             now = whole;
@@ -82,7 +84,7 @@ void us_unwind(struct us_unwinder *unwinder, const struct us_snapshot *snapshot,
         }
         stack->frames[stack->count++] = next->frame;
         stack->caller_missing |= next->frame.callee_skipped;
-        /* A guide is never asked twice about a frame. */
+        /* A guide is never asked again about a frame that it has left. */
         if (now == whole || is_guided) {
             whole = next;
             whole_count = stack->count;

@@ -120,6 +120,29 @@ class Java:
         self.assertIn("Calls.caller;Calls.callee", folded)
         self.assertNotIn("Calls.caller;Calls.caller", folded)
 
+    def test_exceptions_on_their_way_and_methods_without_a_frame(self):
+        subprocess.run([programs.java_home(self.program) / "bin/javac", "-d", self.dir,
+                        programs.HERE / "Detours.java"], check=True)
+        first_tier = "-XX:TieredStopAtLevel=1"
+        for flags in (["-XX:CompileCommand=dontinline,Detours::*"], [first_tier],
+                      [first_tier, "-XX:CompileCommand=exclude,Detours::depth4"],
+                      [first_tier, "-XX:CompileCommand=exclude,java.lang.Math::sin",
+                       "-XX:+UnlockDiagnosticVMOptions", "-XX:DisableIntrinsic=_dsin",
+                       "-XX:CompileCommand=exclude,Detours::depth0"]):
+            with self.subTest(flags=flags):
+                samples = self.record("-e", "cpu-clock:u", "-F", 4000, self.program, *flags,
+                                      "Detours")
+                broken = [sample for sample in samples if sample["end"] != "root" and
+                          sample.get("runtime_gap") == "changed"]
+                paths = Counter("".join(name[-1] for name, _ in programs.mixed(sample)
+                                        if name and name.startswith("depth"))
+                                for sample in samples if sample["end"] == "root")
+                self.assertGreater(paths["543210"], 10, paths)
+                self.assertLess(len(broken), len(samples) / 100)
+                skipping = sum(count for path, count in paths.items()
+                               if not "543210".endswith(path))
+                self.assertLess(skipping, len(samples) / 500, paths)
+
     def test_a_class_that_takes_the_place_of_an_unloaded_one(self):
         """The JVM hands out the same addresses again, with and without its count of unloadings."""
         subprocess.run([programs.java_home(self.program) / "bin/javac", "-d", self.dir,

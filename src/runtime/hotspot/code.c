@@ -124,6 +124,10 @@ static enum us_jvm_blob_kind kind_of(const char *name)
         return US_JVM_COMPILED;
     if (!strcmp(name, "Interpreter"))
         return US_JVM_INTERPRETER;
+    if (strstr(name, "ExceptionBlob") || strstr(name, "handle_exception"))
+        return US_JVM_CATCHER;
+    if (strstr(name, "rethrow") || strstr(name, "unwind_exception"))
+        return US_JVM_RETHROWER;
     return strcmp(name, "I2C/C2I adapters") ? US_JVM_STUB : US_JVM_ADAPTER;
 }
 

@@ -7,7 +7,9 @@
 
 enum us_jvm_blob_kind {
     US_JVM_STUB,
-    US_JVM_ADAPTER, /* between the calling conventions of interpreted and compiled code */
+    US_JVM_ADAPTER,   /* between the calling conventions of interpreted and compiled code */
+    US_JVM_CATCHER,   /* finds an exception's handler in the frame of the method that enters it */
+    US_JVM_RETHROWER, /* passes one to the caller of a method that has given up its frame */
     US_JVM_INTERPRETER,
     US_JVM_COMPILED, /* a method, or the wrapper of a native one */
 };

@@ -173,7 +173,8 @@ bool us_write_report(const struct us_tally *tally, const struct us_report_option
     }
     if (options->subject == US_OF_WAKERS && us_tally_waker_event(tally) == US_NONE)
         return us_fail(error, US_ERROR_FORMAT,
-                       "%s has no wakers; they come with `unspool record --wall`",
+                       "%s has no wakers; they come with `unspool record --wall`, where it may use "
+                       "BPF or the kernel's tracepoints",
                        tally->recording->name);
     struct us_report report = {.tally = tally,
                                .options = options,
