@@ -153,12 +153,16 @@ enum us_lookahead_end us_look_ahead(struct us_lookahead *ahead, const struct us_
         if (ahead->taken >= limit || !decode(ahead, &insn))
             return US_AHEAD_UNDECIDED;
         enum us_lookahead_end shown = execute(&run, &insn);
-        if ((shown == US_AHEAD_ENTERED && ahead->stops_at_entry) ||
+        bool has_sp = us_regs_has(&ahead->regs, arch->sp);
+        if ((shown == US_AHEAD_ENTERED && ahead->stops_at_entry && has_sp) ||
             (shown == US_AHEAD_FRAMED && ahead->stops_if_framed))
             return shown;
-        if (!us_regs_has(&ahead->regs, arch->sp))
+        /* Without SP, all that can still be shown is that there is a frame. */
+        if (!has_sp &&
+            (!ahead->stops_if_framed || shown == US_AHEAD_ENTERED || insn.flow == US_FLOW_RETURN ||
+             (insn.flow == US_FLOW_JUMP && insn.target_reg != US_REG_NONE)))
             return US_AHEAD_UNDECIDED;
-        if (ahead->regs.value[arch->sp] > ahead->highest_sp) {
+        if (has_sp && ahead->regs.value[arch->sp] > ahead->highest_sp) {
             ahead->highest_sp = ahead->regs.value[arch->sp];
             limit = ahead->steps + STEPS_OF_AN_EPILOGUE;
         }

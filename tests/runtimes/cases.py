@@ -160,6 +160,21 @@ class JavaScript:
         self.assert_true(samples, "addUp serve main (anonymous)", "größe serve main",
                          "fibonacci fibonacci serve", "SHA512_Update update digest serve")
 
+    def test_builtins_that_move_arguments_about(self):
+        script = """class Base { constructor(a, b, c) { this.a = a } }
+            class Derived extends Base { constructor(...rest) { super(...rest) } }
+            function* count(a, b) { for (;;) yield a++ }
+            function loop(counter) { for (let i = 0; i < 2e6; i++) new Derived(counter.next()) }
+            loop(count(0))"""
+        samples = self.record("-e", "cpu-clock:u", "-F", 5000, self.program, "--jitless", "-e",
+                              script)
+        samples = samples[len(samples) // 3:]  # past node's start
+        bare = [sample for sample in samples if not programs.interpreted(sample) and
+                any("InterpreterEntry" in (frame["symbol"] or "") for frame in sample["frames"])]
+        self.assertGreater(sum(bool(programs.interpreted(sample)) for sample in samples), 300)
+        self.assertLess(len(bare), len(samples) / 30)
+        self.assertLess(sum("runtime_gap" not in sample for sample in bare), len(samples) / 200)
+
     def test_a_copy_of_the_interpreter_for_each_function(self):
         samples = self.record(*RATE, self.program, "--interpreted-frames-native-stack", "--no-opt",
                               "shop.js", 0.5)

@@ -15,6 +15,7 @@ enum {
     STEPS_AHEAD = 400,
     BASELINE_PROLOGUE_CALL = 24, /* bytes within which a builtin is called to build the frame */
     LARGEST_FRAME = 1 << 20,
+    ANY = 1, /* in place of an address of the interpreter, once one is known */
 };
 
 enum kind { FRAMELESS, FRAMED };
@@ -53,8 +54,10 @@ static bool returns_to_code(struct us_reading *reading, const struct us_snapshot
 static enum us_guidance arrive(const struct us_guide_step *step, uint64_t pc, uint64_t sp,
                                uint64_t fp)
 {
+    /* A trampoline may push more arguments under its return address before it jumps on. */
+    uint64_t lowest = step->regs->value[step->snapshot->arch->sp];
     step->caller->pc = pc;
-    us_regs_set(step->caller, step->snapshot->arch->sp, sp);
+    us_regs_set(step->caller, step->snapshot->arch->sp, sp > lowest ? sp : lowest);
     us_regs_set(step->caller, step->snapshot->arch->fp, fp);
     return US_GUIDE_STEPPED;
 }
@@ -89,7 +92,11 @@ static enum us_guidance leave_anywhere(struct us_reading *reading, const struct 
                                  .steps = STEPS_AHEAD,
                                  .stops_at_entry = true,
                                  .stops_if_framed = true};
+    struct us_lookahead other_way = ahead;
+    other_way.branches_first = true;
     enum us_lookahead_end end = us_look_ahead(&ahead, step->regs);
+    if (end == US_AHEAD_UNDECIDED && us_look_ahead(&other_way, step->regs) == US_AHEAD_FRAMED)
+        end = US_AHEAD_FRAMED;
     uint64_t sp = ahead.regs.value[snapshot->arch->sp], pc;
     if (end == US_AHEAD_ENTERED)
         return us_lookahead_read(&ahead, sp + WORD, &pc) &&
@@ -155,6 +162,7 @@ static enum us_guidance guide(struct us_reading *reading, const struct us_guide_
         us_reading_failed(reading);
         return US_GUIDE_PASSES;
     }
+    frame.is_stuck = guidance != US_GUIDE_TRUNCATED; /* if it turns out to be the last */
     us_reading_guided(reading, frame);
     return guidance;
 }
@@ -186,10 +194,14 @@ static void describe_interpreted(struct us_reading *reading, const struct us_gui
     if (!bytecode) {
         if (is_interpreter && !reading->stack.frames[index].exact)
             add_unknown(reading, index);
+        else if (!frame->code && !us_notebook_find(reading->notebook, US_V8_INTERPRETER_SITES, ANY))
+            us_reading_failed(reading);
         return;
     }
-    if (!is_interpreter)
+    if (!is_interpreter) {
         us_notebook_add(reading->notebook, US_V8_INTERPRETER_SITES, frame->ip, 1);
+        us_notebook_add(reading->notebook, US_V8_INTERPRETER_SITES, ANY, 1);
+    }
     int64_t offset = (int64_t)(uint32_t)position + 1 - us_v8_constant(reading, US_V8_BYTECODE_DATA);
     us_reading_add(reading, US_LANGUAGE_JAVASCRIPT, bytecode->function->function,
                    us_v8_bytecode_line(reading, bytecode, offset), index);
@@ -228,8 +240,26 @@ static void describe_compiled(struct us_reading *reading, const struct us_guided
                        site->frames[i].line, index);
 }
 
+/* The kernel's chain may carry a stack on where our walk has ended, but it names no function. */
+static void note_chained_frames(struct us_reading *reading)
+{
+    for (size_t i = 0; i < reading->stack.count; i++) {
+        const struct us_frame *frame = &reading->stack.frames[i];
+        if (frame->via != US_VIA_CHAIN || !frame->region ||
+            (frame->region->kind != US_REGION_ANONYMOUS && !is_builtin(reading, frame)))
+            continue;
+        size_t guided = reading->guided.count;
+        if (guided && !reading->guided.items[guided - 1].is_stuck)
+            us_reading_gap(reading, US_GAP_TOO_DEEP);
+        else
+            us_reading_failed(reading);
+        return;
+    }
+}
+
 static void describe(struct us_reading *reading)
 {
+    note_chained_frames(reading);
     const struct us_guided_frame *callee = NULL;
     size_t from = 0;
     for (size_t i = 0; i < reading->stack.count; i++) {
