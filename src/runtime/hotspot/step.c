@@ -78,12 +78,12 @@ static const uint64_t *register_ahead(const struct us_lookahead *ahead, unsigned
     return us_regs_has(&ahead->regs, reg) ? &ahead->regs.value[reg] : NULL;
 }
 
-/* Once the lookahead has returned. */
-static enum us_guidance arrive_ahead(const struct step *step, const struct us_lookahead *ahead)
+/* Once the lookahead has left for the caller, which made its call at `pc`. */
+static enum us_guidance arrive_ahead(const struct step *step, const struct us_lookahead *ahead,
+                                     uint64_t pc)
 {
     const struct us_arch *arch = step->snapshot->arch;
-    return arrive(step, ahead->regs.pc, ahead->regs.value[arch->sp],
-                  register_ahead(ahead, arch->fp));
+    return arrive(step, pc, ahead->regs.value[arch->sp], register_ahead(ahead, arch->fp));
 }
 
 /* Once it has jumped on, with only the return address on the stack. */
@@ -120,13 +120,6 @@ static uint64_t thrower_ahead(const struct step *step, const struct us_lookahead
     return has_left && pc && ahead->loaded >> reg & 1 && us_jvm_heap_at(step->jvm, *pc) ? *pc : 0;
 }
 
-static enum us_guidance arrive_at_thrower(const struct step *step, const struct us_lookahead *ahead,
-                                          uint64_t pc)
-{
-    const struct us_arch *arch = step->snapshot->arch;
-    return arrive(step, pc, ahead->regs.value[arch->sp], register_ahead(ahead, arch->fp));
-}
-
 static enum us_jvm_blob_kind kind_at(const struct step *step, uint64_t address)
 {
     const struct us_jvm_site *site = us_jvm_site(step->reading, address, true);
@@ -157,7 +150,7 @@ static enum us_guidance leave_compiled_anywhere(const struct step *step,
     if (step->reading->remote->gone && !ahead.taken)
         return US_GUIDE_STUCK;
     if (end == US_AHEAD_LEFT && (!blob->frame_size || ahead.highest_sp > step->frame.sp))
-        return arrive_ahead(step, &ahead);
+        return arrive_ahead(step, &ahead, ahead.regs.pc);
 
     uint64_t sp = ahead.regs.value[step->snapshot->arch->sp];
     enum us_jvm_blob_kind next =
@@ -272,8 +265,8 @@ static enum us_guidance leave_interpreter_in_a_call(struct step *step,
     enum us_lookahead_end end = us_look_ahead(&ahead, step->regs);
     uint64_t thrower = thrower_ahead(step, &ahead, end);
     if (thrower)
-        return arrive_at_thrower(step, &ahead, thrower);
-    return end == US_AHEAD_LEFT ? arrive_ahead(step, &ahead) : US_GUIDE_STUCK;
+        return arrive_ahead(step, &ahead, thrower);
+    return end == US_AHEAD_LEFT ? arrive_ahead(step, &ahead, ahead.regs.pc) : US_GUIDE_STUCK;
 }
 
 /* The frame pointer may be that of an outer frame, with compiled ones in between. Such a frame is
@@ -292,14 +285,14 @@ static enum us_guidance leave_interpreter_anywhere(struct step *step,
     const uint64_t *caller_sp = register_ahead(&ahead, abi->caller_sp_register);
     uint64_t sp = step->frame.sp, fp = step->frame.fp, thrower = thrower_ahead(step, &ahead, end);
     if (thrower)
-        return arrive_at_thrower(step, &ahead, thrower);
+        return arrive_ahead(step, &ahead, thrower);
     if (has_frame && has_just_returned(step, &ahead))
         return leave_interpreted(step);
     if (end == US_AHEAD_ENTERED && caller_sp)
         return leave_record_ahead(step, &ahead, ahead.regs.value[step->snapshot->arch->fp] + RECORD,
                                   *caller_sp);
     if (end == US_AHEAD_LEFT)
-        return arrive_ahead(step, &ahead);
+        return arrive_ahead(step, &ahead, ahead.regs.pc);
     if (end == US_AHEAD_LOST && has_frame)
         return leave_interpreted(step);
     if (fp == sp && us_regs_has(step->regs, abi->caller_sp_register))
@@ -352,10 +345,10 @@ static enum us_guidance leave_stub(struct step *step, const struct us_jvm_site *
         us_regs_set(step->caller, kept, ahead.regs.value[kept]);
     uint64_t thrower = thrower_of_stub(step, blob, &ahead, end);
     if (thrower)
-        return arrive_at_thrower(step, &ahead, thrower);
+        return arrive_ahead(step, &ahead, thrower);
     if (end == US_AHEAD_LEFT && ahead.regs.value[step->snapshot->arch->sp] > step->frame.sp &&
         blob->kind != US_JVM_ADAPTER)
-        return arrive_ahead(step, &ahead);
+        return arrive_ahead(step, &ahead, ahead.regs.pc);
     bool enters_interpreter = blob->kind == US_JVM_ADAPTER && end != US_AHEAD_JUMPED;
     return leave_by_tail_call(
         step, &ahead,

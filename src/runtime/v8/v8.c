@@ -80,23 +80,31 @@ static enum us_guidance leave_frame(const struct us_guide_step *step, struct us_
     return US_GUIDE_TRUNCATED;
 }
 
+static struct us_lookahead plan_lookahead(const struct us_reading *reading,
+                                          const struct us_snapshot *snapshot)
+{
+    return (struct us_lookahead){.snapshot = snapshot,
+                                 .remote = reading->remote,
+                                 .end = UINT64_MAX,
+                                 .steps = STEPS_AHEAD,
+                                 .stops_at_entry = true,
+                                 .stops_if_framed = true};
+}
+
 /* Many builtins have no frame, and a function has none at its start and its end. */
 static enum us_guidance leave_anywhere(struct us_reading *reading, const struct us_guide_step *step,
                                        struct us_guided_frame *frame)
 {
     const struct us_snapshot *snapshot = step->snapshot;
     const struct us_v8_site *site = frame->code;
-    struct us_lookahead ahead = {.snapshot = snapshot,
-                                 .remote = reading->remote,
-                                 .end = UINT64_MAX,
-                                 .steps = STEPS_AHEAD,
-                                 .stops_at_entry = true,
-                                 .stops_if_framed = true};
-    struct us_lookahead other_way = ahead;
-    other_way.branches_first = true;
+    struct us_lookahead ahead = plan_lookahead(reading, snapshot);
     enum us_lookahead_end end = us_look_ahead(&ahead, step->regs);
-    if (end == US_AHEAD_UNDECIDED && us_look_ahead(&other_way, step->regs) == US_AHEAD_FRAMED)
-        end = US_AHEAD_FRAMED;
+    if (end == US_AHEAD_UNDECIDED) {
+        struct us_lookahead other_way = plan_lookahead(reading, snapshot);
+        other_way.branches_first = true;
+        if (us_look_ahead(&other_way, step->regs) == US_AHEAD_FRAMED)
+            end = US_AHEAD_FRAMED;
+    }
     uint64_t sp = ahead.regs.value[snapshot->arch->sp], pc;
     if (end == US_AHEAD_ENTERED)
         return us_lookahead_read(&ahead, sp + WORD, &pc) &&
