@@ -94,6 +94,41 @@ class Python:
                 self.assertEqual(shown_file, file * 3, call)
                 self.assertIn(line, (None, 3, 4 + int(blank_lines)), call)
 
+    def python_paths(self, script):
+        samples = self.record("-e", "cpu-clock:u", "-F", 4000, self.program, "-c", script)
+        samples = samples[len(samples) // 3:-len(samples) // 10]  # past its start, before its end
+        return Counter(sample.get("runtime_gap") or
+                       " ".join(frame["symbol"] for frame in programs.interpreted(sample))
+                       for sample in samples)
+
+    def test_an_exception_that_is_thrown_down_a_chain_of_generators(self):
+        paths = self.python_paths("""if True:
+            def leaf():
+                while True:
+                    try: yield
+                    except KeyError: sum(range(99))
+            def middle(): yield from leaf()
+            def top(): yield from middle()
+            def main(generator):
+                next(generator)
+                for _ in range(150000): generator.throw(KeyError)
+            main(top())""")
+        whole = "leaf middle top main <module>"
+        lost = paths.pop("changed", 0)
+        self.assertLess(sum(count for path, count in paths.items() if not whole.endswith(path)), 3,
+                        paths)
+        if b" 3.9." in subprocess.check_output([self.program, "-V"]):
+            self.assertGreater(lost, 100)  # there `middle` does not lead to its caller
+        else:
+            self.assertGreater(paths[whole], 100)
+            self.assertLess(lost, paths.total() / 50)
+
+    def test_short_calls_from_c(self):
+        paths = self.python_paths("for _ in range(400): list(map(lambda it: it, range(10000)))")
+        self.assertGreater(paths["<lambda> <module>"], 50, paths)
+        self.assertLess(paths.total() - paths["<lambda> <module>"] - paths["<module>"],
+                        paths.total() / 50, paths)
+
 
 class Java:
     language = "java"

@@ -12,6 +12,7 @@
 struct capture {
     struct us_python_capture header;
     struct us_bytes frames, copies;
+    bool has_delegators;
 };
 
 /* The physical frame of each stretch, innermost first. */
@@ -30,6 +31,7 @@ static bool parse_capture(struct us_bytes bytes, struct capture *capture)
     memcpy(&capture->header, header.data, header.size);
     capture->frames = us_read_bytes(&cursor, (uint64_t)capture->header.frame_count *
                                                  sizeof(struct us_python_frame));
+    capture->has_delegators = false;
     capture->copies = us_read_bytes(&cursor, us_cursor_left(&cursor));
     return !cursor.failed;
 }
@@ -41,18 +43,25 @@ static struct us_python_frame frame_at(const struct capture *capture, size_t ind
     return frame;
 }
 
-static bool ends_stretch(const struct us_python_frame *frame)
+/* An exception that is thrown into a generator passes down its chain of `yield from` or `await`.
+ * Before 3.12, those frames look as if C code had called them, though no evaluator runs them. */
+static bool may_be_delegator(const struct capture *capture, size_t index)
 {
-    return frame->code & (US_PYTHON_ENTRY | US_PYTHON_ENTRY_MARK);
+    return (frame_at(capture, index).code & US_PYTHON_PAUSED) &&
+           (!index || (frame_at(capture, index - 1).code & US_PYTHON_ENTRY));
+}
+
+static bool ends_stretch(const struct capture *capture, size_t index)
+{
+    return (frame_at(capture, index).code & (US_PYTHON_ENTRY | US_PYTHON_ENTRY_MARK)) &&
+           !(capture->has_delegators && may_be_delegator(capture, index));
 }
 
 static size_t count_stretches(const struct capture *capture)
 {
     size_t count = 0;
-    for (size_t i = 0; i < capture->header.frame_count; i++) {
-        struct us_python_frame frame = frame_at(capture, i);
-        count += ends_stretch(&frame);
-    }
+    for (size_t i = 0; i < capture->header.frame_count; i++)
+        count += ends_stretch(capture, i);
     return count;
 }
 
@@ -111,38 +120,56 @@ static bool add_host(const struct us_reading *reading, struct hosts *hosts, uint
     return false;
 }
 
-static void find_hosts_by_marks(const struct us_reading *reading, const struct capture *capture,
+/* Returns false if the evaluator's calls do not bear out a capture that left out the innermost. */
+static bool find_hosts_by_marks(const struct us_reading *reading, const struct capture *capture,
                                 struct hosts *hosts)
 {
     for (size_t i = 0; i < capture->header.frame_count; i++) {
         uint64_t code = frame_at(capture, i).code;
         if ((code & US_PYTHON_ENTRY_MARK) && !add_host(reading, hosts, code))
-            return;
+            break;
     }
+    if (!capture->header.is_entering)
+        return true;
+    size_t calls = 0;
+    for (size_t i = 1; i < reading->stack.count; i++)
+        calls += is_in_evaluator(reading, i);
+    return is_in_evaluator(reading, 0) && calls == hosts->count;
 }
 
-/* The evaluator links its C frame and its first Python frame a few instructions apart. */
-static void find_hosts_by_c_frames(const struct us_reading *reading, const struct capture *capture,
-                                   size_t stretches, struct hosts *hosts)
+/* A frame is also paused while it starts, ends or is traced, so the number of calls must tell. */
+static bool find_hosts_by_c_frames(const struct us_reading *reading, struct capture *capture,
+                                   struct hosts *hosts)
 {
     const struct us_python *python = reading->layout;
     for (uint64_t c_frame = capture->header.c_frame; add_host(reading, hosts, c_frame);)
-        if (!us_memory_read(&reading->dump, c_frame + python->c_frame_previous, sizeof c_frame,
+        if (!us_memory_read(&reading->dump, c_frame + python->plan.c_frame_previous, sizeof c_frame,
                             US_HOST_BIG_ENDIAN, &c_frame))
             break;
-    if (reading->stack.end != US_END_ROOT || !is_in_evaluator(reading, 0))
-        return;
+    size_t stretches = count_stretches(capture);
+    capture->has_delegators = true;
+    size_t sure_stretches = count_stretches(capture);
+    if (reading->stack.end != US_END_ROOT)
+        return sure_stretches == stretches && !capture->header.is_entering;
+    capture->has_delegators = hosts->count == sure_stretches && !capture->header.is_entering;
+    if (capture->has_delegators || !is_in_evaluator(reading, 0))
+        return !capture->header.is_entering;
+    /* The evaluator links its C frame and its first Python frame a few instructions apart. */
     bool leaf_is_linked = hosts->count && !hosts->frames[0];
     if (leaf_is_linked && hosts->count == stretches + 1)
         memmove(hosts->frames, hosts->frames + 1, --hosts->count * sizeof *hosts->frames);
+    else if (capture->header.is_entering)
+        return false;
     else if (!leaf_is_linked && hosts->count + 1 == stretches)
         hosts->stretches_skipped = 1;
+    return true;
 }
 
-/* 3.9 leaves nothing, so the calls are counted. */
-static void find_hosts_by_counting(const struct us_reading *reading, size_t stretches,
+/* 3.9 leaves nothing, so the calls are counted. There a delegator does not lead to its caller. */
+static bool find_hosts_by_counting(const struct us_reading *reading, const struct capture *capture,
                                    struct hosts *hosts)
 {
+    size_t stretches = count_stretches(capture);
     for (size_t i = 0; i + 1 < reading->stack.count && hosts->count < US_MAX_RUNTIME_FRAMES; i++)
         if (is_in_evaluator(reading, i))
             hosts->frames[hosts->count++] = (uint16_t)i;
@@ -150,6 +177,7 @@ static void find_hosts_by_counting(const struct us_reading *reading, size_t stre
         memmove(hosts->frames, hosts->frames + 1, --hosts->count * sizeof *hosts->frames);
     if (hosts->count != stretches || reading->stack.end != US_END_ROOT)
         hosts->count = 0;
+    return !may_be_delegator(capture, capture->header.frame_count - 1);
 }
 
 /* With `python -X perf`, the evaluator is called through a trampoline that has the name. */
@@ -180,23 +208,21 @@ static void add_frame(struct us_reading *reading, const struct capture *capture,
         reading->is_own[host + 1] = true;
 }
 
-static void add_frames(struct us_reading *reading, const struct capture *capture)
+static void add_frames(struct us_reading *reading, struct capture *capture)
 {
-    const struct us_python *python = reading->layout;
-    size_t stretches = count_stretches(capture);
+    const struct us_python_plan *plan = &((const struct us_python *)reading->layout)->plan;
     struct hosts hosts;
     hosts.count = hosts.stretches_skipped = 0;
-    if (python->plan.frame_owner != US_PYTHON_ABSENT)
-        find_hosts_by_marks(reading, capture, &hosts);
-    else if (python->plan.thread_c_frame != US_PYTHON_ABSENT)
-        find_hosts_by_c_frames(reading, capture, stretches, &hosts);
-    else
-        find_hosts_by_counting(reading, stretches, &hosts);
+    bool agree = plan->frame_owner != US_PYTHON_ABSENT
+                     ? find_hosts_by_marks(reading, capture, &hosts)
+                 : plan->thread_c_frame != US_PYTHON_ABSENT
+                     ? find_hosts_by_c_frames(reading, capture, &hosts)
+                     : find_hosts_by_counting(reading, capture, &hosts);
 
     /* Where the native stack is broken, so much is said already. */
     size_t placed = hosts.count + hosts.stretches_skipped;
-    struct us_python_frame last = frame_at(capture, capture->header.frame_count - 1);
-    if (!ends_stretch(&last) || (placed < stretches && reading->stack.end == US_END_ROOT)) {
+    if (!agree || !ends_stretch(capture, capture->header.frame_count - 1) ||
+        (placed < count_stretches(capture) && reading->stack.end == US_END_ROOT)) {
         us_reading_gap(reading, US_GAP_CHANGED);
         return;
     }
@@ -204,7 +230,7 @@ static void add_frames(struct us_reading *reading, const struct capture *capture
         struct us_python_frame frame = frame_at(capture, i);
         if (stretch >= hosts.stretches_skipped && !(frame.code & US_PYTHON_ENTRY_MARK))
             add_frame(reading, capture, &frame, hosts.frames[stretch - hosts.stretches_skipped]);
-        stretch += ends_stretch(&frame);
+        stretch += ends_stretch(capture, i);
     }
 }
 

@@ -8,7 +8,8 @@ enum { OLDEST_MINOR = 9, FIRST_SELF_DESCRIBING = 13, NEWEST_MINOR = 14, WORD = 8
 enum { SERIAL_AFTER_FIRST_LINE = 24 }; /* bytes; no version describes co_version */
 
 /* Of 64-bit builds, by offsetof() in each version's headers. `first_interpreter` is relative to
- * _PyRuntime. */
+ * _PyRuntime. `frame_state` is f_executing in 3.9, and later the top byte of the depth of the
+ * frame's stack of values, which is -1 while the evaluator has that in a register. */
 #define COMMON_FIELDS                                                                              \
     .thread_next = 8, .frame_copy = ABSENT, .code_copies = ABSENT, .object_type = 8,               \
     .object_length = 16, .bytes_text = 32
@@ -23,19 +24,19 @@ enum { SERIAL_AFTER_FIRST_LINE = 24 }; /* bytes; no version describes co_version
 
 static const struct us_python old_versions[FIRST_SELF_DESCRIBING - OLDEST_MINOR] = {
     {.plan = {COMMON_FIELDS, HEAP_FRAME_FIELDS, .thread_c_frame = ABSENT, .frame_position = 104,
-              .position_scale = 1, .wide_string_text = 72}},
+              .position_scale = 1, .frame_state = 116, .state_running = 1, .wide_string_text = 72}},
     {.plan = {COMMON_FIELDS, HEAP_FRAME_FIELDS, .thread_c_frame = 48, .frame_position = 96,
-              .position_scale = 2, .wide_string_text = 72},
-     .c_frame_previous = 8},
+              .position_scale = 2, .frame_state = 83, .state_running = 0xff, .c_frame_previous = 8,
+              .wide_string_text = 72}},
     {.plan = {COMMON_FIELDS, LIGHT_FRAME_FIELDS, .interpreter_threads = 16, .thread_id = 152,
               .current_frame = 8, .frame_code = 32, .frame_previous = 48, .frame_owner = ABSENT,
               .frame_is_entry = 68, .code_first_line = 72, .code_serial = ABSENT,
-              .code_instructions = 184, .string_text = 48, .wide_string_text = 72},
-     .c_frame_previous = 16},
+              .code_instructions = 184, .string_text = 48, .wide_string_text = 72,
+              .frame_state = 67, .state_running = 0xff, .c_frame_previous = 16}},
     {.plan = {COMMON_FIELDS, LIGHT_FRAME_FIELDS, .interpreter_threads = 72, .thread_id = 136,
               .frame_previous = 8, .frame_owner = 70, .frame_is_entry = ABSENT,
               .code_first_line = 68, .code_serial = 92, .code_instructions = 192, .string_text = 40,
-              .wide_string_text = 56}},
+              .wide_string_text = 56, .frame_state = ABSENT, .c_frame_previous = 8}},
 };
 
 /* _PyRuntime opens with a table of offsets, in groups of which each starts with a size. */
@@ -82,6 +83,7 @@ static bool read_own_description(struct us_python *python, struct us_bytes runti
         .frame_position = offset(&table, FRAME, 3),
         .frame_owner = offset(&table, FRAME, 5),
         .frame_is_entry = ABSENT,
+        .frame_state = ABSENT,
         .frame_copy = has_copies ? offset(&table, FRAME, 7) : ABSENT,
         .code_file = offset(&table, CODE, 1),
         .code_name = offset(&table, CODE, 3),
@@ -113,7 +115,8 @@ static uint16_t extent(const uint16_t *fields, size_t count)
 static bool measure(struct us_python_plan *plan)
 {
     const uint16_t frame[] = {plan->frame_previous, plan->frame_code,     plan->frame_position,
-                              plan->frame_owner,    plan->frame_is_entry, plan->frame_copy};
+                              plan->frame_owner,    plan->frame_is_entry, plan->frame_copy,
+                              plan->frame_state};
     const uint16_t code[] = {plan->code_name,     plan->code_serial,     plan->code_file,
                              plan->code_lines,    plan->code_first_line, plan->code_copies,
                              plan->object_length, plan->object_type};

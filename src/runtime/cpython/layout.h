@@ -8,7 +8,6 @@
 struct us_python {
     struct us_python_plan plan;
     unsigned minor; /* of the version */
-    uint16_t c_frame_previous;
     bool sought_cold_part;
     uint64_t evaluator, evaluator_size;
     /* The paths that the compiler took for rare, and moved out of the evaluator's symbol. */

@@ -24,9 +24,10 @@ struct still {
     uint64_t seen[SEEN_SLOTS];
 };
 
-PYTHON_INLINE bool python_fetch(struct python_walk *walk, void *to, uint64_t size, uint64_t address)
+PYTHON_INLINE bool python_fetch(struct python_reader *reader, void *to, uint64_t size,
+                                uint64_t address)
 {
-    return us_remote_read(((struct still *)walk)->remote, address, to, (size_t)size);
+    return us_remote_read(((struct still *)reader)->remote, address, to, (size_t)size);
 }
 
 PYTHON_INLINE uint64_t *python_seen_slot(struct python_walk *walk, uint64_t key)
@@ -41,7 +42,7 @@ uint8_t *us_python_capture_still(const void *layout, struct us_remote *remote,
     if (!still)
         return NULL;
     still->remote = remote;
-    still->walk.plan = ((const struct us_python *)layout)->plan;
+    still->walk.reader.plan = ((const struct us_python *)layout)->plan;
     still->walk.thread_pointer = thread_pointer;
     python_walk_thread(&still->walk);
     *size = still->walk.size;

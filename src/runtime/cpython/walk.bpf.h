@@ -34,7 +34,8 @@ struct {
     __type(value, uint64_t);
 } python_seen SEC(".maps");
 
-PYTHON_INLINE bool python_fetch(struct python_walk *walk, void *to, uint64_t size, uint64_t address)
+PYTHON_INLINE bool python_fetch(struct python_reader *reader, void *to, uint64_t size,
+                                uint64_t address)
 {
     return !bpf_probe_read_user(to, size, (void *)address);
 }
@@ -63,7 +64,7 @@ static __always_inline bool us_plan_python(uint32_t lane, const struct us_plan_k
 {
     const struct us_python_plan *plan = bpf_map_lookup_elem(&python_plans, key);
     struct python_walk *walk = plan ? bpf_map_lookup_elem(&python_walks, &lane) : NULL;
-    return walk && !bpf_probe_read_kernel(&walk->plan, sizeof *plan, plan);
+    return walk && !bpf_probe_read_kernel(&walk->reader.plan, sizeof *plan, plan);
 }
 
 /* After that, writes up to US_PYTHON_CAPTURE_SIZE bytes, and returns how many. */

@@ -1,18 +1,12 @@
 /* Walks one thread's Python frames into a capture. BPF runs this at a sample's instant, and the
  * recorder for a thread that was asleep before the recording. The file that includes it defines
- * PYTHON_LOOP(), which does what bpf_loop() does, and the two functions that are only declared. */
+ * PYTHON_LOOP(), which does what bpf_loop() does, python_fetch() and python_seen_slot(). */
 #ifndef US_RUNTIME_CPYTHON_WALK_H
 #define US_RUNTIME_CPYTHON_WALK_H
 
-#include "runtime/cpython/capture.h"
+#include "runtime/cpython/traits.h"
 
-#include <stdbool.h>
 #include <stddef.h>
-
-#define PYTHON_INLINE static inline __attribute__((always_inline))
-#define PYTHON_APART static __attribute__((noinline))
-/* Hides what the compiler knows of a value, so that it keeps the check that the verifier needs. */
-#define PYTHON_OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
 
 enum {
     PYTHON_MOST_FRAMES = (US_PYTHON_CAPTURE_SIZE - sizeof(struct us_python_capture)) /
@@ -36,15 +30,14 @@ struct python_known_code {
 
 /* All state is in here, where no verifier takes it for a constant. */
 struct python_walk {
-    struct us_python_plan plan;
+    struct python_reader reader;
     uint64_t thread_pointer, salt;
     uint64_t interpreter, thread, frame, last_frame;
+    uint64_t caller; /* the frame that called the innermost evaluator, until the walk has met it */
     uint64_t window_start, window_end;
     uint32_t size;
     struct python_known_code known[PYTHON_KNOWN_CODES];
-    struct us_python_traits traits;
-    struct us_python_string string;
-    uint64_t frame_block[US_PYTHON_BLOCK / 8], code_block[US_PYTHON_BLOCK / 8];
+    uint64_t frame_block[PYTHON_BLOCK_WORDS];
     uint64_t window[(PYTHON_PAGE + US_PYTHON_BLOCK) / 8];
     union {
         struct {
@@ -55,123 +48,40 @@ struct python_walk {
     };
 };
 
-/* Gives zeros if it fails. */
-PYTHON_INLINE bool python_fetch(struct python_walk *walk, void *to, uint64_t size,
-                                uint64_t address);
 /* Holds `key` if what names that code was sent lately. May be null. */
 PYTHON_INLINE uint64_t *python_seen_slot(struct python_walk *walk, uint64_t key);
-
-/* Zero if it cannot be read. */
-PYTHON_INLINE uint64_t python_word(struct python_walk *walk, uint64_t address)
-{
-    uint64_t word;
-    python_fetch(walk, &word, sizeof word, address);
-    return word;
-}
-
-/* A field and those that follow it in its word. */
-PYTHON_INLINE uint64_t python_field(const uint64_t *block, uint64_t offset)
-{
-    return block[offset / 8 % (US_PYTHON_BLOCK / 8)] >> offset % 8 * 8;
-}
-
-PYTHON_INLINE bool python_read(struct python_walk *walk, void *to, uint64_t size, uint64_t most,
-                               uint64_t address)
-{
-    PYTHON_OPAQUE(size);
-    if (size > most)
-        return false;
-    PYTHON_OPAQUE(size);
-    return python_fetch(walk, to, size, address);
-}
 
 /* A thread that is about to start has a state with its parent's id, but no frames. */
 static long python_try_thread(uint32_t step, struct python_walk **context)
 {
     (void)step;
     struct python_walk *walk = *context;
-    const struct us_python_plan *plan = &walk->plan;
+    const struct us_python_plan *plan = &walk->reader.plan;
     uint64_t thread = walk->thread;
     if (!thread) {
         if (!walk->interpreter)
             return 1;
-        walk->thread = python_word(walk, walk->interpreter + plan->interpreter_threads);
-        walk->interpreter = python_word(walk, walk->interpreter + plan->interpreter_next);
+        walk->thread = python_word(&walk->reader, walk->interpreter + plan->interpreter_threads);
+        walk->interpreter = python_word(&walk->reader, walk->interpreter + plan->interpreter_next);
         return 0;
     }
-    if (walk->thread_pointer - python_word(walk, thread + plan->thread_id) < PYTHON_THREAD_DATA) {
+    if (walk->thread_pointer - python_word(&walk->reader, thread + plan->thread_id) <
+        PYTHON_THREAD_DATA) {
         uint64_t holder = thread;
         if (plan->thread_c_frame != US_PYTHON_ABSENT)
-            walk->header.c_frame = python_word(walk, thread + plan->thread_c_frame);
+            walk->header.c_frame = python_word(&walk->reader, thread + plan->thread_c_frame);
         if (plan->frame_is_in_c_frame)
             holder = walk->header.c_frame;
-        walk->frame = python_word(walk, holder + plan->current_frame);
-        if (walk->frame)
+        walk->frame = python_word(&walk->reader, holder + plan->current_frame);
+        if (plan->frame_is_in_c_frame)
+            walk->caller = python_word(&walk->reader,
+                                       python_word(&walk->reader, holder + plan->c_frame_previous) +
+                                           plan->current_frame);
+        if (walk->frame || walk->caller)
             return 1;
     }
-    walk->thread = python_word(walk, thread + plan->thread_next);
+    walk->thread = python_word(&walk->reader, thread + plan->thread_next);
     return 0;
-}
-
-/* The object ends with `text_size` bytes of text. */
-PYTHON_INLINE void python_read_ending(struct python_walk *walk, struct us_python_ending *ending,
-                                      uint64_t object, uint64_t size, uint64_t text_size)
-{
-    uint64_t last = text_size < US_PYTHON_ENDING ? text_size : US_PYTHON_ENDING;
-    *ending = (struct us_python_ending){size, {0}};
-    python_read(walk, ending->words, last, US_PYTHON_ENDING, object + size - last);
-}
-
-PYTHON_INLINE uint64_t python_string_size(struct python_walk *walk, uint64_t string,
-                                          uint64_t *text_size)
-{
-    python_fetch(walk, &walk->string, sizeof walk->string, string + walk->plan.object_length);
-    return us_python_string_size(&walk->plan, &walk->string, text_size);
-}
-
-PYTHON_APART void python_read_endings(struct python_walk *walk, bool has_file)
-{
-    struct us_python_traits *traits = &walk->traits;
-    uint64_t text_size, size = python_string_size(walk, traits->name, &text_size);
-    python_read_ending(walk, &traits->name_ending, traits->name, size, text_size);
-    if (!has_file) {
-        size = python_string_size(walk, traits->file, &text_size);
-        python_read_ending(walk, &traits->file_ending, traits->file, size, text_size);
-    }
-    text_size = python_word(walk, traits->lines + walk->plan.object_length);
-    python_read_ending(walk, &traits->lines_ending, traits->lines,
-                       walk->plan.bytes_text + text_size, text_size);
-}
-
-/* Reads the code object into its block, and its traits but for the endings. False if it is none. */
-PYTHON_INLINE bool python_read_code(struct python_walk *walk, uint64_t code)
-{
-    const struct us_python_plan *plan = &walk->plan;
-    const uint64_t *block = walk->code_block;
-    if (!python_read(walk, walk->code_block, plan->code_size, US_PYTHON_BLOCK, code) ||
-        python_field(block, plan->object_type) != plan->code_type)
-        return false;
-    struct us_python_traits *traits = &walk->traits;
-    traits->serial = plan->code_serial == US_PYTHON_ABSENT
-                         ? 0
-                         : (uint32_t)python_field(block, plan->code_serial);
-    traits->name = python_field(block, plan->code_name);
-    traits->file = python_field(block, plan->code_file);
-    traits->lines = python_field(block, plan->code_lines);
-    traits->length = python_field(block, plan->object_length);
-    traits->first_line = (uint32_t)python_field(block, plan->code_first_line);
-    return true;
-}
-
-/* A caller is often in its callee's file. */
-PYTHON_APART bool python_identify(struct python_walk *walk, uint64_t code)
-{
-    uint64_t ended_file = walk->traits.serial ? 0 : walk->traits.file;
-    if (!python_read_code(walk, code))
-        return false;
-    if (!walk->traits.serial)
-        python_read_endings(walk, walk->traits.file == ended_file);
-    return true;
 }
 
 /* Null if it is no code. */
@@ -182,11 +92,11 @@ PYTHON_INLINE const struct python_known_code *python_know(struct python_walk *wa
     struct python_known_code *known = &walk->known[slot % PYTHON_KNOWN_CODES];
     if (code && known->code == code)
         return known;
-    if (!code || !python_identify(walk, code))
+    if (!code || !python_identify(&walk->reader, code))
         return NULL;
     known->code = code;
-    known->copies = python_field(walk->code_block, walk->plan.code_copies);
-    known->fingerprint = us_python_fingerprint(&walk->traits);
+    known->copies = python_field(walk->reader.code_block, walk->reader.plan.code_copies);
+    known->fingerprint = python_fingerprint(&walk->reader.traits);
     return known;
 }
 
@@ -194,17 +104,17 @@ PYTHON_INLINE const struct python_known_code *python_know(struct python_walk *wa
  * one read then fetches the rest of their page. */
 PYTHON_INLINE const uint64_t *python_frame_block(struct python_walk *walk)
 {
-    uint64_t frame = walk->frame, size = walk->plan.frame_size, end = frame + size;
+    uint64_t frame = walk->frame, size = walk->reader.plan.frame_size, end = frame + size;
     uint64_t distance = walk->last_frame - frame;
     walk->last_frame = frame;
     if (frame < walk->window_start || end > walk->window_end || frame % 8) {
         if (distance > PYTHON_NEIGHBOUR || frame % 8)
-            return python_read(walk, walk->frame_block, size, US_PYTHON_BLOCK, frame)
+            return python_read(&walk->reader, walk->frame_block, size, US_PYTHON_BLOCK, frame)
                        ? walk->frame_block
                        : NULL;
         walk->window_start = frame - frame % PYTHON_PAGE;
         walk->window_end = end;
-        if (!python_read(walk, walk->window, end - walk->window_start, sizeof walk->window,
+        if (!python_read(&walk->reader, walk->window, end - walk->window_start, sizeof walk->window,
                          walk->window_start))
             return NULL;
     }
@@ -219,22 +129,31 @@ PYTHON_INLINE const uint64_t *python_frame_block(struct python_walk *walk)
 PYTHON_INLINE int32_t python_position(struct python_walk *walk, const uint64_t *block,
                                       const struct python_known_code *known)
 {
-    const struct us_python_plan *plan = &walk->plan;
+    const struct us_python_plan *plan = &walk->reader.plan;
     uint64_t position = python_field(block, plan->frame_position);
     if (plan->position_scale)
         return (int32_t)((uint32_t)position * plan->position_scale);
     uint64_t start = known->code + plan->code_instructions;
     if (plan->frame_copy != US_PYTHON_ABSENT) {
         uint64_t index = (uint32_t)python_field(block, plan->frame_copy);
-        start = python_word(walk, known->copies + 8 + index * 8);
+        start = python_word(&walk->reader, known->copies + 8 + index * 8);
     }
     return position - start + 2 < INT32_MAX ? (int32_t)(position - start) : INT32_MAX;
+}
+
+PYTHON_INLINE uint64_t python_tags(const struct us_python_plan *plan, const uint64_t *block)
+{
+    bool is_entry = plan->position_scale || (plan->frame_is_entry != US_PYTHON_ABSENT &&
+                                             (uint8_t)python_field(block, plan->frame_is_entry));
+    bool is_paused = plan->frame_state != US_PYTHON_ABSENT &&
+                     (uint8_t)python_field(block, plan->frame_state) != plan->state_running;
+    return (is_entry ? US_PYTHON_ENTRY : 0) | (is_paused ? US_PYTHON_PAUSED : 0);
 }
 
 static long python_take_frame(uint32_t step, struct python_walk **context)
 {
     struct python_walk *walk = *context;
-    const struct us_python_plan *plan = &walk->plan;
+    const struct us_python_plan *plan = &walk->reader.plan;
     uint64_t index = step;
     PYTHON_OPAQUE(index);
     if (index >= PYTHON_MOST_FRAMES)
@@ -246,21 +165,23 @@ static long python_take_frame(uint32_t step, struct python_walk **context)
     if (!block)
         return 1;
     uint64_t code = python_field(block, plan->frame_code) & ~(uint64_t)US_PYTHON_TAGS;
-    if (plan->frame_owner != US_PYTHON_ABSENT &&
-        (uint8_t)python_field(block, plan->frame_owner) >= PYTHON_FIRST_MARK_OWNER) {
+    bool is_mark = plan->frame_owner != US_PYTHON_ABSENT &&
+                   (uint8_t)python_field(block, plan->frame_owner) >= PYTHON_FIRST_MARK_OWNER;
+    if (is_mark) {
         *frame = (struct us_python_frame){.code = walk->frame | US_PYTHON_ENTRY_MARK};
     } else {
         const struct python_known_code *known = python_know(walk, code);
         if (!known)
             return 1;
-        bool is_entry =
-            plan->position_scale || (plan->frame_is_entry != US_PYTHON_ABSENT &&
-                                     (uint8_t)python_field(block, plan->frame_is_entry));
-        *frame = (struct us_python_frame){code | (is_entry ? US_PYTHON_ENTRY : 0),
-                                          known->fingerprint, python_position(walk, block, known)};
+        *frame = (struct us_python_frame){code | python_tags(plan, block), known->fingerprint,
+                                          python_position(walk, block, known)};
     }
     walk->header.frame_count = step + 1;
     walk->frame = python_field(block, plan->frame_previous);
+    if (walk->frame == walk->caller)
+        walk->caller = 0;
+    if (is_mark && walk->caller)
+        return 1;
     walk->header.end = walk->frame ? US_PYTHON_TOO_DEEP : US_PYTHON_WHOLE;
     return !walk->frame;
 }
@@ -275,7 +196,7 @@ PYTHON_APART bool python_copy(struct python_walk *walk, uint64_t address, uint64
     PYTHON_OPAQUE(at);
     at &= ~(uint64_t)7; /* as it is already; riscv64's verifier must see that */
     struct us_python_copy *copy = (struct us_python_copy *)(walk->bytes + at);
-    if (!python_read(walk, copy + 1, size, PYTHON_LARGEST_COPY, address))
+    if (!python_read(&walk->reader, copy + 1, size, PYTHON_LARGEST_COPY, address))
         return true;
     *copy = (struct us_python_copy){address, size};
     uint64_t end = at + sizeof *copy + (size + 7) / 8 * 8;
@@ -288,24 +209,25 @@ PYTHON_APART bool python_copy(struct python_walk *walk, uint64_t address, uint64
 /* Of a table that is too large, the reader still needs what went into the fingerprint. */
 PYTHON_APART bool python_copy_lines(struct python_walk *walk, uint64_t lines)
 {
-    uint64_t size = walk->plan.bytes_text + python_word(walk, lines + walk->plan.object_length);
+    uint64_t size = walk->reader.plan.bytes_text +
+                    python_word(&walk->reader, lines + walk->reader.plan.object_length);
     if (size <= PYTHON_LARGEST_COPY)
         return python_copy(walk, lines, size);
-    return python_copy(walk, lines, walk->plan.bytes_text) &&
-           python_copy(walk, lines + size - US_PYTHON_ENDING, US_PYTHON_ENDING);
+    return python_copy(walk, lines, walk->reader.plan.bytes_text) &&
+           python_copy(walk, lines + size - PYTHON_ENDING, PYTHON_ENDING);
 }
 
 PYTHON_APART bool python_copy_string(struct python_walk *walk, uint64_t string)
 {
     uint64_t text_size;
-    return python_copy(walk, string, python_string_size(walk, string, &text_size));
+    return python_copy(walk, string, python_string_size(&walk->reader, string, &text_size));
 }
 
 /* Code may be freed within the millisecond, as a module's is, or its process may end. */
 static long python_copy_new_code(uint32_t step, struct python_walk **context)
 {
     struct python_walk *walk = *context;
-    const struct us_python_plan *plan = &walk->plan;
+    const struct us_python_plan *plan = &walk->reader.plan;
     uint64_t index = step;
     PYTHON_OPAQUE(index);
     if (index >= PYTHON_MOST_FRAMES)
@@ -316,12 +238,13 @@ static long python_copy_new_code(uint32_t step, struct python_walk **context)
     uint64_t key = (code + walk->salt) * 0x9e3779b97f4a7c15U + frame->fingerprint;
     uint64_t *seen = python_seen_slot(walk, key);
     if (!seen || *seen == key || (frame->code & US_PYTHON_ENTRY_MARK) ||
-        !python_read_code(walk, code))
+        !python_read_code(&walk->reader, code))
         return 0;
     uint32_t size = walk->size;
-    if (!python_copy(walk, code, plan->code_size) || !python_copy_string(walk, walk->traits.name) ||
-        !python_copy_string(walk, walk->traits.file) ||
-        !python_copy_lines(walk, walk->traits.lines)) {
+    if (!python_copy(walk, code, plan->code_size) ||
+        !python_copy_string(walk, walk->reader.traits.name) ||
+        !python_copy_string(walk, walk->reader.traits.file) ||
+        !python_copy_lines(walk, walk->reader.traits.lines)) {
         walk->size = size;
         return 1;
     }
@@ -332,14 +255,22 @@ static long python_copy_new_code(uint32_t step, struct python_walk **context)
 /* Leaves `size` bytes in a walk whose plan, thread pointer and salt are set. */
 PYTHON_INLINE void python_walk_thread(struct python_walk *walk)
 {
-    walk->header = (struct us_python_capture){.code_type = walk->plan.code_type};
-    walk->thread = walk->frame = walk->last_frame = walk->window_start = walk->window_end = 0;
-    walk->traits.file = 0;
+    walk->header = (struct us_python_capture){.code_type = walk->reader.plan.code_type};
+    walk->thread = walk->frame = walk->caller = walk->last_frame = 0;
+    walk->window_start = walk->window_end = 0;
+    walk->reader.traits.file = 0;
     __builtin_memset(walk->known, 0, sizeof walk->known);
-    walk->interpreter = python_word(walk, walk->plan.first_interpreter);
+    walk->interpreter = python_word(&walk->reader, walk->reader.plan.first_interpreter);
     PYTHON_LOOP(PYTHON_MOST_THREADS, python_try_thread, &walk);
     if (walk->frame)
         PYTHON_LOOP(PYTHON_MOST_FRAMES, python_take_frame, &walk);
+    /* 3.11 and 3.12 link a C frame before they fill it in. */
+    if (walk->caller && walk->header.end != US_PYTHON_TOO_DEEP) {
+        walk->frame = walk->caller;
+        walk->caller = walk->header.frame_count = 0;
+        walk->header.is_entering = true;
+        PYTHON_LOOP(PYTHON_MOST_FRAMES, python_take_frame, &walk);
+    }
     walk->size = (uint32_t)(sizeof walk->header + walk->header.frame_count * sizeof *walk->frames);
     if (walk->header.end == US_PYTHON_WHOLE)
         PYTHON_LOOP(walk->header.frame_count, python_copy_new_code, &walk);

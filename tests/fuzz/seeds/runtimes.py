@@ -57,15 +57,15 @@ def cpython(minor):
     lines = process.new({16: 4, 32: b"\x04\x01\x04\x01" if minor < 11 else b"\xd8\x00\xe8\x02"})
     if minor < 11:
         code = process.new({0: 1, 8: code_type, 40: 1, 104: name, 112: name, 120: lines})
-        frame = process.new({32: code, 96: 1, 104: 2})
+        frame = process.new({32: code, 80: -1, 96: 1, 104: 2, 116: b"\1"})
         thread = process.new({24: frame, 48: STACK + 0x90, 176: BASE + SIZE})
         interpreter = process.new({8: thread})
     else:
         code = process.new({0: 1, 8: code_type, 68 if minor >= 12 else 72: 1, 112: name, 120: name,
                             128: name, 136: lines})
         mark = process.put(STACK + 0xa0, {70: b"\3"}) if minor >= 12 else 0
-        frame = process.new({0: code, 8: mark, 32: code, 56: code + 194, 68: b"\1"}, size=80)
-        c_frame = process.put(STACK + 0x88, {0: frame, 8: frame})
+        frame = process.new({0: code, 8: mark, 32: code, 56: code + 194, 67: b"\xff\1"}, size=80)
+        c_frame = process.put(STACK + 0x88, {0 if minor >= 12 else 8: frame})
         thread = process.new({56: c_frame if minor < 13 else frame,
                               136 if minor >= 12 else 152: BASE + SIZE})
         interpreter = process.new({16: thread, 72: thread})
