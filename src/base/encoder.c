@@ -2,7 +2,10 @@
 
 static uint8_t *extend(struct us_encoder *encoder, size_t size)
 {
-    if (encoder->failed || !us_vec_reserve(&encoder->bytes, encoder->bytes.count + size + 1)) {
+    enum { USUAL_RECORD = 512 };
+    size_t wanted = encoder->bytes.count + size + 1;
+    if (encoder->failed ||
+        !us_vec_reserve(&encoder->bytes, wanted < USUAL_RECORD ? USUAL_RECORD : wanted)) {
         encoder->failed = true;
         return NULL;
     }

@@ -13,6 +13,7 @@ struct value {
 struct run {
     struct us_lookahead *ahead;
     struct value temp;
+    struct value pushed; /* by the last instruction, wherever the stack is */
     uint64_t branches[BRANCHES_KEPT];
     size_t branch_count;
 };
@@ -80,6 +81,8 @@ static void apply(struct run *run, const struct us_effect *effect)
                        us_lookahead_read(run->ahead, result.number + operand, &result.number);
         break;
     case US_OP_STORE:
+        if (effect->base == arch->sp && effect->size == arch->word_size)
+            run->pushed = get(run, effect->reg);
         if (result.known && (effect->base == arch->sp || effect->base == arch->fp))
             store(run, effect, result.number + operand);
         return;
@@ -122,8 +125,10 @@ static bool decode(const struct us_lookahead *ahead, struct us_insn *insn)
 static enum us_lookahead_end execute(struct run *run, const struct us_insn *insn)
 {
     const struct us_arch *arch = run->ahead->snapshot->arch;
-    enum us_lookahead_end shown = insn->flow == US_FLOW_CALL ? US_AHEAD_FRAMED : US_AHEAD_UNDECIDED;
-    run->temp.known = false;
+    enum us_lookahead_end shown = insn->flow == US_FLOW_CALL && !run->ahead->passes_calls
+                                      ? US_AHEAD_FRAMED
+                                      : US_AHEAD_UNDECIDED;
+    run->temp.known = run->pushed.known = false;
     for (const struct us_effect *effect = insn->effects;
          effect < insn->effects + insn->effect_count; effect++) {
         if (insn->condition == US_ALWAYS)
@@ -152,12 +157,18 @@ enum us_lookahead_end us_look_ahead(struct us_lookahead *ahead, const struct us_
     for (; ahead->regs.pc != ahead->until; ahead->taken++) {
         if (ahead->taken >= limit || !decode(ahead, &insn))
             return US_AHEAD_UNDECIDED;
+        struct value pushed = run.pushed;
         enum us_lookahead_end shown = execute(&run, &insn);
         bool has_sp = us_regs_has(&ahead->regs, arch->sp);
         if ((shown == US_AHEAD_ENTERED && ahead->stops_at_entry && has_sp) ||
             (shown == US_AHEAD_FRAMED && ahead->stops_if_framed))
             return shown;
-        /* Without SP, all that can still be shown is that there is a frame. */
+        ahead->has_returned = insn.flow == US_FLOW_RETURN;
+        /* Without SP, it can still be shown that there is a frame, or where a return goes. */
+        if (!has_sp && ahead->stops_if_framed && ahead->has_returned && pushed.known) {
+            ahead->regs.pc = pushed.number;
+            return US_AHEAD_LEFT;
+        }
         if (!has_sp &&
             (!ahead->stops_if_framed || shown == US_AHEAD_ENTERED || insn.flow == US_FLOW_RETURN ||
              (insn.flow == US_FLOW_JUMP && insn.target_reg != US_REG_NONE)))

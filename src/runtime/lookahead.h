@@ -26,9 +26,11 @@ struct us_lookahead {
     uint64_t until;      /* or zero */
     unsigned steps;      /* a rise of SP earns a few more, so that no epilogue is left halfway */
     bool stops_at_entry, stops_if_framed;
+    bool passes_calls;   /* a call is not taken for a sign of a frame */
     bool branches_first; /* a branch is taken when it is first met, not the second time */
 
     struct us_regs regs; /* at the end */
+    bool has_returned;   /* it left by a return; with `stops_if_framed`, SP may be unknown */
     uint64_t highest_sp;
     uint64_t loaded; /* a bit for each register that was last set from memory */
     unsigned taken;  /* steps */

@@ -210,6 +210,47 @@ class JavaScript:
         self.assertLess(len(bare), len(samples) / 30)
         self.assertLess(sum("runtime_gap" not in sample for sample in bare), len(samples) / 200)
 
+    def test_builtins_that_call_or_return_without_a_frame(self):
+        """Optimized code has no frame that would tell of it, were it stepped over."""
+        script = """const old = Array.from({length: 4000}, (_, i) => ({['key' + i % 12]: 0, it: 0}))
+            function* count() { for (;;) yield }
+            const counters = old.map(count); gc(); gc()
+            function store() { for (const object of old) object.it = {} }
+            function resume() { for (let i = 0; i < 4000; i++) counters[i].next({}) }
+            function outer() { for (let i = 0; i < 2000; i++) { store(); resume() } }
+            ;%NeverOptimizeFunction(outer); outer()"""
+        samples = self.record("-e", "cpu-clock:u", "-F", 5000, self.program, "--expose-gc",
+                              "--allow-natives-syntax", "-e", script)
+        callers = Counter((programs.interpreted(sample) or [{"symbol": None}])[0]["symbol"]
+                          for sample in samples[len(samples) // 2:] if
+                          re.search("RecordWrite|StoreIC|GeneratorPrototypeNext",
+                                    sample["frames"][0]["symbol"] or "" if sample["frames"] else ""))
+        self.assertGreater(callers["store"] + callers["resume"], 50, callers)
+        self.assertLess(callers["outer"] + callers[None], callers.total() / 100, callers)
+
+    def test_the_functions_that_set_the_fields_of_a_class(self):
+        script = """function spin() { let sum = 0; for (let i = 0; i < 2e7; i++) sum += i }
+            class First { a = spin(); static b = spin(); constructor() { spin() } }
+            class Second { static b = spin(); a = spin() }
+            new First; new Second"""
+        stacks = [[frame["symbol"] for frame in programs.interpreted(sample)]
+                  for sample in self.record(*RATE, self.program, "-e", script)]
+        callers = {" ".join(stack[1:stack.index("(anonymous)")]) for stack in stacks
+                   if stack[:1] == ["spin"] and "(anonymous)" in stack}
+        self.assertEqual(callers, {"<static_initializer>", "<instance_members_initializer> First",
+                                   "<instance_members_initializer> Second", "First"})
+
+    def test_lines_however_they_end(self):
+        """V8 keeps a script in two bytes to a character once it has one beyond Latin-1."""
+        for ending, filler in (("\n", "x"), ("\n", "\u0a0a\u010a"), ("\r\n", "x"), ("\r", "\u20ac"),
+                               ("\u2028", "x")):
+            spin = "function spin() { for (let i = 0; i < 2e8; i++); } spin()"
+            lines = [f"// {filler * (number % 70)}" for number in range(999)] + [spin]
+            (self.dir / "lines.js").write_bytes(ending.join(lines).encode())
+            found = {frame["line"] for sample in self.record(*RATE, self.program, "lines.js")
+                     for frame in programs.interpreted(sample) if frame["symbol"] == "spin"}
+            self.assertEqual(found - {None}, {1000}, (ending, filler))
+
     def test_a_copy_of_the_interpreter_for_each_function(self):
         samples = self.record(*RATE, self.program, "--interpreted-frames-native-stack", "--no-opt",
                               "shop.js", 0.5)

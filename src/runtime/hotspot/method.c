@@ -175,12 +175,13 @@ static const struct us_jvm_method *read_method(struct us_reading *reading, uint6
 }
 
 /* An unloaded class stays readable until its place is taken, so the method must have been on a
- * stack since the last unloading. The limit in time is for a stack's stale words. */
+ * stack since the last unloading. The limit in time is for a stack's stale words, once any class
+ * has gone. */
 static bool was_kept(const struct us_reading *reading, const struct us_jvm_method *method)
 {
     const struct us_jvm_unloading *unloading = &((const struct us_jvm *)reading->layout)->unloading;
     return unloading->tells_all && unloading->noticed_at < method->read_for &&
-           reading->remote->sample_time < method->read_for + LONGEST_TRUST;
+           (!unloading->count || reading->remote->sample_time < method->read_for + LONGEST_TRUST);
 }
 
 const struct us_jvm_method *us_jvm_method(struct us_reading *reading, uint64_t address)

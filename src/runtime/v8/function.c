@@ -11,7 +11,10 @@ enum {
     SCOPE_SLOTS = 8,
     SCOPE_HAS_NAME = 3 << 12,
     SCOPE_HAS_INFERRED_NAME = 1 << 14,
-    MOST_LISTED_LOCALS = 74, /* more have one table in place of their names */
+    SCOPE_KIND_SHIFT = 17,
+    SCOPE_KIND_MASK = 31,
+    KIND_MEMBERS_INITIALIZER = 24, /* then the static one, which is the last kind */
+    MOST_LISTED_LOCALS = 74,       /* more have one table in place of their names */
 };
 
 struct us_v8_script {
@@ -39,21 +42,46 @@ static void note_break(struct line_finder *finder, uint32_t character, uint32_t 
     finder->after_return = character == '\r' ? next_offset : 0;
 }
 
-static void find_lines(void *context, struct us_bytes characters, unsigned width)
+static bool is_separator(uint32_t character)
 {
-    enum { LINE_SEPARATOR = 0x2028 };
+    enum { LINE_SEPARATOR = 0x2028 }; /* and the next, that of paragraphs */
+    return character == '\r' || (character & ~1U) == LINE_SEPARATOR;
+}
+
+static uint32_t character_at(const uint8_t *text, size_t index, unsigned width)
+{
+    return width == 1 ? text[index] : us_load16(text + index * width, US_HOST_BIG_ENDIAN);
+}
+
+/* A script can have megabytes. In runs of a fixed length, the compiler tests many at once. */
+static bool has_separators(struct us_bytes text, unsigned width)
+{
+    enum { RUN = 64 };
+    if (width == 1)
+        return memchr(text.data, '\r', text.size) != NULL;
+    uint16_t found = text.size % ((size_t)RUN * 2) != 0;
+    for (const uint8_t *run = text.data; !found && run < text.data + text.size;
+         run += (size_t)RUN * 2)
+        for (size_t i = 0; i < RUN; i++)
+            found |= is_separator(character_at(run, i, 2));
+    return found;
+}
+
+static void find_lines(void *context, struct us_bytes text, unsigned width)
+{
     struct line_finder *finder = context;
-    const uint8_t *text = characters.data;
-    uint32_t count = (uint32_t)(characters.size / width);
-    /* A script can have megabytes, and most are of this kind. */
-    bool has_only_newlines = width == 1 && !memchr(text, '\r', count);
-    for (const uint8_t *at = text;
-         has_only_newlines && (at = memchr(at, '\n', count - (size_t)(at - text)));)
-        note_break(finder, '\n', finder->offset + (uint32_t)(++at - text));
-    for (uint32_t i = 0; !has_only_newlines && i < count; i++) {
-        uint32_t character =
-            width == 1 ? text[i] : us_load16(text + (size_t)i * width, US_HOST_BIG_ENDIAN);
-        if (character == '\n' || character == '\r' || (character & ~1U) == LINE_SEPARATOR)
+    bool has_only_newlines = !has_separators(text, width);
+    uint32_t count = (uint32_t)(text.size >> (width - 1));
+    for (uint32_t i = 0; i < count; i++) {
+        if (has_only_newlines) {
+            size_t done = (size_t)i * width;
+            const uint8_t *next = memchr(text.data + done, '\n', text.size - done);
+            if (!next)
+                break;
+            i = (uint32_t)(next - text.data) >> (width - 1);
+        }
+        uint32_t character = character_at(text.data, i, width);
+        if (character == '\n' || is_separator(character))
             note_break(finder, character, finder->offset + i + 1);
     }
     finder->offset += count;
@@ -150,6 +178,20 @@ static uint64_t scope_slot(struct us_reading *reading, uint64_t scope, int64_t i
     return us_v8_field(reading, scope, SCOPE_SLOTS + index * 8);
 }
 
+/* From node 24, the functions that set a class's fields have the name of its constructor. */
+static void name_initializer(const struct us_reading *reading, uint32_t flags,
+                             struct us_runtime_text *name)
+{
+    int past = (int)(flags >> SCOPE_KIND_SHIFT & SCOPE_KIND_MASK) - KIND_MEMBERS_INITIALIZER;
+    if (past < 0)
+        return;
+    const char *text = past > us_v8_version(reading)->splits_initializers
+                           ? "<static_initializer>"
+                           : "<instance_members_initializer>";
+    name->length = 0;
+    us_runtime_text_append(name, (struct us_bytes){(const uint8_t *)text, strlen(text)}, 1);
+}
+
 /* A scope's slots: a header, its locals' names and then their kinds, its own name and that one's
  * slot, the name that was inferred from an assignment, and the range of its source. Returns where
  * that starts, or less than zero on failure. */
@@ -171,6 +213,7 @@ static int64_t read_scope(struct us_reading *reading, uint64_t scope, struct us_
     if ((flags & SCOPE_HAS_INFERRED_NAME) && !name->length)
         us_v8_text(reading, scope_slot(reading, scope, index), name);
     index += (flags & SCOPE_HAS_INFERRED_NAME) != 0;
+    name_initializer(reading, flags, name);
     uint64_t start = scope_slot(
         reading, scope, us_v8_version(reading)->scope_opens_with_position ? EARLY_POSITION : index);
     return (uint32_t)start ? -1 : us_v8_integer(start);

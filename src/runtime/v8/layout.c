@@ -48,7 +48,7 @@ static const struct us_v8_version versions[] = {
      .code_positions = 16, .code_flags = 48, .code_size = 52, .deopt_shared = 6},
     {13, 6, .position_flags = 1, WITH_TRUSTED_DATA},
     {14, 1, .position_flags = 2, WITH_TRUSTED_DATA},
-    {14, 6, .position_flags = 2, WITH_TRUSTED_DATA},
+    {14, 6, .position_flags = 2, .splits_initializers = true, WITH_TRUSTED_DATA},
 };
 
 static bool read_constant(const struct us_exports *exports, const char *name, int32_t *value)

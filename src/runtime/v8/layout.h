@@ -48,6 +48,7 @@ struct us_v8_version {
     uint8_t deopt_shared;   /* an index */
     bool wraps_shared;      /* that entry only points to it */
     bool scope_opens_with_position;
+    bool splits_initializers; /* of a class's members, into two kinds of function each */
 };
 
 enum { US_V8_MOST_BYTECODES = 256, US_V8_OPERAND_SCALES = 3 };

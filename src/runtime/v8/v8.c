@@ -91,6 +91,37 @@ static struct us_lookahead plan_lookahead(const struct us_reading *reading,
                                  .stops_if_framed = true};
 }
 
+static bool ends_with_push(const struct us_lookahead *ahead, uint64_t sp)
+{
+    return ahead->store_count &&
+           ahead->stores[(ahead->store_count - 1) % US_LOOKAHEAD_STORES].address == sp;
+}
+
+/* For a builtin that makes a call at `site`. It needs no frame to call the collector's write
+ * barrier, and the frame pointer is then its caller's. */
+static enum us_guidance leave_calling_builtin(struct us_reading *reading,
+                                              const struct us_guide_step *step,
+                                              struct us_guided_frame *frame, uint64_t site)
+{
+    if (us_notebook_find(reading->notebook, US_V8_FRAMED_SITES, site))
+        return leave_frame(step, frame);
+    struct us_lookahead ahead = plan_lookahead(reading, step->snapshot);
+    ahead.passes_calls = true;
+    enum us_lookahead_end end = us_look_ahead(&ahead, step->regs);
+    uint64_t sp = ahead.regs.value[step->snapshot->arch->sp], pc = ahead.regs.pc;
+    /* A jump through a register is a tail call if the return address was just put in place. */
+    size_t pushed = end == US_AHEAD_ENTERED                              ? RECORD
+                    : end == US_AHEAD_LOST && ends_with_push(&ahead, sp) ? WORD
+                                                                         : 0;
+    if (!pushed && end != US_AHEAD_LEFT)
+        us_notebook_add(reading->notebook, US_V8_FRAMED_SITES, site, 1);
+    else if ((!pushed || us_lookahead_read(&ahead, sp + pushed - WORD, &pc)) &&
+             returns_to_code(reading, step->snapshot, pc))
+        return arrive(step, pc, sp + pushed > frame->sp ? sp + pushed : frame->sp + WORD,
+                      frame->fp);
+    return leave_frame(step, frame);
+}
+
 /* Many builtins have no frame, and a function has none at its start and its end. */
 static enum us_guidance leave_anywhere(struct us_reading *reading, const struct us_guide_step *step,
                                        struct us_guided_frame *frame)
@@ -111,7 +142,8 @@ static enum us_guidance leave_anywhere(struct us_reading *reading, const struct 
                        us_lookahead_read(&ahead, sp, &frame->fp)
                    ? arrive(step, pc, sp + RECORD, frame->fp)
                    : US_GUIDE_STUCK;
-    if (end == US_AHEAD_LEFT && sp > frame->sp && returns_to_code(reading, snapshot, ahead.regs.pc))
+    if (end == US_AHEAD_LEFT && (ahead.has_returned || sp > frame->sp) &&
+        returns_to_code(reading, snapshot, ahead.regs.pc))
         return arrive(step, ahead.regs.pc, sp, frame->fp);
 
     /* Generated functions build their frames at once; a jump through a table tells nothing. */
@@ -120,6 +152,8 @@ static enum us_guidance leave_anywhere(struct us_reading *reading, const struct 
                        frame->ip - site->code->place.start < BASELINE_PROLOGUE_CALL &&
                        site->code->kind == US_V8_BASELINE;
     bool is_leaving = !us_regs_has(&ahead.regs, snapshot->arch->sp);
+    if (!site && end == US_AHEAD_FRAMED)
+        return leave_calling_builtin(reading, step, frame, ahead.regs.pc);
     if (!is_starting && (end == US_AHEAD_FRAMED || (is_function && !is_leaving)))
         return leave_frame(step, frame);
     if (end == US_AHEAD_UNDECIDED || is_starting)
@@ -156,15 +190,19 @@ static enum us_guidance guide(struct us_reading *reading, const struct us_guide_
         return US_GUIDE_PASSES;
     struct us_guided_frame frame = {step->frame->ip, step->regs->value[arch->sp],
                                     step->regs->value[arch->fp], .kind = FRAMELESS};
-    if (step->frame->region->kind == US_REGION_ANONYMOUS && !is_builtin(reading, step->frame))
+    bool is_in_heap =
+        step->frame->region->kind == US_REGION_ANONYMOUS && !is_builtin(reading, step->frame);
+    if (is_in_heap)
         frame.code = us_v8_site(reading, step->frame);
     if (step->frame->exact)
         frame.position = live_position(reading, step->regs, frame.fp);
     unsigned closure = us_v8_frames(arch)->closure_register;
     if (step->frame->exact && us_regs_has(step->regs, closure))
         frame.callee = step->regs->value[closure];
-    enum us_guidance guidance =
-        step->frame->exact ? leave_anywhere(reading, step, &frame) : leave_frame(step, &frame);
+    enum us_guidance guidance = step->frame->exact ? leave_anywhere(reading, step, &frame)
+                                : is_in_heap
+                                    ? leave_frame(step, &frame)
+                                    : leave_calling_builtin(reading, step, &frame, frame.ip);
     /* The code went with the process, but the unwinder may still follow the frame pointer. */
     if (guidance == US_GUIDE_STUCK && reading->remote->gone) {
         us_reading_failed(reading);
