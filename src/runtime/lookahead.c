@@ -96,9 +96,21 @@ static void apply(struct run *run, const struct us_effect *effect)
     run->ahead->loaded = (run->ahead->loaded & ~bit) | (effect->op == US_OP_LOAD ? bit : 0);
 }
 
+/* False for a trap too. */
+static bool decode(const struct us_lookahead *ahead, uint64_t pc, struct us_insn *insn)
+{
+    uint8_t bytes[LONGEST_INSTRUCTION];
+    if (pc < ahead->start || pc >= ahead->end)
+        return false;
+    size_t size = ahead->end - pc < sizeof bytes ? (size_t)(ahead->end - pc) : sizeof bytes;
+    struct us_code code = {.arch = ahead->snapshot->arch, .bytes = {bytes, size}, .address = pc};
+    return us_remote_read(ahead->remote, pc, bytes, size) && us_decode(&code, insn) &&
+           insn->flow != US_FLOW_TRAP;
+}
+
 /* Every path has the same frame, so any will do. A branch goes the other way the second time
- * that it is met, which leaves loops. */
-static bool takes_branch(struct run *run, uint64_t address)
+ * that it is met, which leaves loops; but never into the trap of a failed check. */
+static bool is_its_turn(struct run *run, uint64_t address)
 {
     for (size_t i = 0; i < run->branch_count && i < BRANCHES_KEPT; i++)
         if (run->branches[i] == address) {
@@ -109,16 +121,12 @@ static bool takes_branch(struct run *run, uint64_t address)
     return run->ahead->branches_first;
 }
 
-static bool decode(const struct us_lookahead *ahead, struct us_insn *insn)
+static bool takes_branch(struct run *run, uint64_t address, const struct us_insn *branch)
 {
-    uint8_t bytes[LONGEST_INSTRUCTION];
-    uint64_t pc = ahead->regs.pc;
-    if (pc < ahead->start || pc >= ahead->end)
-        return false;
-    size_t size = ahead->end - pc < sizeof bytes ? (size_t)(ahead->end - pc) : sizeof bytes;
-    struct us_code code = {.arch = ahead->snapshot->arch, .bytes = {bytes, size}, .address = pc};
-    return us_remote_read(ahead->remote, pc, bytes, size) && us_decode(&code, insn) &&
-           insn->flow != US_FLOW_TRAP;
+    struct us_insn next;
+    bool takes = is_its_turn(run, address);
+    return decode(run->ahead, takes ? branch->target : address + branch->length, &next) ? takes
+                                                                                        : !takes;
 }
 
 /* Returns what the instruction shows of the frame, if anything. */
@@ -155,7 +163,7 @@ enum us_lookahead_end us_look_ahead(struct us_lookahead *ahead, const struct us_
     ahead->highest_sp = regs->value[arch->sp];
     unsigned limit = ahead->steps;
     for (; ahead->regs.pc != ahead->until; ahead->taken++) {
-        if (ahead->taken >= limit || !decode(ahead, &insn))
+        if (ahead->taken >= limit || !decode(ahead, ahead->regs.pc, &insn))
             return US_AHEAD_UNDECIDED;
         struct value pushed = run.pushed;
         enum us_lookahead_end shown = execute(&run, &insn);
@@ -188,7 +196,7 @@ enum us_lookahead_end us_look_ahead(struct us_lookahead *ahead, const struct us_
             return target.known ? US_AHEAD_LEFT : US_AHEAD_LOST;
         }
         bool inside = insn.target >= ahead->start && insn.target < ahead->end;
-        if (insn.condition == US_ALWAYS || (inside && takes_branch(&run, pc)))
+        if (insn.condition == US_ALWAYS || (inside && takes_branch(&run, pc, &insn)))
             ahead->regs.pc = insn.target;
         if (insn.condition == US_ALWAYS && !inside)
             return US_AHEAD_JUMPED;

@@ -228,6 +228,18 @@ class JavaScript:
         self.assertGreater(callers["store"] + callers["resume"], 50, callers)
         self.assertLess(callers["outer"] + callers[None], callers.total() / 100, callers)
 
+    def test_builtins_whose_loops_are_full_of_checks(self):
+        script = """const numbers = Array.from({length: 64}, (_, i) => i * 7 % 64)
+            function count() { return arguments.length }
+            for (let i = 0; i < 40000; i++)
+                numbers.slice().sort((a, b) => a - b), Math.max(...numbers), count(...numbers)"""
+        samples = self.record("-e", "cpu-clock:u", "-F", 5000, self.program, "--jitless", "-e",
+                              script)
+        samples = samples[len(samples) // 3:-len(samples) // 10]
+        self.assertGreater(len(samples), 300)
+        self.assertLess(sum(not programs.interpreted(sample) for sample in samples),
+                        len(samples) / 100)
+
     def test_the_functions_that_set_the_fields_of_a_class(self):
         script = """function spin() { let sum = 0; for (let i = 0; i < 2e7; i++) sum += i }
             class First { a = spin(); static b = spin(); constructor() { spin() } }

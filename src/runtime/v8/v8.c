@@ -156,8 +156,9 @@ static enum us_guidance leave_anywhere(struct us_reading *reading, const struct 
         return leave_calling_builtin(reading, step, frame, ahead.regs.pc);
     if (!is_starting && (end == US_AHEAD_FRAMED || (is_function && !is_leaving)))
         return leave_frame(step, frame);
+    /* One word that is dropped may be the return address; more are what was left of a frame. */
     if (end == US_AHEAD_UNDECIDED || is_starting)
-        sp = frame->sp;
+        sp = !is_starting && ahead.highest_sp > frame->sp + WORD ? ahead.highest_sp : frame->sp;
     if (us_lookahead_read(&ahead, sp, &pc) && returns_to_code(reading, snapshot, pc))
         return arrive(step, pc, sp + WORD, frame->fp);
     return is_leaving || end == US_AHEAD_UNDECIDED ? US_GUIDE_STUCK : leave_frame(step, frame);
