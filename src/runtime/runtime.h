@@ -34,6 +34,7 @@ struct us_reading {
     /* The result. */
     US_VEC(struct us_runtime_frame) frames; /* innermost first */
     enum us_gap gap;
+    bool came_late; /* a name was lost that a prompter reading would have had */
     /* For each physical frame: it is the runtime's machinery. Set already for its own binary. */
     bool *is_own;
 };

@@ -8,6 +8,8 @@
 
 #include <time.h>
 
+enum { URGENT_MILLISECONDS = 4 };
+
 struct us_runtimes {
     struct us_source *source;
     struct us_functions *functions;
@@ -113,6 +115,7 @@ static void begin_reading(struct us_runtimes *runtimes, struct us_runtime_proces
     reading->can_capture = runtimes->processes.set_plan;
     reading->guided.count = reading->frames.count = 0;
     reading->gap = process->found.gap;
+    reading->came_late = false;
     reading->is_own = runtimes->is_own;
 }
 
@@ -185,6 +188,8 @@ static void describe(struct us_runtimes *runtimes)
         runtime->describe(reading);
     if (reading->gap == US_GAP_EXITED && process->is_forbidden)
         reading->gap = US_GAP_NO_ACCESS;
+    if (reading->came_late)
+        us_live_hurry(runtimes->source, URGENT_MILLISECONDS);
     if (reading->gap == US_GAP_TOO_EARLY)
         us_runtime_process_renew_plan(&runtimes->processes, process);
 }

@@ -135,6 +135,10 @@ class Java:
     PATHS = ("native_spin Java_Shop_spin spin tiny outer serve main",
              "calledBack Java_Shop_callBack callBack serve main", "fibonacci fibonacci serve")
 
+    def javac(self, source):
+        subprocess.run([programs.java_home(self.program) / "bin/javac", "-d", self.dir, source],
+                       check=True)
+
     def test_a_command(self):
         samples = self.record(*RATE, self.program, "-XX:+UseSerialGC", "Shop", 2500)
         self.assert_true(samples, *self.PATHS)
@@ -146,8 +150,7 @@ class Java:
         (self.dir / "Calls.java").write_text(
             f"class Calls {{ static int sink; {callees} static void caller() {{ {calls} }}"
             "public static void main(String[] a) { for (int i = 0; i < 50000; i++) caller(); } }")
-        subprocess.run([programs.java_home(self.program) / "bin/javac", "Calls.java"], cwd=self.dir,
-                       check=True)
+        self.javac(self.dir / "Calls.java")
         self.unspool("record", "-N", "-e", "cpu-clock:u", "-F", 10000, self.program,
                      "-XX:TieredStopAtLevel=1", "-XX:CompileCommand=exclude,Calls::callee*",
                      "Calls")
@@ -156,8 +159,7 @@ class Java:
         self.assertNotIn("Calls.caller;Calls.caller", folded)
 
     def test_exceptions_on_their_way_and_methods_without_a_frame(self):
-        subprocess.run([programs.java_home(self.program) / "bin/javac", "-d", self.dir,
-                        programs.HERE / "Detours.java"], check=True)
+        self.javac(programs.HERE / "Detours.java")
         first_tier = "-XX:TieredStopAtLevel=1"
         for flags in (["-XX:CompileCommand=dontinline,Detours::*"], [first_tier],
                       [first_tier, "-XX:CompileCommand=exclude,Detours::depth4"],
@@ -178,10 +180,17 @@ class Java:
                                if not "543210".endswith(path))
                 self.assertLess(skipping, len(samples) / 500, paths)
 
+    def test_hashes_and_the_barriers_in_calls_of_method_handles(self):
+        self.javac(programs.HERE / "Stubs.java")
+        samples = self.record("-e", "cpu-clock:u", "-F", 3000, self.program, "-Xmx200m",
+                              "-XX:+UnlockExperimentalVMOptions", "-XX:+UseZGC", "Stubs")
+        ends = Counter(sample["end"] for sample in samples[len(samples) // 2:])
+        self.assertGreater(ends["root"], 500)
+        self.assertLess(ends.total() - ends["root"], ends.total() / 100, ends)
+
     def test_a_class_that_takes_the_place_of_an_unloaded_one(self):
         """The JVM hands out the same addresses again, with and without its count of unloadings."""
-        subprocess.run([programs.java_home(self.program) / "bin/javac", "-d", self.dir,
-                        programs.HERE / "Plugins.java"], check=True)
+        self.javac(programs.HERE / "Plugins.java")
         for flag in ("-Xint", "-Xmixed", "-XX:-UsePerfData"):
             calls = self.plugin_calls("-XX:+UseSerialGC", flag, "Plugins")
             self.assertEqual(set(calls), {("Even", "even"), ("Odd", "odd")}, (flag, calls))

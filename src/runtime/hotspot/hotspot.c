@@ -56,8 +56,10 @@ static void describe_frame(struct us_reading *reading, const struct us_guided_fr
     uint64_t time = reading->remote->sample_time;
     if (frame->kind == US_JVM_FRAME_INTERPRETED) {
         const struct us_jvm_method *method = frame->code;
-        if (method && time < method->certain_from)
+        if (method && time < method->certain_from) {
+            reading->came_late = true;
             method = NULL;
+        }
         us_reading_add(reading, US_LANGUAGE_JAVA, method ? method->function : NULL,
                        method ? us_jvm_line(reading, method, (int64_t)frame->position) : 0, index);
         return;
@@ -70,6 +72,7 @@ static void describe_frame(struct us_reading *reading, const struct us_guided_fr
     if (!is_compiled && index)
         return;
     if (time < site->certain_from) {
+        reading->came_late = true;
         us_reading_add(reading, US_LANGUAGE_JAVA, NULL, 0, index);
         return;
     }

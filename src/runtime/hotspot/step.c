@@ -12,6 +12,7 @@ enum {
     STEPS_IN_A_METHOD = 24,
     STEPS_IN_A_PROLOGUE = 64,
     STEPS_IN_A_STUB = 600,
+    STEPS_IN_AN_INTRINSIC = 6000, /* the rounds of a hash or a cipher, unrolled */
     STEPS_AFTER_A_CALL = 64,
     OSR_PROLOGUE_BYTES = 32,
     LARGEST_FRAME = 1 << 20,
@@ -143,8 +144,10 @@ static enum us_guidance leave_compiled_anywhere(const struct step *step,
 {
     uint64_t pc = step->frame.ip;
     bool enters = pc < blob->frame_complete || pc - blob->osr_entry < OSR_PROLOGUE_BYTES;
-    struct us_lookahead ahead =
-        plan_lookahead(step, blob, enters ? STEPS_IN_A_PROLOGUE : STEPS_IN_A_METHOD);
+    struct us_lookahead ahead = plan_lookahead(step, blob,
+                                               !blob->frame_size ? STEPS_IN_A_STUB
+                                               : enters          ? STEPS_IN_A_PROLOGUE
+                                                                 : STEPS_IN_A_METHOD);
     ahead.until = pc < blob->frame_complete ? blob->frame_complete : 0;
     enum us_lookahead_end end = us_look_ahead(&ahead, step->regs);
     if (step->reading->remote->gone && !ahead.taken)
@@ -330,7 +333,7 @@ static enum us_guidance leave_stub(struct step *step, const struct us_jvm_site *
     if (!step->exact && blob->frame_size)
         return leave_record(step, top, top);
 
-    struct us_lookahead ahead = plan_lookahead(step, blob, STEPS_IN_A_STUB);
+    struct us_lookahead ahead = plan_lookahead(step, blob, STEPS_IN_AN_INTRINSIC);
     enum us_lookahead_end end = us_look_ahead(&ahead, step->regs);
     /* If the JVM throws, a stub that called it jumps on without giving up its frame. */
     if (end == US_AHEAD_JUMPED && blob->frame_size) {
