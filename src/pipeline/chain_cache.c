@@ -169,14 +169,18 @@ static bool take_next_table(struct us_chain_cache *cache)
     return cache->table;
 }
 
-/* Null when it is full. */
-static struct entry *reserve(struct us_chain_table *table, size_t size)
+/* Null when memory runs out, or the table is full; the next call then has a new one. */
+static struct entry *reserve(struct us_chain_cache *cache, size_t size)
 {
+    if (!cache->table && !take_next_table(cache))
+        return NULL;
+    struct us_chain_table *table = cache->table;
     size_t offset = atomic_fetch_add_explicit(&table->used, size, memory_order_relaxed);
     size_t count = atomic_fetch_add_explicit(&table->count, 1, memory_order_relaxed);
-    return count < SLOTS / 4 * 3 && offset + size <= ENTRY_BYTES
-               ? (struct entry *)(table->entries + offset)
-               : NULL;
+    if (count < SLOTS / 4 * 3 && offset + size <= ENTRY_BYTES)
+        return (struct entry *)(table->entries + offset);
+    take_next_table(cache);
+    return NULL;
 }
 
 static bool is_worth_keeping(const struct us_chain_cache *cache, uint64_t hash)
@@ -203,13 +207,9 @@ void us_chain_cache_keep(struct us_chain_cache *cache, const struct us_chain_que
     bool has_number = number && !has_generated_code(sample);
     size_t frames_size = has_number ? 0 : sample->frame_count * sizeof *sample->frames;
     size_t size = (sizeof(struct entry) + key->chain_size + key->rest_size + frames_size + 7) & ~7U;
-    if (!cache->table && !take_next_table(cache))
+    struct entry *entry = reserve(cache, size);
+    if (!entry)
         return;
-    struct entry *entry = reserve(cache->table, size);
-    if (!entry) {
-        take_next_table(cache);
-        return;
-    }
     *entry = (struct entry){*key, .number = has_number ? *number : 0, .has_number = has_number};
     memcpy(entry->result, (const char *)sample + RESULT_START, RESULT_SIZE);
     uint8_t *at = mempcpy(entry + 1, query->chain, key->chain_size);
