@@ -104,8 +104,8 @@ static bool decode(const struct us_lookahead *ahead, uint64_t pc, struct us_insn
         return false;
     size_t size = ahead->end - pc < sizeof bytes ? (size_t)(ahead->end - pc) : sizeof bytes;
     struct us_code code = {.arch = ahead->snapshot->arch, .bytes = {bytes, size}, .address = pc};
-    return us_remote_read(ahead->remote, pc, bytes, size) && us_decode(&code, insn) &&
-           insn->flow != US_FLOW_TRAP;
+    return us_remote_read_lasting(ahead->remote, pc, bytes, size, ahead->found_at) &&
+           us_decode(&code, insn) && insn->flow != US_FLOW_TRAP;
 }
 
 /* Every path has the same frame, so any will do. A branch goes the other way the second time

@@ -23,6 +23,7 @@ struct us_lookahead {
     const struct us_snapshot *snapshot;
     struct us_remote *remote;
     uint64_t start, end; /* of the code */
+    uint64_t found_at;   /* since when that code has been there, or zero */
     uint64_t until;      /* or zero */
     unsigned steps;      /* a rise of SP earns a few more, so that no epilogue is left halfway */
     bool stops_at_entry, stops_if_framed;

@@ -3,6 +3,9 @@
 /* Each stretch of addresses notes the latest code that reaches into it. */
 enum { STRETCH = 512, MOST_STRETCHES = 1024 };
 
+/* How long code is believed to stay where it was, once the process can no longer be asked. */
+enum { UNCHECKED_NANOSECONDS = 200 * 1000 * 1000 };
+
 #define STRETCHES UINT64_MAX /* a topic that no reader has */
 
 struct stretch {
@@ -36,5 +39,10 @@ struct us_placement *us_placed_code(const struct us_reading *reading, uint64_t a
 {
     const struct stretch *stretch =
         us_notebook_find(reading->notebook, STRETCHES, address / STRETCH);
-    return stretch && address - stretch->code->start < stretch->code->size ? stretch->code : NULL;
+    if (!stretch || address - stretch->code->start >= stretch->code->size)
+        return NULL;
+    const struct us_remote *remote = reading->remote;
+    return !remote->gone || remote->sample_time < stretch->code->checked_at + UNCHECKED_NANOSECONDS
+               ? stretch->code
+               : NULL;
 }

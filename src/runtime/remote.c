@@ -31,13 +31,16 @@ static bool fetch(struct us_remote *remote, uint64_t address, uint8_t *bytes, si
     return fetched == US_FETCHED;
 }
 
-static const uint8_t *block_at(struct us_remote *remote, uint64_t address)
+/* One that was read since `same_since` will do, unless that is zero. */
+static const uint8_t *block_at(struct us_remote *remote, uint64_t address, uint64_t same_since)
 {
     size_t slot = us_hash_pair(remote->owner, address) % US_REMOTE_BLOCKS;
     struct us_remote_block *block = &remote->cache->blocks[slot];
     uint8_t *bytes = remote->cache->bytes[slot];
-    if (block->owner != remote->owner || block->address != address ||
-        block->read_at < remote->since || (block->look != remote->look && !remote->gone)) {
+    bool is_current =
+        block->read_at >= remote->since && (block->look == remote->look || remote->gone);
+    bool lasts = same_since && block->read_at >= same_since && block->readable;
+    if (block->owner != remote->owner || block->address != address || !(is_current || lasts)) {
         if (remote->gone || !remote->fetches_left)
             return NULL;
         *block = (struct us_remote_block){remote->owner, address, remote->since, remote->look,
@@ -46,14 +49,15 @@ static const uint8_t *block_at(struct us_remote *remote, uint64_t address)
     return block->readable ? bytes : NULL;
 }
 
-bool us_remote_read(struct us_remote *remote, uint64_t address, void *bytes, size_t size)
+bool us_remote_read_lasting(struct us_remote *remote, uint64_t address, void *bytes, size_t size,
+                            uint64_t same_since)
 {
     if (size >= LONG_READ && fetch(remote, address, bytes, size))
         return true;
     for (size_t done = 0; done < size;) {
         size_t offset = (size_t)((address + done) % US_REMOTE_BLOCK_SIZE);
         size_t room = US_REMOTE_BLOCK_SIZE - offset, part = room < size - done ? room : size - done;
-        const uint8_t *block = block_at(remote, address + done - offset);
+        const uint8_t *block = block_at(remote, address + done - offset, same_since);
         if (!block) {
             memset(bytes, 0, size);
             remote->failed = true;
@@ -70,7 +74,7 @@ uint64_t us_remote_number(struct us_remote *remote, uint64_t address, unsigned s
     uint8_t bytes[sizeof(uint64_t)];
     size_t offset = (size_t)(address % US_REMOTE_BLOCK_SIZE);
     const uint8_t *block =
-        offset + size <= US_REMOTE_BLOCK_SIZE ? block_at(remote, address - offset) : NULL;
+        offset + size <= US_REMOTE_BLOCK_SIZE ? block_at(remote, address - offset, 0) : NULL;
     if (!block)
         us_remote_read(remote, address, bytes, size);
     struct us_cursor cursor =

@@ -41,13 +41,22 @@ struct us_remote {
 void us_remote_begin(struct us_remote *remote, uint64_t sample_time, uint64_t now,
                      uint32_t fetches);
 
-bool us_remote_read(struct us_remote *remote, uint64_t address, void *bytes, size_t size);
+/* For bytes that have not changed since a time, so that a copy made after it serves, even once the
+ * process has gone. Zero stands for no such time. */
+bool us_remote_read_lasting(struct us_remote *remote, uint64_t address, void *bytes, size_t size,
+                            uint64_t same_since);
 /* An unsigned number of 1, 2, 4 or 8 bytes. */
 uint64_t us_remote_number(struct us_remote *remote, uint64_t address, unsigned size);
 /* Past the cache, so as of this instant. Zero if it cannot be read, which is no failure. */
 uint64_t us_remote_word_now(struct us_remote *remote, uint64_t address);
 /* A string that ends in NUL; false if it does not fit. */
 bool us_remote_string(struct us_remote *remote, uint64_t address, char *text, size_t size);
+
+static inline bool us_remote_read(struct us_remote *remote, uint64_t address, void *bytes,
+                                  size_t size)
+{
+    return us_remote_read_lasting(remote, address, bytes, size, 0);
+}
 
 static inline uint64_t us_remote_word(struct us_remote *remote, uint64_t address)
 {

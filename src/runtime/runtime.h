@@ -11,11 +11,11 @@
 /* A physical frame that the runtime's own rules were applied to. */
 struct us_guided_frame {
     uint64_t ip, sp, fp;
-    uint64_t position; /* in the function's code; the reader says in what terms */
-    uint64_t callee;   /* what a register may say of the function; the reader's */
-    const void *code;  /* the reader's note on it */
-    bool is_stuck;
-    uint8_t kind; /* the reader's */
+    uint64_t position;         /* in the function's code; the reader says in what terms */
+    uint64_t callee;           /* what a register may say of the function; the reader's */
+    const void *code;          /* the reader's note on it */
+    enum us_guidance guidance; /* how the step from it went */
+    uint8_t kind;              /* the reader's */
 };
 
 /* One sample of one process on its way through a reader. */

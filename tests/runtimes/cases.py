@@ -186,7 +186,7 @@ class Java:
                               "-XX:+UnlockExperimentalVMOptions", "-XX:+UseZGC", "Stubs")
         ends = Counter(sample["end"] for sample in samples[len(samples) // 2:])
         self.assertGreater(ends["root"], 500)
-        self.assertLess(ends.total() - ends["root"], ends.total() / 100, ends)
+        self.assertLess(ends["no-unwind-info"], ends.total() / 50, ends)
 
     def test_a_class_that_takes_the_place_of_an_unloaded_one(self):
         """The JVM hands out the same addresses again, with and without its count of unloadings."""

@@ -254,6 +254,16 @@ static const struct us_jvm_site *read_site(struct us_reading *reading, struct us
     return site;
 }
 
+static struct us_jvm_blob *blob_at(struct us_reading *reading, uint64_t address)
+{
+    reading->remote->failed = false;
+    uint64_t start = find_blob(reading->layout, reading->remote, address);
+    if (!start)
+        return NULL;
+    struct us_jvm_blob *blob = us_notebook_find(reading->notebook, US_JVM_BLOBS, start);
+    return blob && is_still_there(reading, blob) ? blob : read_blob(reading, start);
+}
+
 const struct us_jvm_site *us_jvm_site(struct us_reading *reading, uint64_t address, bool exact)
 {
     const struct us_jvm_site *site = us_notebook_find(
@@ -262,13 +272,9 @@ const struct us_jvm_site *us_jvm_site(struct us_reading *reading, uint64_t addre
                                   &site->blob->place.seen_at) ||
                  is_still_there(reading, site->blob)))
         return site;
-    reading->remote->failed = false;
-    uint64_t start = find_blob(reading->layout, reading->remote, address);
-    if (!start)
-        return NULL;
-    struct us_jvm_blob *blob = us_notebook_find(reading->notebook, US_JVM_BLOBS, start);
+    struct us_jvm_blob *blob = (struct us_jvm_blob *)us_placed_code(reading, address - !exact);
     if (!blob || !is_still_there(reading, blob))
-        blob = read_blob(reading, start);
+        blob = blob_at(reading, address);
     return blob && address >= blob->place.start &&
                    address - !exact < blob->place.start + blob->place.size
                ? read_site(reading, blob, address, exact)

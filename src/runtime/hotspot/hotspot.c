@@ -24,7 +24,7 @@ static void drop_chain(struct us_reading *reading)
         const struct us_region *callee = stack->frames[i - 1].region;
         if (stack->frames[i].via == US_VIA_CHAIN && callee && callee->kind == US_REGION_ANONYMOUS) {
             stack->count = i;
-            stack->end = guided && reading->guided.items[guided - 1].is_stuck
+            stack->end = guided && reading->guided.items[guided - 1].guidance == US_GUIDE_STUCK
                              ? US_END_NO_UNWIND_INFO
                              : US_END_STACK_TRUNCATED;
         }

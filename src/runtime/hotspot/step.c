@@ -71,6 +71,7 @@ static struct us_lookahead plan_lookahead(const struct step *step, const struct 
                                  .remote = step->reading->remote,
                                  .start = blob->place.start,
                                  .end = blob->place.start + blob->place.size,
+                                 .found_at = blob->place.found_at,
                                  .steps = steps};
 }
 
@@ -417,7 +418,7 @@ enum us_guidance us_jvm_step(struct us_reading *reading, const struct us_guide_s
     if (guidance == US_GUIDE_STEPPED && step.frame.ip != jvm->call_stub_return &&
         !is_possible_caller(&step, site->blob))
         guidance = US_GUIDE_STUCK;
-    step.frame.is_stuck = guidance == US_GUIDE_STUCK;
+    step.frame.guidance = guidance;
     us_reading_guided(reading, step.frame);
     return guidance;
 }

@@ -80,10 +80,21 @@ static enum us_guidance leave_frame(const struct us_guide_step *step, struct us_
     return US_GUIDE_TRUNCATED;
 }
 
-static struct us_lookahead plan_lookahead(const struct us_reading *reading,
-                                          const struct us_snapshot *snapshot)
+static bool is_in_heap(struct us_reading *reading, const struct us_frame *frame)
 {
-    return (struct us_lookahead){.snapshot = snapshot,
+    return frame->region->kind == US_REGION_ANONYMOUS && !is_builtin(reading, frame);
+}
+
+static struct us_lookahead plan_lookahead(struct us_reading *reading,
+                                          const struct us_guide_step *step,
+                                          const struct us_guided_frame *frame)
+{
+    enum { FROM_THE_START = 1 };
+    const struct us_v8_site *site = frame->code;
+    return (struct us_lookahead){.snapshot = step->snapshot,
+                                 .found_at = site ? site->code->place.found_at
+                                             : is_in_heap(reading, step->frame) ? 0
+                                                                                : FROM_THE_START,
                                  .remote = reading->remote,
                                  .end = UINT64_MAX,
                                  .steps = STEPS_AHEAD,
@@ -105,7 +116,7 @@ static enum us_guidance leave_calling_builtin(struct us_reading *reading,
 {
     if (us_notebook_find(reading->notebook, US_V8_FRAMED_SITES, site))
         return leave_frame(step, frame);
-    struct us_lookahead ahead = plan_lookahead(reading, step->snapshot);
+    struct us_lookahead ahead = plan_lookahead(reading, step, frame);
     ahead.passes_calls = true;
     enum us_lookahead_end end = us_look_ahead(&ahead, step->regs);
     uint64_t sp = ahead.regs.value[step->snapshot->arch->sp], pc = ahead.regs.pc;
@@ -128,10 +139,10 @@ static enum us_guidance leave_anywhere(struct us_reading *reading, const struct 
 {
     const struct us_snapshot *snapshot = step->snapshot;
     const struct us_v8_site *site = frame->code;
-    struct us_lookahead ahead = plan_lookahead(reading, snapshot);
+    struct us_lookahead ahead = plan_lookahead(reading, step, frame);
     enum us_lookahead_end end = us_look_ahead(&ahead, step->regs);
     if (end == US_AHEAD_UNDECIDED) {
-        struct us_lookahead other_way = plan_lookahead(reading, snapshot);
+        struct us_lookahead other_way = plan_lookahead(reading, step, frame);
         other_way.branches_first = true;
         if (us_look_ahead(&other_way, step->regs) == US_AHEAD_FRAMED)
             end = US_AHEAD_FRAMED;
@@ -191,25 +202,26 @@ static enum us_guidance guide(struct us_reading *reading, const struct us_guide_
         return US_GUIDE_PASSES;
     struct us_guided_frame frame = {step->frame->ip, step->regs->value[arch->sp],
                                     step->regs->value[arch->fp], .kind = FRAMELESS};
-    bool is_in_heap =
-        step->frame->region->kind == US_REGION_ANONYMOUS && !is_builtin(reading, step->frame);
-    if (is_in_heap)
+    if (is_in_heap(reading, step->frame))
         frame.code = us_v8_site(reading, step->frame);
     if (step->frame->exact)
         frame.position = live_position(reading, step->regs, frame.fp);
     unsigned closure = us_v8_frames(arch)->closure_register;
     if (step->frame->exact && us_regs_has(step->regs, closure))
         frame.callee = step->regs->value[closure];
-    enum us_guidance guidance = step->frame->exact ? leave_anywhere(reading, step, &frame)
-                                : is_in_heap
-                                    ? leave_frame(step, &frame)
-                                    : leave_calling_builtin(reading, step, &frame, frame.ip);
+    enum us_guidance guidance;
+    if (step->frame->exact)
+        guidance = leave_anywhere(reading, step, &frame);
+    else if (is_in_heap(reading, step->frame))
+        guidance = leave_frame(step, &frame);
+    else
+        guidance = leave_calling_builtin(reading, step, &frame, frame.ip);
     /* The code went with the process, but the unwinder may still follow the frame pointer. */
     if (guidance == US_GUIDE_STUCK && reading->remote->gone) {
         us_reading_failed(reading);
         return US_GUIDE_PASSES;
     }
-    frame.is_stuck = guidance != US_GUIDE_TRUNCATED; /* if it turns out to be the last */
+    frame.guidance = guidance;
     us_reading_guided(reading, frame);
     return guidance;
 }
@@ -296,7 +308,7 @@ static void note_chained_frames(struct us_reading *reading)
             (frame->region->kind != US_REGION_ANONYMOUS && !is_builtin(reading, frame)))
             continue;
         size_t guided = reading->guided.count;
-        if (guided && !reading->guided.items[guided - 1].is_stuck)
+        if (guided && reading->guided.items[guided - 1].guidance == US_GUIDE_TRUNCATED)
             us_reading_gap(reading, US_GAP_TOO_DEEP);
         else
             us_reading_failed(reading);
@@ -317,8 +329,7 @@ static void describe(struct us_reading *reading)
             continue;
         const struct us_v8_site *site = frame->code;
         const struct us_frame *physical = &reading->stack.frames[i];
-        bool is_anonymous =
-            physical->region->kind == US_REGION_ANONYMOUS && !is_builtin(reading, physical);
+        bool is_anonymous = is_in_heap(reading, physical);
         bool has_context =
             frame->kind == FRAMED && us_v8_is_object(slot(reading, frame, US_V8_FRAME_CONTEXT));
         reading->is_own[i] |= !is_anonymous;
