@@ -3,7 +3,7 @@ from runtimes import cases
 from support.conda import conda_root
 
 VERSIONS = [
-    (cases.Python, "python", "python", ("3.9", "3.10", "3.11", "3.12", "3.13", "3.14")),
+    (cases.Python, "python", "python", ("3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15")),
     (cases.Python, "python-freethreading", "python", ("3.13", "3.14")),
     (cases.Java, "openjdk", "java", ("11", "17", "21", "25")),
     (cases.JavaScript, "nodejs", "node", ("20", "22", "24", "25", "26")),

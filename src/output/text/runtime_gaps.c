@@ -3,7 +3,7 @@
 static const char *advise_unsupported(enum us_language language)
 {
     if (language == US_LANGUAGE_PYTHON)
-        return "unspool reads 64-bit CPython 3.9 to 3.14, and this is another. From 3.12, run it "
+        return "unspool reads 64-bit CPython 3.9 to 3.15, and this is another. From 3.12, run it "
                "with -X perf for the names of its functions.";
     if (language == US_LANGUAGE_JAVA)
         return "unspool reads HotSpot 11 to 25 on x86-64, and this is another. Run it with "

@@ -21,7 +21,8 @@ struct us_python_plan {
     uint64_t code_type;
     uint16_t interpreter_next, interpreter_threads;
     uint16_t thread_next, thread_id;
-    uint16_t thread_c_frame; /* or absent */
+    uint16_t thread_c_frame;    /* or absent */
+    uint16_t thread_base_frame; /* a sentinel beneath all frames; or absent */
     uint16_t c_frame_previous;
     uint16_t frame_is_in_c_frame, current_frame; /* otherwise it is in the thread's state */
     uint16_t frame_size, frame_previous, frame_code, frame_position;

@@ -4,15 +4,21 @@
 
 #define ABSENT US_PYTHON_ABSENT
 
-enum { OLDEST_MINOR = 9, FIRST_SELF_DESCRIBING = 13, NEWEST_MINOR = 14, WORD = 8 };
+enum {
+    OLDEST_MINOR = 9,
+    FIRST_SELF_DESCRIBING = 13,
+    FIRST_WITH_BASE_FRAME = 15,
+    NEWEST_MINOR = 15,
+    WORD = 8
+};
 enum { SERIAL_AFTER_FIRST_LINE = 24 }; /* bytes; no version describes co_version */
 
 /* Of 64-bit builds, by offsetof() in each version's headers. `first_interpreter` is relative to
  * _PyRuntime. `frame_state` is f_executing in 3.9, and later the top byte of the depth of the
  * frame's stack of values, which is -1 while the evaluator has that in a register. */
 #define COMMON_FIELDS                                                                              \
-    .thread_next = 8, .frame_copy = ABSENT, .code_copies = ABSENT, .object_type = 8,               \
-    .object_length = 16, .bytes_text = 32
+    .thread_next = 8, .thread_base_frame = ABSENT, .frame_copy = ABSENT, .code_copies = ABSENT,    \
+    .object_type = 8, .object_length = 16, .bytes_text = 32
 #define HEAP_FRAME_FIELDS                                                                          \
     .first_interpreter = 32, .interpreter_threads = 8, .thread_id = 176, .current_frame = 24,      \
     .frame_previous = 24, .frame_code = 32, .frame_owner = ABSENT, .frame_is_entry = ABSENT,       \
@@ -45,6 +51,7 @@ enum { VERSION_WORD = 1, FREE_THREADED_WORD };
 static const uint8_t group_starts[][GROUPS] = {
     {3, 6, 19, 28, 34, 44, 64, 67},
     {3, 6, 22, 31, 39, 50, 74, 77},
+    {3, 6, 22, 39, 47, 58, 86, 89},
 };
 
 struct table {
@@ -70,12 +77,14 @@ static bool read_own_description(struct us_python *python, struct us_bytes runti
         return false;
     bool free_threaded = us_word(table.words, FREE_THREADED_WORD);
     bool has_copies = free_threaded && python->minor > FIRST_SELF_DESCRIBING;
+    bool has_base_frame = python->minor >= FIRST_WITH_BASE_FRAME;
     python->plan = (struct us_python_plan){
         .first_interpreter = offset(&table, RUNTIME, 2),
         .interpreter_next = offset(&table, INTERPRETER, 2),
         .interpreter_threads = offset(&table, INTERPRETER, 3),
         .thread_next = offset(&table, THREAD, 2),
-        .thread_id = offset(&table, THREAD, 5),
+        .thread_id = offset(&table, THREAD, has_base_frame ? 8 : 5),
+        .thread_base_frame = has_base_frame ? offset(&table, THREAD, 5) : ABSENT,
         .thread_c_frame = ABSENT,
         .current_frame = offset(&table, THREAD, 4),
         .frame_previous = offset(&table, FRAME, 1),

@@ -32,7 +32,7 @@ struct python_known_code {
 struct python_walk {
     struct python_reader reader;
     uint64_t thread_pointer, salt;
-    uint64_t interpreter, thread, frame, last_frame;
+    uint64_t interpreter, thread, frame, last_frame, base_frame;
     uint64_t caller; /* the frame that called the innermost evaluator, until the walk has met it */
     uint64_t window_start, window_end;
     uint32_t size;
@@ -50,6 +50,11 @@ struct python_walk {
 
 /* Holds `key` if what names that code was sent lately. May be null. */
 PYTHON_INLINE uint64_t *python_seen_slot(struct python_walk *walk, uint64_t key);
+
+PYTHON_INLINE void python_move_to(struct python_walk *walk, uint64_t frame)
+{
+    walk->frame = frame == walk->base_frame ? 0 : frame;
+}
 
 /* A thread that is about to start has a state with its parent's id, but no frames. */
 static long python_try_thread(uint32_t step, struct python_walk **context)
@@ -72,7 +77,9 @@ static long python_try_thread(uint32_t step, struct python_walk **context)
             walk->header.c_frame = python_word(&walk->reader, thread + plan->thread_c_frame);
         if (plan->frame_is_in_c_frame)
             holder = walk->header.c_frame;
-        walk->frame = python_word(&walk->reader, holder + plan->current_frame);
+        if (plan->thread_base_frame != US_PYTHON_ABSENT)
+            walk->base_frame = python_word(&walk->reader, thread + plan->thread_base_frame);
+        python_move_to(walk, python_word(&walk->reader, holder + plan->current_frame));
         if (plan->frame_is_in_c_frame)
             walk->caller = python_word(&walk->reader,
                                        python_word(&walk->reader, holder + plan->c_frame_previous) +
@@ -177,7 +184,7 @@ static long python_take_frame(uint32_t step, struct python_walk **context)
                                           python_position(walk, block, known)};
     }
     walk->header.frame_count = step + 1;
-    walk->frame = python_field(block, plan->frame_previous);
+    python_move_to(walk, python_field(block, plan->frame_previous));
     if (walk->frame == walk->caller)
         walk->caller = 0;
     if (is_mark && walk->caller)
@@ -256,7 +263,7 @@ static long python_copy_new_code(uint32_t step, struct python_walk **context)
 PYTHON_INLINE void python_walk_thread(struct python_walk *walk)
 {
     walk->header = (struct us_python_capture){.code_type = walk->reader.plan.code_type};
-    walk->thread = walk->frame = walk->caller = walk->last_frame = 0;
+    walk->thread = walk->frame = walk->caller = walk->last_frame = walk->base_frame = 0;
     walk->window_start = walk->window_end = 0;
     walk->reader.traits.file = 0;
     __builtin_memset(walk->known, 0, sizeof walk->known);
