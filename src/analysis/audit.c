@@ -38,7 +38,8 @@ static bool count_problem(struct us_auditor *auditor, const struct us_sample *sa
         .end = sample->end, .arch = sample->arch, .order = audit->problems.count};
     const struct us_frame *last = NULL; /* that is mapped */
     for (uint32_t i = sample->frame_count; !last && i-- > sample->kernel_count;)
-        last = sample->frames[i].region ? &sample->frames[i] : NULL;
+        if (sample->frames[i].region && !us_frame_is_past_break(&sample->frames[i]))
+            last = &sample->frames[i];
     problem.binary = last && blames_binary(sample->end) ? us_frame_mapping(last) : NULL;
     const struct us_mapping *binary = problem.binary;
     uint32_t *number = us_map_at(&auditor->problems, sample->end,

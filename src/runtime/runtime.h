@@ -27,7 +27,8 @@ struct us_reading {
     struct us_bytes captured; /* what BPF found at the sample's instant */
     bool can_capture;
 
-    struct us_stack stack; /* the user side; `describe` may shorten it */
+    struct us_stack stack; /* the user side; `describe` may shorten it, or add one frame */
+    struct us_space space;
     struct us_memory dump;
     US_VEC(struct us_guided_frame) guided; /* in order of `step`'s calls */
 

@@ -245,6 +245,7 @@ static bool follow_sample(struct us_runtimes *runtimes, struct us_step *step)
         return true;
     hurry_for(runtimes, process);
     runtimes->reading.dump = dump_of(sample);
+    runtimes->reading.space = (struct us_space){us_view_find_user, .context = step->view};
     describe(runtimes);
     return !process->notebook.out_of_memory && store_frames(runtimes);
 }

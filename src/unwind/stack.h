@@ -57,6 +57,12 @@ static inline uint64_t us_frame_site(const struct us_frame *frame)
     return frame->ip - !(frame->exact || frame->trampoline);
 }
 
+/* A runtime knew of this frame, though the walk broke off before it. */
+static inline bool us_frame_is_past_break(const struct us_frame *frame)
+{
+    return frame->via == US_VIA_RUNTIME && frame->callee_skipped;
+}
+
 /* The caller sets `frames` and `capacity` (at least 2); the rest is the result. */
 struct us_stack {
     struct us_frame *frames;

@@ -48,9 +48,8 @@ static void unwind(struct process *process, const struct us_regs *regs)
     struct us_reading *reading = &process->reading;
     struct us_unwinder *unwinder = us_unwinder_create();
     struct us_guide guide = {ask, .context = process};
-    struct us_space space = {find, process, .highest_address = BASE + SIZE};
     us_unwinder_set_guide(unwinder, &guide);
-    us_unwind(unwinder, &(struct us_snapshot){reading->arch, &space, regs, reading->dump},
+    us_unwind(unwinder, &(struct us_snapshot){reading->arch, &reading->space, regs, reading->dump},
               &reading->stack);
     us_unwinder_destroy(unwinder);
 }
@@ -151,6 +150,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                             &remote,
                             &notebook,
                             .can_capture = true,
+                            .space = {find, &process, .highest_address = BASE + SIZE},
                             .dump = {BASE + STACK, {process.memory + STACK, SIZE - STACK}}};
     struct us_reading *reading = &process.reading;
     if (recognize(&process, &input)) {

@@ -123,6 +123,27 @@ class Python:
             self.assertGreater(paths[whole], 100)
             self.assertLess(lost, paths.total() / 50)
 
+    def test_frames_beyond_generated_code_that_cannot_be_unwound(self):
+        if os.uname().machine != "x86_64":
+            self.skipTest("the generated code is for x86-64")
+        samples = self.record(*RATE, self.program, "-c", """if True:
+            import ctypes, mmap
+            page = mmap.mmap(-1, 4096, mmap.MAP_PRIVATE, mmap.PROT_WRITE | mmap.PROT_EXEC)
+            page.write(bytes.fromhex("55 31ed 55 48ffcf 75fb 5d 5d c3"))  # counts down without %rbp
+            address = ctypes.addressof(ctypes.c_char.from_buffer(page))
+            def inner(rounds): ctypes.CFUNCTYPE(None, ctypes.c_long)(address)(rounds)
+            def outer(): list(map(inner, [10**9]))
+            outer()""")
+        broken = [sample for sample in samples if sample["end"] == "no-unwind-info"]
+        self.assertGreater(len(broken), 50)
+        self.assertEqual(Counter(tuple((frame["symbol"], frame["line"])
+                                       for frame in programs.interpreted(sample))
+                                 for sample in broken).most_common(1)[0][0],
+                         (("inner", 6), ("outer", 7), ("<module>", 8)))
+        self.assertRegex(self.text("export", "--format", "folded"),
+                         r"<module>[^;]*;outer;inner;\[missing caller\];[^;]+ \d")
+        self.assertIn("This code has no file", self.unspool("check", status=None).stdout.decode())
+
     def test_short_calls_from_c(self):
         paths = self.python_paths("for _ in range(400): list(map(lambda it: it, range(10000)))")
         self.assertGreater(paths["<lambda> <module>"], 50, paths)

@@ -93,7 +93,8 @@ static const struct us_python_code *read_code(struct us_reading *reading, struct
         source->failed ? NULL : us_notebook_function(reading->notebook, found, 0);
     if (!function)
         return NULL;
-    size = size <= LARGEST_LINE_TABLE ? size : 0;
+    bool is_too_large = size > LARGEST_LINE_TABLE;
+    size = is_too_large ? 0 : size;
     struct us_python_code *code = us_notebook_add(reading->notebook, fingerprint + UINT64_C(1),
                                                   address, sizeof *code + (size_t)size);
     if (!code)
@@ -102,13 +103,14 @@ static const struct us_python_code *read_code(struct us_reading *reading, struct
     code->is_shim = !traits.first_line && traits.file == traits.name;
     /* A table too large to be copied is believed only while its owner is seen to live. */
     uint64_t table = traits.lines + plan->bytes_text;
-    if (!read_copy(source->copies, table, code->line_table, (size_t)size)) {
+    if (size && !read_copy(source->copies, table, code->line_table, (size_t)size)) {
         source->copies = (struct us_bytes){0};
         if (!python_fetch(&source->reader, code->line_table, size, table) ||
             !is_in_place(source, address, fingerprint))
             return code;
     }
     code->line_table_size = (size_t)size;
+    code->has_lines = !is_too_large;
     return code;
 }
 

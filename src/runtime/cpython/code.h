@@ -7,7 +7,8 @@
 
 struct us_python_code {
     const struct us_runtime_function *function;
-    bool is_shim; /* the interpreter's own, which no traceback shows */
+    bool is_shim;   /* the interpreter's own, which no traceback shows */
+    bool has_lines; /* in 3.9, the table of a function of one line is empty */
     size_t line_table_size;
     uint8_t line_table[];
 };

@@ -195,9 +195,8 @@ static void add_frame(struct us_reading *reading, const struct capture *capture,
     const struct us_python_code *code = us_python_code(reading, frame, capture->copies);
     if (code && code->is_shim)
         return;
-    uint32_t *line = code && code->line_table_size
-                         ? us_notebook_line(reading->notebook, code, frame->position)
-                         : NULL;
+    uint32_t *line =
+        code && code->has_lines ? us_notebook_line(reading->notebook, code, frame->position) : NULL;
     if (line && *line == US_NONE)
         *line = us_python_line(python->minor,
                                (struct us_bytes){code->line_table, code->line_table_size},
@@ -206,6 +205,28 @@ static void add_frame(struct us_reading *reading, const struct capture *capture,
                    host);
     if (has_trampoline(reading, host))
         reading->is_own[host + 1] = true;
+}
+
+/* Where the native stack breaks, as in code that Numba generated, the Python frames beyond are no
+ * less certain. They get the evaluator for a host, above a gap. Returns whether they have. */
+static bool add_host_past_break(struct us_reading *reading, struct hosts *hosts)
+{
+    const struct us_python *python = reading->layout;
+    struct us_stack *stack = &reading->stack;
+    /* Otherwise the walk may have passed their true host. */
+    for (size_t i = hosts->count ? hosts->frames[hosts->count - 1] + 1U : 0; i < stack->count; i++)
+        if (is_in_evaluator(reading, i) || stack->frames[i].callee_skipped ||
+            stack->frames[i].via == US_VIA_CHAIN)
+            return false;
+    const struct us_region *region = reading->space.find(reading->space.context, python->evaluator);
+    if (!region || stack->count == stack->capacity || hosts->count == US_MAX_RUNTIME_FRAMES)
+        return false;
+    reading->is_own[stack->count] = true;
+    hosts->frames[hosts->count++] = (uint16_t)stack->count;
+    stack->frames[stack->count++] = (struct us_frame){
+        python->evaluator,         region, US_VIA_RUNTIME, .exact = true, .callee_skipped = true,
+        .stack_offset = UINT32_MAX};
+    return true;
 }
 
 static void add_frames(struct us_reading *reading, struct capture *capture)
@@ -219,18 +240,21 @@ static void add_frames(struct us_reading *reading, struct capture *capture)
                      ? find_hosts_by_c_frames(reading, capture, &hosts)
                      : find_hosts_by_counting(reading, capture, &hosts);
 
-    /* Where the native stack is broken, so much is said already. */
     size_t placed = hosts.count + hosts.stretches_skipped;
+    bool has_more = placed < count_stretches(capture);
     if (!agree || !ends_stretch(capture, capture->header.frame_count - 1) ||
-        (placed < count_stretches(capture) && reading->stack.end == US_END_ROOT)) {
+        (has_more && reading->stack.end == US_END_ROOT)) {
         us_reading_gap(reading, US_GAP_CHANGED);
         return;
     }
-    for (size_t i = 0, stretch = 0; i < capture->header.frame_count && stretch < placed; i++) {
+    /* Failing that, the stack's end says that frames are missing. */
+    bool last_takes_rest = has_more && add_host_past_break(reading, &hosts);
+    for (size_t i = 0, stretch = 0;
+         i < capture->header.frame_count && (stretch < placed || last_takes_rest); i++) {
         struct us_python_frame frame = frame_at(capture, i);
         if (stretch >= hosts.stretches_skipped && !(frame.code & US_PYTHON_ENTRY_MARK))
             add_frame(reading, capture, &frame, hosts.frames[stretch - hosts.stretches_skipped]);
-        stretch += ends_stretch(capture, i);
+        stretch += stretch < placed && ends_stretch(capture, i);
     }
 }
 
