@@ -72,15 +72,65 @@ static const char *file_of(const struct us_calltree *tree, const struct us_call_
     return file;
 }
 
+enum { MOST_ENVIRONMENTS = 16 };
+
 /* What the sites say as a whole. */
 struct survey {
     bool *has_lines;     /* by the string of a binary */
     const char *go_root; /* of Go's library, up to "runtime/"; null when there is no Go */
     size_t go_root_length;
+    /* Where a runtime was installed with its libraries, as by conda: each up to "bin/" or "lib/".
+     */
+    struct {
+        const char *path;
+        size_t length;
+    } environments[MOST_ENVIRONMENTS];
+    size_t environment_count;
 };
+
+static bool is_in_environment(const struct survey *survey, const char *binary)
+{
+    for (size_t i = 0; i < survey->environment_count; i++) {
+        size_t length = survey->environments[i].length;
+        if (!strncmp(binary, survey->environments[i].path, length) &&
+            (starts_with(binary + length, "lib/") || us_language_of_binary(binary)))
+            return true;
+    }
+    return false;
+}
+
+/* What lies in /usr/local/lib may well be the user's. */
+static void note_environment(struct survey *survey, const char *binary)
+{
+    size_t folder = (size_t)(us_base_name(binary) - binary), length = folder - strlen("bin/");
+    if (length > folder || starts_with(binary, "/usr/") ||
+        survey->environment_count == MOST_ENVIRONMENTS || is_in_environment(survey, binary) ||
+        !(starts_with(binary + length, "bin/") || starts_with(binary + length, "lib/")))
+        return;
+    survey->environments[survey->environment_count].path = binary;
+    survey->environments[survey->environment_count++].length = length;
+}
+
+/* By the name that stands in for their binary. */
+static enum us_language language_of_frames(const char *binary)
+{
+    for (enum us_language language = US_LANGUAGE_PYTHON; language < US_LANGUAGE_COUNT; language++)
+        if (!strcmp(binary, us_language_binary(language)))
+            return language;
+    return US_LANGUAGE_NONE;
+}
 
 static void take_survey(const struct us_calltree *tree, struct survey *survey)
 {
+    bool has_run[US_LANGUAGE_COUNT] = {0};
+    for (size_t i = 0; i < tree->functions.count; i++)
+        has_run[language_of_frames(us_calltree_text(tree, tree->functions.items[i].binary))] = true;
+    has_run[US_LANGUAGE_NONE] = false;
+    for (size_t i = 0; i < tree->functions.count; i++) {
+        const char *binary = us_calltree_text(tree, tree->functions.items[i].binary);
+        if (has_run[us_language_of_binary(binary)])
+            note_environment(survey, binary);
+    }
     for (size_t i = 0; i < tree->sites.count; i++) {
         const struct us_call_site *site = &tree->sites.items[i];
         const struct us_call_function *function = &tree->functions.items[site->function];
@@ -139,12 +189,13 @@ static bool is_own(const struct us_calltree *tree, const struct survey *survey,
     bool by_binary = !*file && !survey->has_lines[function->binary];
     if (*part)
         return strstr(by_binary ? binary : file, part);
-    for (enum us_language language = US_LANGUAGE_PYTHON; language < US_LANGUAGE_COUNT; language++)
-        if (!strcmp(binary, us_language_binary(language)))
-            return *file && !is_system_source(file) &&
-                   !(language == US_LANGUAGE_JAVA && is_java_library(file));
+    enum us_language language = language_of_frames(binary);
+    if (language)
+        return *file && !is_system_source(file) &&
+               !(language == US_LANGUAGE_JAVA && is_java_library(file));
     if (us_language_of_binary(binary) || strstr(binary, "/lib/python3") ||
-        strstr(binary, "/lib/jvm/") || strstr(binary, "/node_modules/"))
+        strstr(binary, "/lib/jvm/") || strstr(binary, "/node_modules/") ||
+        is_in_environment(survey, binary))
         return false;
     if (function->kind == US_CALL_KERNEL || starts_with(binary, "/lib") ||
         starts_with(binary, "/usr/lib") || *binary == '[')

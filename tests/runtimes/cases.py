@@ -144,6 +144,12 @@ class Python:
                          r"<module>[^;]*;outer;inner;\[missing caller\];[^;]+ \d")
         self.assertIn("This code has no file", self.unspool("check", status=None).stdout.decode())
 
+    def test_the_libraries_that_came_with_python_are_not_own_code(self):
+        (self.dir / "pack.py").write_text("import os, zlib\nzlib.compress(os.urandom(1 << 24))\n")
+        self.record(*RATE, self.program, "pack.py")
+        self.assertIn("deflate", self.text("export", "--format", "folded"))
+        self.assertRegex(self.text("report", "--own", "--limit", 1), r"% .* <module>")
+
     def test_short_calls_from_c(self):
         paths = self.python_paths("for _ in range(400): list(map(lambda it: it, range(10000)))")
         self.assertGreater(paths["<lambda> <module>"], 50, paths)
