@@ -29,6 +29,7 @@ struct us_reading {
 
     struct us_stack stack; /* the user side; `describe` may shorten it, or add one frame */
     struct us_space space;
+    const char *(*file_of)(const struct us_frame *frame); /* its binary's path, or empty */
     struct us_memory dump;
     US_VEC(struct us_guided_frame) guided; /* in order of `step`'s calls */
 

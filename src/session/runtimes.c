@@ -53,6 +53,12 @@ static bool has_guide(void *context, uint32_t pid)
     return guides(us_runtime_process(&((struct us_runtimes *)context)->processes, pid));
 }
 
+static const char *file_of(const struct us_frame *frame)
+{
+    const struct us_mapping *mapping = us_frame_mapping(frame);
+    return mapping ? mapping->name : "";
+}
+
 struct us_runtimes *us_runtimes_create(struct us_source *source, struct us_pipeline *pipeline)
 {
     struct us_runtimes *runtimes = calloc(1, sizeof *runtimes);
@@ -62,6 +68,7 @@ struct us_runtimes *us_runtimes_create(struct us_source *source, struct us_pipel
     if (us_live_uses_bpf(source, &obstacle))
         runtimes->processes = (struct us_runtime_processes){us_live_set_plan, .context = source};
     runtimes->source = source;
+    runtimes->reading.file_of = file_of;
     runtimes->functions = us_pipeline_functions(pipeline);
     us_pipeline_defer(pipeline, (struct us_deferral){has_guide, runtimes});
     runtimes->stored.big_endian = US_HOST_BIG_ENDIAN;

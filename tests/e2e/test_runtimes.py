@@ -44,6 +44,23 @@ class Python(cases.Python, Debian):
         screen.wait(r"add_up +\[python\]")
         screen.quit()
 
+    def test_a_greenlet_is_a_stack_of_its_own(self):
+        """Above its start lies whatever its parent has done since."""
+        if self.command(self.program, "-c", "import greenlet", status=None).returncode:
+            self.unavailable("python3-greenlet is not installed")
+        samples = self.record(*RATE, self.program, "-c", """if True:
+            import greenlet
+            def work():
+                while True: sum(range(99999)), main.switch()
+            def deep(levels): return list(map(deep, [levels - 1])) if levels else child.switch()
+            main, child = greenlet.getcurrent(), greenlet.greenlet(work)
+            deep(5)
+            for turn in range(300): deep(turn % 9)""")
+        working = [sample for sample in samples if "work" in dict(programs.mixed(sample))]
+        whole = [sample for sample in working if sample["end"] == "root" and
+                 "/_greenlet." in sample["frames"][-1]["dso"] and "runtime_gap" not in sample]
+        self.assertGreater(len(whole), max(50, len(working) * 0.95))
+
     def test_a_container(self):
         """Its Python is at a path that only it has, and it numbers its processes itself."""
         if os.geteuid():

@@ -54,6 +54,11 @@ static void unwind(struct process *process, const struct us_regs *regs)
     us_unwinder_destroy(unwinder);
 }
 
+static const char *file_of(const struct us_frame *frame)
+{
+    return frame->ip % 2 ? "/_greenlet.so" : "";
+}
+
 static void make_native_stack(struct process *process, uint64_t pc)
 {
     struct us_stack *stack = &process->reading.stack;
@@ -150,6 +155,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                             &remote,
                             &notebook,
                             .can_capture = true,
+                            .file_of = file_of,
                             .space = {find, &process, .highest_address = BASE + SIZE},
                             .dump = {BASE + STACK, {process.memory + STACK, SIZE - STACK}}};
     struct us_reading *reading = &process.reading;

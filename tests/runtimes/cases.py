@@ -94,6 +94,9 @@ class Python:
                 self.assertEqual(shown_file, file * 3, call)
                 self.assertIn(line, (None, 3, 4 + int(blank_lines)), call)
 
+    def minor(self):
+        return int(subprocess.check_output([self.program, "-V"]).split(b".")[1])
+
     def python_paths(self, script):
         samples = self.record("-e", "cpu-clock:u", "-F", 4000, self.program, "-c", script)
         samples = samples[len(samples) // 3:-len(samples) // 10]  # past its start, before its end
@@ -117,7 +120,7 @@ class Python:
         lost = paths.pop("changed", 0)
         self.assertLess(sum(count for path, count in paths.items() if not whole.endswith(path)), 3,
                         paths)
-        if b" 3.9." in subprocess.check_output([self.program, "-V"]):
+        if self.minor() == 9:
             self.assertGreater(lost, 100)  # there `middle` does not lead to its caller
         else:
             self.assertGreater(paths[whole], 100)
@@ -149,6 +152,15 @@ class Python:
         self.record(*RATE, self.program, "pack.py")
         self.assertIn("deflate", self.text("export", "--format", "folded"))
         self.assertRegex(self.text("report", "--own", "--limit", 1), r"% .* <module>")
+
+    def test_the_way_into_a_subinterpreter(self):
+        paths = self.python_paths("""if True:
+            try: import _interpreters as interpreters
+            except ImportError: import _xxsubinterpreters as interpreters
+            def enter(script): interpreters.run_string(interpreters.create(), script)
+            enter("def spin():\\n for _ in range(3 * 10**7): pass\\nspin()")""")
+        self.assertEqual(paths.most_common(1)[0][0],
+                         "changed" if self.minor() < 12 else "spin <module> enter <module>")
 
     def test_short_calls_from_c(self):
         paths = self.python_paths("for _ in range(400): list(map(lambda it: it, range(10000)))")

@@ -62,6 +62,11 @@ struct us_python_frame {
     int32_t position; /* in bytes of bytecode; below zero before the first */
 };
 
+enum {
+    US_PYTHON_MOST_FRAMES =
+        (US_PYTHON_CAPTURE_SIZE - sizeof(struct us_python_capture)) / sizeof(struct us_python_frame)
+};
+
 /* Followed by `size` bytes, padded to a multiple of eight. */
 struct us_python_copy {
     uint64_t address, size;

@@ -9,8 +9,6 @@
 #include <stddef.h>
 
 enum {
-    PYTHON_MOST_FRAMES = (US_PYTHON_CAPTURE_SIZE - sizeof(struct us_python_capture)) /
-                         sizeof(struct us_python_frame),
     PYTHON_MOST_THREADS = 4096,
     PYTHON_LARGEST_COPY = 4096,
     PYTHON_FIRST_MARK_OWNER = 3,
@@ -42,7 +40,7 @@ struct python_walk {
     union {
         struct {
             struct us_python_capture header;
-            struct us_python_frame frames[PYTHON_MOST_FRAMES];
+            struct us_python_frame frames[US_PYTHON_MOST_FRAMES];
         };
         uint8_t bytes[US_PYTHON_CAPTURE_SIZE + sizeof(struct us_python_copy) + PYTHON_LARGEST_COPY];
     };
@@ -159,11 +157,12 @@ PYTHON_INLINE uint64_t python_tags(const struct us_python_plan *plan, const uint
 
 static long python_take_frame(uint32_t step, struct python_walk **context)
 {
+    (void)step;
     struct python_walk *walk = *context;
     const struct us_python_plan *plan = &walk->reader.plan;
-    uint64_t index = step;
+    uint64_t index = walk->header.frame_count;
     PYTHON_OPAQUE(index);
-    if (index >= PYTHON_MOST_FRAMES)
+    if (index >= US_PYTHON_MOST_FRAMES)
         return 1;
     PYTHON_OPAQUE(index);
     struct us_python_frame *frame = &walk->frames[index];
@@ -183,7 +182,7 @@ static long python_take_frame(uint32_t step, struct python_walk **context)
         *frame = (struct us_python_frame){code | python_tags(plan, block), known->fingerprint,
                                           python_position(walk, block, known)};
     }
-    walk->header.frame_count = step + 1;
+    walk->header.frame_count++;
     python_move_to(walk, python_field(block, plan->frame_previous));
     if (walk->frame == walk->caller)
         walk->caller = 0;
@@ -237,7 +236,7 @@ static long python_copy_new_code(uint32_t step, struct python_walk **context)
     const struct us_python_plan *plan = &walk->reader.plan;
     uint64_t index = step;
     PYTHON_OPAQUE(index);
-    if (index >= PYTHON_MOST_FRAMES)
+    if (index >= US_PYTHON_MOST_FRAMES)
         return 1;
     PYTHON_OPAQUE(index);
     const struct us_python_frame *frame = &walk->frames[index];
@@ -259,6 +258,13 @@ static long python_copy_new_code(uint32_t step, struct python_walk **context)
     return 0;
 }
 
+PYTHON_INLINE void python_take_thread(struct python_walk *walk)
+{
+    PYTHON_LOOP(PYTHON_MOST_THREADS, python_try_thread, &walk);
+    if (walk->frame)
+        PYTHON_LOOP(US_PYTHON_MOST_FRAMES, python_take_frame, &walk);
+}
+
 /* Leaves `size` bytes in a walk whose plan, thread pointer and salt are set. */
 PYTHON_INLINE void python_walk_thread(struct python_walk *walk)
 {
@@ -268,15 +274,19 @@ PYTHON_INLINE void python_walk_thread(struct python_walk *walk)
     walk->reader.traits.file = 0;
     __builtin_memset(walk->known, 0, sizeof walk->known);
     walk->interpreter = python_word(&walk->reader, walk->reader.plan.first_interpreter);
-    PYTHON_LOOP(PYTHON_MOST_THREADS, python_try_thread, &walk);
-    if (walk->frame)
-        PYTHON_LOOP(PYTHON_MOST_FRAMES, python_take_frame, &walk);
+    python_take_thread(walk);
     /* 3.11 and 3.12 link a C frame before they fill it in. */
     if (walk->caller && walk->header.end != US_PYTHON_TOO_DEEP) {
         walk->frame = walk->caller;
         walk->caller = walk->header.frame_count = 0;
         walk->header.is_entering = true;
-        PYTHON_LOOP(PYTHON_MOST_FRAMES, python_take_frame, &walk);
+        PYTHON_LOOP(US_PYTHON_MOST_FRAMES, python_take_frame, &walk);
+    }
+    /* The thread came into a subinterpreter from an older one. Marks show whether they fit. */
+    if (walk->header.end == US_PYTHON_WHOLE && walk->interpreter &&
+        walk->reader.plan.frame_owner != US_PYTHON_ABSENT) {
+        walk->thread = 0;
+        python_take_thread(walk);
     }
     walk->size = (uint32_t)(sizeof walk->header + walk->header.frame_count * sizeof *walk->frames);
     if (walk->header.end == US_PYTHON_WHOLE)
