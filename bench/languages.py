@@ -12,6 +12,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from java_calls import impossible_share
 from measure import UNSPOOL, Command, environment, from_tests, side_by_side
 from peers import from_conda_forge
 
@@ -114,6 +115,9 @@ def compare(workload: Workload, runs: int, folder: Path) -> None:
     samples = read_samples(folder)
     score = programs.score(samples, workload.language)
     impossible = f"{100 * score['impossible']:.2f}" if workload.known_paths else "-"
+    if workload.language == "java" and not workload.known_paths:
+        share = impossible_share(samples, programs.java_home(JAVA) / "bin/javap")
+        impossible = f"{100 * share:.2f}"
     slowdowns = [f"{who} {median(a / b for a, b in zip(walls[who], walls[ALONE])):.3f}"
                  for who in contenders if who != ALONE and ALONE in contenders]
     print(f"{workload.name:12}{score['samples']:8}{100 * score['whole']:9.2f}"

@@ -183,7 +183,8 @@ enum us_lookahead_end us_look_ahead(struct us_lookahead *ahead, const struct us_
             return US_AHEAD_UNDECIDED;
         if (has_sp && ahead->regs.value[arch->sp] > ahead->highest_sp) {
             ahead->highest_sp = ahead->regs.value[arch->sp];
-            limit = ahead->steps + STEPS_OF_AN_EPILOGUE;
+            if (ahead->taken + STEPS_OF_AN_EPILOGUE > limit && ahead->taken < 2 * ahead->steps)
+                limit = ahead->taken + STEPS_OF_AN_EPILOGUE;
         }
         uint64_t pc = ahead->regs.pc;
         ahead->regs.pc += insn.length;
