@@ -50,7 +50,9 @@ class RecordedByPerf(ProgramTest):
         self.assertEqual(("middle" in callers, "burn" in callers), (True, False))
         self.assertIn(MISSING, self.text("report", "--callers", "hidden_leaf"))
         self.assertRegex(self.text("annotate", "middle"), r"\d% .*call.*<plain_leaf>")
-        self.assertRegex(self.text("annotate", "above_unlinked"), r"\n +\w+ +call.*<unlinked>")
+        # Only the few samples in `unlinked` itself are known to have come through this call.
+        self.assertRegex(self.text("annotate", "above_unlinked"),
+                         r"\n +(1?\d\.\d\d% +){0,2}\w+ +call.*<unlinked>")
         self.unspool("flame", "-o", "graph.svg")
         self.assertRegex((self.dir / "graph.svg").read_text(), r"<title>middle [^<]*, inferred\)")
 
