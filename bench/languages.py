@@ -12,16 +12,15 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from java_calls import impossible_share
 from measure import UNSPOOL, Command, environment, from_tests, side_by_side
 from peers import from_conda_forge
 
 programs = from_tests("runtimes.programs")
+real_calls = from_tests("runtimes.real_calls")
 
 HERTZ = 999
 ALONE, BARE, OURS = "alone", "no stacks", "unspool"
 PYTHON, JAVA = "/usr/bin/python3", "/usr/bin/java"
-TYPESCRIPT = Path("/usr/share/nodejs/typescript/lib")
 UNPARSE = ("import ast, pathlib, sys\n"
            "for path in sorted(pathlib.Path(ast.__file__).parent.glob('*.py'))[:int(sys.argv[1])]:"
            "\n    ast.unparse(ast.parse(path.read_bytes()))")
@@ -59,8 +58,7 @@ def workloads(folder: Path, scale: float) -> list[Workload]:
                  False),
         Workload("shop.js", "javascript", ["node", "shop.js", str(1.5 * scale)], True),
         Workload("tsc", "javascript",
-                 ["node", TYPESCRIPT / "tsc.js", "--noEmit", "--typeRoots", "./none", "empty.ts"],
-                 False)]
+                 ["node", real_calls.TSC, *real_calls.TSC_ARGUMENTS, "empty.ts"], False)]
 
 
 def timed(command: Command) -> Command:
@@ -100,6 +98,19 @@ def read_samples(folder: Path) -> list[Any]:
     return [json.loads(line) for line in lines.splitlines()]
 
 
+def impossible_percent(workload: Workload, samples: list[Any]) -> str:
+    """Python's calls are too dynamic to be judged by its code."""
+    if workload.known_paths:
+        share = programs.score(samples, workload.language)["impossible"]
+    elif workload.language == "java":
+        share = real_calls.impossible_in_java(samples, programs.java_home(JAVA) / "bin/javap")
+    elif workload.language == "javascript":
+        share = real_calls.impossible_in_javascript(samples, real_calls.TSC)
+    else:
+        return "-"
+    return f"{100 * share:.2f}"
+
+
 def compare(workload: Workload, runs: int, folder: Path) -> None:
     """Programs with known paths run for a fixed CPU time, so only the others show a slowdown."""
     ours: Command = [UNSPOOL, "record", "-q", "-N", "-F", str(HERTZ), "--"]
@@ -114,10 +125,7 @@ def compare(workload: Workload, runs: int, folder: Path) -> None:
                 walls[who].append(run(contenders[who], folder))
     samples = read_samples(folder)
     score = programs.score(samples, workload.language)
-    impossible = f"{100 * score['impossible']:.2f}" if workload.known_paths else "-"
-    if workload.language == "java" and not workload.known_paths:
-        share = impossible_share(samples, programs.java_home(JAVA) / "bin/javap")
-        impossible = f"{100 * share:.2f}"
+    impossible = impossible_percent(workload, samples)
     slowdowns = [f"{who} {median(a / b for a, b in zip(walls[who], walls[ALONE])):.3f}"
                  for who in contenders if who != ALONE and ALONE in contenders]
     print(f"{workload.name:12}{score['samples']:8}{100 * score['whole']:9.2f}"

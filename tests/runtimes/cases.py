@@ -5,7 +5,7 @@ import re
 import subprocess
 from collections import Counter, defaultdict
 
-from runtimes import programs
+from runtimes import programs, real_calls
 from support.program import ProgramTest
 
 RATE = ("-e", "cpu-clock:u", "-F", 999)
@@ -242,6 +242,15 @@ class JavaScript:
         samples = self.record(*RATE, self.program, "shop.js", 0.7)
         self.assert_true(samples, "addUp serve main (anonymous)", "größe serve main",
                          "fibonacci fibonacci serve", "SHA512_Update update digest serve")
+
+    def test_the_calls_of_the_typescript_compiler(self):
+        """Large optimized functions, whose tables of source positions misplace some calls."""
+        if not real_calls.TSC.exists():
+            self.unavailable("node-typescript is not installed")
+        (self.dir / "empty.ts").write_text("export const answer: number = 42;\n")
+        samples = self.record(*RATE, self.program, real_calls.TSC, *real_calls.TSC_ARGUMENTS,
+                              "empty.ts")
+        self.assertLess(real_calls.impossible_in_javascript(samples, real_calls.TSC), 0.005)
 
     def test_builtins_that_move_arguments_about(self):
         script = """class Base { constructor(a, b, c) { this.a = a } }

@@ -108,6 +108,14 @@ static struct us_v8_code *find_code(struct us_reading *reading, uint64_t address
     return noted && is_still_there(reading, noted) ? noted : search_back(reading, address, floor);
 }
 
+/* For the caller to free. */
+static uint8_t *read_positions(struct us_reading *reading, const struct us_v8_code *code,
+                               size_t *size)
+{
+    return us_v8_bytes(
+        reading, us_v8_field(reading, code->object, us_v8_version(reading)->code_positions), size);
+}
+
 /* The table has the size of the prologue, and then that of the code for each bytecode. */
 static int64_t find_bytecode(struct us_reading *reading, const struct us_v8_code *code,
                              struct us_bytes table, uint64_t code_offset)
@@ -159,21 +167,25 @@ static size_t find_inlined(struct us_reading *reading, const struct us_v8_code *
     return 0;
 }
 
-static void find_optimized(struct us_reading *reading, struct us_bytes table,
-                           const struct us_frame *frame, struct us_v8_site *site,
+static void find_optimized(struct us_reading *reading, const struct us_frame *frame,
+                           struct us_v8_site *site,
                            struct us_v8_inlined inlined[US_V8_MOST_INLINED])
 {
     const struct us_v8_code *code = site->code;
-    if (!frame->exact && code->is_maglev && us_v8_version(reading)->describes_calls) {
-        site->count =
-            us_v8_frames_at_call(reading, code->data, code->place.start + code->place.size,
-                                 frame->ip - code->place.start, inlined);
-        if (site->count && inlined[site->count - 1].function->shared == code->shared)
-            return;
+    if (!frame->exact && us_v8_frames_at_call(reading, code->data, &code->place, code->is_maglev,
+                                              frame->ip, inlined, &site->count)) {
+        if (site->count && inlined[site->count - 1].function->shared != code->shared)
+            site->count = 0;
+        return;
     }
+    size_t size;
+    uint8_t *table = read_positions(reading, code, &size);
     int64_t offset = (int64_t)(us_frame_site(frame) - code->place.start);
-    site->count = find_inlined(reading, code, us_v8_find_position(reading, table, offset), inlined);
-    site->lacks_lines = !table.size || (code->is_maglev && site->count > 1);
+    struct us_v8_position position =
+        us_v8_find_position(reading, (struct us_bytes){table, size}, offset);
+    free(table);
+    site->count = reading->remote->failed ? 0 : find_inlined(reading, code, position, inlined);
+    site->lacks_lines = !size || (code->is_maglev && site->count > 1);
     for (size_t i = 1; code->is_maglev && i < site->count; i++)
         inlined[i].offset = -1;
 }
@@ -185,17 +197,14 @@ static const struct us_v8_site *read_site(struct us_reading *reading, struct us_
     struct us_v8_site found = {.code = code};
     uint64_t offset = us_frame_site(frame) - code->place.start;
     reading->remote->failed = false;
-    if (code->kind != US_V8_OTHER) {
+    if (code->kind == US_V8_BASELINE) {
         size_t size;
-        uint8_t *bytes = us_v8_bytes(
-            reading, us_v8_field(reading, code->object, us_v8_version(reading)->code_positions),
-            &size);
-        struct us_bytes table = {bytes, size};
-        if (code->kind == US_V8_BASELINE)
-            found.bytecode_offset = find_bytecode(reading, code, table, offset);
-        else if (!reading->remote->failed)
-            find_optimized(reading, table, frame, &found, inlined);
-        free(bytes);
+        uint8_t *table = read_positions(reading, code, &size);
+        found.bytecode_offset =
+            find_bytecode(reading, code, (struct us_bytes){table, size}, offset);
+        free(table);
+    } else if (code->kind == US_V8_OPTIMIZED) {
+        find_optimized(reading, frame, &found, inlined);
     }
     struct us_v8_site *site =
         us_notebook_add(reading->notebook, frame->exact ? US_V8_SAMPLED_SITES : US_V8_CALL_SITES,

@@ -3,21 +3,24 @@
 #include "runtime/v8/heap.h"
 
 /* Indexes in the deoptimization data, and in each of its entries. */
-enum { TRANSLATIONS = 0, BYTECODES = 2, FIRST_ENTRY = 12, ENTRY_SIZE = 3, ENTRY_TRANSLATION = 1 };
-
 enum {
-    FRAME_WITH_RESULT,
-    FRAME,
-    BEGIN = 14,
-    BEGIN_WITH_FEEDBACK,
-    REPEAT = 44,
-    OPCODES, /* any higher byte is a REPEAT with its count */
+    TRANSLATIONS = 0,
+    BYTECODES = 2,
+    ENTRIES_AFTER_INLININGS = 4,
+    ENTRY_SIZE = 3,
+    ENTRY_TRANSLATION = 1
 };
 
 enum { MOST_OPERANDS = 6, MOST_SAFEPOINTS = 1 << 16, MOST_OPERATIONS = 1 << 16 };
 
+/* A function's translations can take 100 KB, of which a call needs two stretches. */
+struct stream {
+    struct us_reading *reading;
+    uint64_t at, end;
+};
+
 struct operation {
-    uint8_t opcode;
+    enum { OTHER, BEGIN, FRAME, REPEAT } kind;
     uint64_t operands[MOST_OPERANDS];
 };
 
@@ -26,37 +29,62 @@ static uint64_t read_bytes(struct us_remote *remote, uint64_t address, unsigned 
     return us_remote_number(remote, address, sizeof(uint64_t)) & ((UINT64_C(1) << 8 * size) - 1);
 }
 
-/* Each safepoint has the call's return address, its entry plus one, the address plus one that it
- * returns to once the code is discarded, and what the collector needs. Below zero for none. */
-static int64_t find_entry(struct us_remote *remote, uint64_t table, uint64_t offset)
+/* The safepoints follow the instructions. Each has the call's return address, its entry plus one,
+ * the address plus one that it returns to once the code is discarded, and what the collector needs.
+ * Below zero for none. */
+static int64_t find_entry(struct us_reading *reading, const struct us_placement *code,
+                          bool is_maglev, uint64_t offset)
 {
-    enum { LENGTH = 4, SIZES = 8, HEADER_SIZE = 16 };
-    uint32_t count = (uint32_t)us_remote_int(remote, table + LENGTH);
-    uint32_t sizes = (uint32_t)us_remote_int(remote, table + SIZES);
+    enum { MAGLEV_HEADER_SIZE = 16 };
+    struct us_remote *remote = reading->remote;
+    uint64_t table = code->start + code->size;
+    uint64_t counts = table + us_v8_version(reading)->safepoints_count;
+    uint32_t count = (uint32_t)us_remote_int(remote, counts);
+    uint32_t sizes = (uint32_t)us_remote_int(remote, counts + sizeof count);
     unsigned registers_size = sizes >> 1 & 7, pc_size = sizes >> 4 & 7, index_size = sizes >> 7 & 7;
-    uint64_t at = table + HEADER_SIZE;
+    uint64_t at = is_maglev ? table + MAGLEV_HEADER_SIZE : counts + sizeof count + sizeof sizes;
     for (uint32_t i = 0; (sizes & 1) && i < count && i < MOST_SAFEPOINTS && !remote->failed;
-         i++, at += 2 * pc_size + index_size + 1 + registers_size)
+         i++, at += 2 * pc_size + index_size + is_maglev + registers_size)
         if (read_bytes(remote, at, pc_size) == offset ||
             read_bytes(remote, at + pc_size + index_size, pc_size) == offset + 1)
             return (int64_t)read_bytes(remote, at + pc_size, index_size) - 1;
     return -1;
 }
 
-static struct operation read_operation(struct us_cursor *cursor)
+/* Past the end, it counts as a failed read. */
+static uint8_t next_byte(struct stream *stream)
 {
-    static const char operand_counts[OPCODES + 1] = "643321343331003311101111111111111111101111121";
-    struct operation operation = {.opcode = us_read_u8(cursor)};
-    if (operation.opcode >= OPCODES)
-        return (struct operation){REPEAT, {(uint64_t)operation.opcode - OPCODES}};
-    for (int i = 0; i < operand_counts[operation.opcode] - '0'; i++)
-        operation.operands[i] = us_read_uleb(cursor);
-    return operation;
+    struct us_remote *remote = stream->reading->remote;
+    remote->failed |= stream->at >= stream->end;
+    return remote->failed ? 0 : (uint8_t)us_remote_number(remote, stream->at++, 1);
 }
 
-static bool begins(const struct operation *operation)
+static uint64_t next_operand(struct stream *stream)
 {
-    return operation->opcode == BEGIN || operation->opcode == BEGIN_WITH_FEEDBACK;
+    enum { MORE = 0x80, MOST_BITS = 35 };
+    uint64_t operand = 0;
+    uint8_t byte = MORE;
+    for (unsigned shift = 0; (byte & MORE) && shift < MOST_BITS; shift += 7) {
+        byte = next_byte(stream);
+        operand |= (uint64_t)(byte & (MORE - 1)) << shift;
+    }
+    return operand;
+}
+
+/* The last opcode repeats, and any higher byte is that with its count. */
+static struct operation next_operation(struct stream *stream)
+{
+    const struct us_v8_version *version = us_v8_version(stream->reading);
+    size_t opcode = next_byte(stream), opcodes = strlen(version->operand_counts);
+    if (opcode >= opcodes)
+        return (struct operation){REPEAT, {opcode - opcodes}};
+    struct operation operation = {.kind = opcode == opcodes - 1                ? REPEAT
+                                          : opcode - version->begin_opcode < 2 ? BEGIN
+                                          : opcode - version->frame_opcode < 2 ? FRAME
+                                                                               : OTHER};
+    for (int i = 0; i < version->operand_counts[opcode] - '0'; i++)
+        operation.operands[i] = next_operand(stream);
+    return operation;
 }
 
 static int64_t with_sign(uint64_t operand)
@@ -64,14 +92,16 @@ static int64_t with_sign(uint64_t operand)
     return operand & 1 ? -(int64_t)(operand >> 1) : (int64_t)(operand >> 1);
 }
 
-/* Its operands are the place in the bytecode, the function and the bytecode. */
+/* Its operands are the place in the bytecode, the function and in some versions the bytecode. */
 static struct us_v8_inlined read_frame(struct us_reading *reading, uint64_t data,
                                        const uint64_t *operands)
 {
     uint64_t literals = us_v8_element(reading, data, us_v8_constant(reading, US_V8_DEOPT_LITERALS));
     uint64_t shared = us_v8_strong(us_v8_element(reading, literals, with_sign(operands[1])));
-    uint64_t bytecode =
-        us_v8_element(reading, us_v8_element(reading, data, BYTECODES), with_sign(operands[2]));
+    uint64_t bytecode = us_v8_version(reading)->lists_bytecode
+                            ? us_v8_element(reading, us_v8_element(reading, data, BYTECODES),
+                                            with_sign(operands[2]))
+                            : us_v8_bytecode_of(reading, shared);
     if (!us_v8_has_type(reading, bytecode, US_V8_TYPE_BYTECODE))
         return (struct us_v8_inlined){0};
     size_t size;
@@ -84,56 +114,59 @@ static struct us_v8_inlined read_frame(struct us_reading *reading, uint64_t data
 }
 
 /* A translation lists frames, outermost first, and their values. It may repeat the operations that
- * an earlier one has at the same places. */
-static size_t read_translation(struct us_reading *reading, uint64_t data, struct us_bytes all,
-                               uint64_t start, struct us_v8_inlined inlined[US_V8_MOST_INLINED])
+ * an earlier one has at the same places. Returns how many frames it has; zero on failure. */
+static size_t read_translation(struct stream own, struct operation frames[US_V8_MOST_INLINED])
 {
-    struct us_cursor own = us_cursor_over(all, false), earlier = own;
-    us_cursor_seek(&own, start);
-    struct operation operation = read_operation(&own);
-    if (!begins(&operation))
+    struct stream earlier = own;
+    struct operation operation = next_operation(&own);
+    if (operation.kind != BEGIN)
         return 0;
-    us_cursor_seek(&earlier, start - operation.operands[0]);
-    read_operation(&earlier);
+    earlier.at -= operation.operands[0];
+    next_operation(&earlier);
     size_t count = 0;
-    for (uint64_t repeats = 0, steps = 0; repeats || us_cursor_left(&own); steps++) {
-        struct operation beside = read_operation(&earlier);
+    for (uint64_t repeats = 0, steps = 0; repeats || own.at < own.end; steps++) {
+        struct operation beside =
+            earlier.at < earlier.end ? next_operation(&earlier) : (struct operation){REPEAT, {0}};
         if (!repeats) {
-            operation = read_operation(&own);
-            repeats = operation.opcode == REPEAT ? operation.operands[0] : 0;
+            operation = next_operation(&own);
+            repeats = operation.kind == REPEAT ? operation.operands[0] : 0;
         }
-        if (own.failed || (repeats && earlier.failed) || steps == MOST_OPERATIONS)
-            return 0;
         if (repeats) {
             operation = beside;
             repeats--;
         }
-        if (begins(&operation))
+        if (own.reading->remote->failed || operation.kind == REPEAT || steps == MOST_OPERATIONS ||
+            (operation.kind == FRAME && count == US_V8_MOST_INLINED))
+            return 0;
+        if (operation.kind == BEGIN)
             break;
-        if (operation.opcode != FRAME && operation.opcode != FRAME_WITH_RESULT)
-            continue;
-        if (count == US_V8_MOST_INLINED)
-            return 0;
-        memmove(inlined + 1, inlined, count++ * sizeof *inlined);
-        inlined[0] = read_frame(reading, data, operation.operands);
-        if (!inlined[0].function)
-            return 0;
+        if (operation.kind == FRAME)
+            frames[count++] = operation;
     }
     return count;
 }
 
-size_t us_v8_frames_at_call(struct us_reading *reading, uint64_t data, uint64_t metadata,
-                            uint64_t offset, struct us_v8_inlined inlined[US_V8_MOST_INLINED])
+bool us_v8_frames_at_call(struct us_reading *reading, uint64_t data,
+                          const struct us_placement *code, bool is_maglev, uint64_t address,
+                          struct us_v8_inlined inlined[US_V8_MOST_INLINED], size_t *count)
 {
-    int64_t entry = find_entry(reading->remote, metadata, offset);
+    int64_t entry = find_entry(reading, code, is_maglev, address - code->start);
+    *count = 0;
     if (entry < 0)
-        return 0;
-    int32_t start = us_v8_integer(
-        us_v8_element(reading, data, FIRST_ENTRY + entry * ENTRY_SIZE + ENTRY_TRANSLATION));
-    size_t size;
-    uint8_t *bytes = us_v8_bytes(reading, us_v8_element(reading, data, TRANSLATIONS), &size);
-    size_t count =
-        read_translation(reading, data, (struct us_bytes){bytes, size}, (uint64_t)start, inlined);
-    free(bytes);
-    return count;
+        return reading->remote->failed;
+    int64_t first_entry =
+        us_v8_constant(reading, US_V8_DEOPT_INLININGS) + (int64_t)ENTRIES_AFTER_INLININGS;
+    uint32_t start = (uint32_t)us_v8_integer(
+        us_v8_element(reading, data, first_entry + entry * ENTRY_SIZE + ENTRY_TRANSLATION));
+    uint64_t array = us_v8_element(reading, data, TRANSLATIONS),
+             bytes = array - 1 + US_V8_ARRAY_DATA;
+    uint32_t size = (uint32_t)us_v8_integer(us_v8_field(reading, array, US_V8_ARRAY_LENGTH));
+    struct operation frames[US_V8_MOST_INLINED];
+    *count = read_translation((struct stream){reading, bytes + start, bytes + size}, frames);
+    for (size_t i = 0; i < *count; i++) {
+        inlined[i] = read_frame(reading, data, frames[*count - 1 - i].operands);
+        if (!inlined[i].function)
+            *count = 0;
+    }
+    return true;
 }

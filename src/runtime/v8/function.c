@@ -322,12 +322,25 @@ uint64_t us_v8_unwrap_bytecode(struct us_reading *reading, uint64_t data)
 }
 
 /* Once a function has baseline code, that leads to its bytecode. */
+static uint64_t past_baseline(struct us_reading *reading, uint64_t data)
+{
+    return us_v8_has_type(reading, data, US_V8_TYPE_CODE)
+               ? us_v8_field(reading, data, us_v8_version(reading)->code_data)
+               : data;
+}
+
+uint64_t us_v8_bytecode_of(struct us_reading *reading, uint64_t shared)
+{
+    return us_v8_unwrap_bytecode(reading,
+                                 past_baseline(reading, us_v8_field(reading, shared, SHARED_DATA)));
+}
+
+/* Reads no more than it must. */
 static bool owns_bytecode(struct us_reading *reading, uint64_t shared, uint64_t bytecode)
 {
     uint64_t data = us_v8_field(reading, shared, SHARED_DATA);
-    if (data != bytecode && us_v8_has_type(reading, data, US_V8_TYPE_CODE))
-        data = us_v8_field(reading, data, us_v8_version(reading)->code_data);
-    return data == bytecode || us_v8_unwrap_bytecode(reading, data) == bytecode;
+    return data == bytecode || past_baseline(reading, data) == bytecode ||
+           us_v8_bytecode_of(reading, shared) == bytecode;
 }
 
 static const struct us_v8_bytecode *read_bytecode(struct us_reading *reading, uint64_t address,

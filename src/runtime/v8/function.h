@@ -46,6 +46,8 @@ struct us_v8_bytecode {
 
 /* With --interpreted-frames-native-stack, bytecode comes paired with a copy of the interpreter. */
 uint64_t us_v8_unwrap_bytecode(struct us_reading *reading, uint64_t data);
+/* Of a function. The caller checks its type. */
+uint64_t us_v8_bytecode_of(struct us_reading *reading, uint64_t shared);
 /* The function whose bytecode is at `bytecode`: that of `closure` if it says so, or else, with
  * `trusts_notes`, the one that last did and still does. Null for neither, and for a sample
  * that may be older than that function. */

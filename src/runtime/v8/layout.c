@@ -38,14 +38,18 @@ static const char *const names[US_V8_CONSTANTS] = {
 #define WITH_TRUSTED_DATA                                                                          \
     .shared_script = 40, .bytecode_positions = 24, .code_data = 8, .code_positions = 16,           \
     .code_flags = 52, .code_size = 56, .deopt_shared = 7, .wraps_shared = true,                    \
-    .describes_calls = true, .scope_opens_with_position = true
+    .operand_counts = "643321343331003311101111111111111111101111121", .begin_opcode = 14,         \
+    .lists_bytecode = true, .safepoints_count = 4, .scope_opens_with_position = true
 
 /* Those of node 20, 22, 24, 25 and 26. */
 static const struct us_v8_version versions[] = {
     {11, 3, .position_flags = 1, .shared_script = 32, .bytecode_positions = 32, .code_data = 16,
-     .code_positions = 24, .code_flags = 48, .code_size = 56, .deopt_shared = 6},
+     .code_positions = 24, .code_flags = 48, .code_size = 56, .deopt_shared = 6,
+     .operand_counts = "103311313111112111111115333401111121", .frame_opcode = 23,
+     .begin_opcode = 2},
     {12, 4, .position_flags = 1, .shared_script = 32, .bytecode_positions = 24, .code_data = 8,
-     .code_positions = 16, .code_flags = 48, .code_size = 52, .deopt_shared = 6},
+     .code_positions = 16, .code_flags = 48, .code_size = 52, .deopt_shared = 6,
+     .operand_counts = "5333213432103311111111111111111101111121", .begin_opcode = 12},
     {13, 6, .position_flags = 1, WITH_TRUSTED_DATA},
     {14, 1, .position_flags = 2, WITH_TRUSTED_DATA},
     {14, 6, .position_flags = 2, .splits_initializers = true, WITH_TRUSTED_DATA},

@@ -44,9 +44,13 @@ struct us_v8_version {
     uint8_t bytecode_positions;
     uint8_t code_data, code_positions, code_flags, code_size;
     uint8_t position_flags; /* bits */
-    bool describes_calls;   /* in the form that runtime/v8/deopt.h reads */
-    uint8_t deopt_shared;   /* an index */
-    bool wraps_shared;      /* that entry only points to it */
+    /* Of the translations that runtime/v8/deopt.h reads. Of each kind of opcode there are two. */
+    const char *operand_counts; /* a digit for each opcode */
+    uint8_t frame_opcode, begin_opcode;
+    bool lists_bytecode;      /* a frame's third operand is its bytecode */
+    uint8_t safepoints_count; /* where their table has it */
+    uint8_t deopt_shared;     /* an index */
+    bool wraps_shared;        /* that entry only points to it */
     bool scope_opens_with_position;
     bool splits_initializers; /* of a class's members, into two kinds of function each */
 };

@@ -108,6 +108,18 @@ static bool ends_with_push(const struct us_lookahead *ahead, uint64_t sp)
            ahead->stores[(ahead->store_count - 1) % US_LOOKAHEAD_STORES].address == sp;
 }
 
+/* Without a frame, only a few saved registers can lie on the return address. */
+static bool is_near_top(const struct us_guide_step *step, const struct us_guided_frame *frame,
+                        uint64_t pc)
+{
+    enum { MOST_SAVED = 16 };
+    uint64_t word;
+    for (uint64_t i = 0; i <= MOST_SAVED; i++)
+        if (read_dump(&step->snapshot->stack, frame->sp + i * WORD, &word) && word == pc)
+            return true;
+    return false;
+}
+
 /* For a builtin that makes a call at `site`. It needs no frame to call the collector's write
  * barrier, and the frame pointer is then its caller's. */
 static enum us_guidance leave_calling_builtin(struct us_reading *reading,
@@ -127,7 +139,7 @@ static enum us_guidance leave_calling_builtin(struct us_reading *reading,
     if (!pushed && end != US_AHEAD_LEFT)
         us_notebook_add(reading->notebook, US_V8_FRAMED_SITES, site, 1);
     else if ((!pushed || us_lookahead_read(&ahead, sp + pushed - WORD, &pc)) &&
-             returns_to_code(reading, step->snapshot, pc))
+             is_near_top(step, frame, pc) && returns_to_code(reading, step->snapshot, pc))
         return arrive(step, pc, sp + pushed > frame->sp ? sp + pushed : frame->sp + WORD,
                       frame->fp);
     return leave_frame(step, frame);

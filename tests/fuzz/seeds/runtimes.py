@@ -204,8 +204,8 @@ def v8(kind):
                   14: 0})
     code = make(134, {8: bytecode if kind == 10 else data, 52: kind | 32 << 32,
                       16: byte_array(b"\4\4\x10" if kind == 10 else b"\2\x88\x80\x80\x80\x10")})
-    instructions = make(135, {8: code, 32: ENTER + NOP * 8 + CALL + LEAVE,
-                              64: struct.pack("<4I4B", 0, 1, 1 | 1 << 4 | 1 << 7, 0, 17, 1, 0, 0)},
+    safepoints = struct.pack("<3I", 0, 1, 1 | 1 << 4 | 1 << 7) + bytes(4 * (kind == 11)) + b"\x11\1"
+    instructions = make(135, {8: code, 32: ENTER + NOP * 8 + CALL + LEAVE, 64: safepoints},
                         alignment=32)
     node.put(code - 1, {32: instructions, 40: instructions + 31})
     node.put(BINARY, {0: NOP * 16 + CALL + LEAVE})
