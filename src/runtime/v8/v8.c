@@ -187,10 +187,16 @@ static enum us_guidance leave_anywhere(struct us_reading *reading, const struct 
     return is_leaving || end == US_AHEAD_UNDECIDED ? US_GUIDE_STUCK : leave_frame(step, frame);
 }
 
+static uint64_t slot_address(const struct us_reading *reading, const struct us_guided_frame *frame,
+                             enum us_v8_constant which)
+{
+    return frame->fp + (uint64_t)(int64_t)us_v8_constant(reading, which);
+}
+
 static uint64_t slot(const struct us_reading *reading, const struct us_guided_frame *frame,
                      enum us_v8_constant which)
 {
-    uint64_t address = frame->fp + (uint64_t)(int64_t)us_v8_constant(reading, which), value;
+    uint64_t address = slot_address(reading, frame, which), value;
     return address >= frame->sp && read_dump(&reading->dump, address, &value) ? value : 0;
 }
 
@@ -251,6 +257,20 @@ static void add_regular_expression(struct us_reading *reading, size_t index)
                    0, index);
 }
 
+/* `is_certain`: the frame surely ran `bytecode`, and only its function is in question. The sample's
+ * closure may have been moved since. If the frame still stands, the collector has told it where to.
+ */
+static const struct us_v8_bytecode *identify(struct us_reading *reading,
+                                             const struct us_guided_frame *frame, uint64_t bytecode,
+                                             uint64_t closure, bool is_certain)
+{
+    const struct us_v8_bytecode *found = us_v8_bytecode(reading, bytecode, closure, is_certain);
+    if (found || !is_certain || frame->kind != FRAMED)
+        return found;
+    closure = us_remote_word(reading->remote, slot_address(reading, frame, US_V8_FRAME_FUNCTION));
+    return us_v8_bytecode(reading, bytecode, closure, is_certain);
+}
+
 /* Builtins that JavaScript calls have frames like the interpreter's, but for the bytecode. So the
  * interpreter's addresses are those where a closure was once found to agree, and generated copies.
  */
@@ -260,8 +280,8 @@ static void describe_interpreted(struct us_reading *reading, const struct us_gui
     bool is_interpreter =
         frame->code || us_notebook_find(reading->notebook, US_V8_INTERPRETER_SITES, frame->ip);
     const struct us_v8_bytecode *bytecode =
-        us_v8_bytecode(reading, slot(reading, frame, US_V8_FRAME_BYTECODE),
-                       slot(reading, frame, US_V8_FRAME_FUNCTION), is_interpreter);
+        identify(reading, frame, slot(reading, frame, US_V8_FRAME_BYTECODE),
+                 slot(reading, frame, US_V8_FRAME_FUNCTION), is_interpreter);
     if (!bytecode) {
         if (is_interpreter && !reading->stack.frames[index].exact)
             add_unknown(reading, index);
@@ -291,7 +311,7 @@ static void describe_compiled(struct us_reading *reading, const struct us_guided
         bool agrees =
             was_there || (closure && slot(reading, frame, US_V8_FRAME_BYTECODE) == code->data);
         const struct us_v8_bytecode *bytecode =
-            agrees || is_entering ? us_v8_bytecode(reading, code->data, closure, agrees) : NULL;
+            agrees || is_entering ? identify(reading, frame, code->data, closure, agrees) : NULL;
         us_reading_add(
             reading, US_LANGUAGE_JAVASCRIPT, bytecode ? bytecode->function->function : NULL,
             bytecode ? us_v8_bytecode_line(reading, bytecode, site->bytecode_offset) : 0, index);
