@@ -278,10 +278,10 @@ class JavaScript:
             ;%NeverOptimizeFunction(outer); outer()"""
         samples = self.record("-e", "cpu-clock:u", "-F", 5000, self.program, "--expose-gc",
                               "--allow-natives-syntax", "-e", script)
+        builtin = re.compile("RecordWrite|StoreIC|GeneratorPrototypeNext")
         callers = Counter((programs.interpreted(sample) or [{"symbol": None}])[0]["symbol"]
-                          for sample in samples[len(samples) // 2:] if
-                          re.search("RecordWrite|StoreIC|GeneratorPrototypeNext",
-                                    sample["frames"][0]["symbol"] or "" if sample["frames"] else ""))
+                          for sample in samples[len(samples) // 2:]
+                          if builtin.search(str(programs.mixed(sample)[:1])))
         self.assertGreater(callers["store"] + callers["resume"], 50, callers)
         self.assertLess(callers["outer"] + callers[None], callers.total() / 100, callers)
 

@@ -1,4 +1,4 @@
-"""Judges the stacks of real programs, whose paths nobody has listed, by what their code can call."""
+"""Judges the stacks of real programs, whose paths are not listed, by what their code can call."""
 import re
 import subprocess
 from collections import defaultdict
