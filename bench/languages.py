@@ -114,14 +114,17 @@ def impossible_percent(workload: Workload, samples: list[Any]) -> str:
 def compare(workload: Workload, runs: int, folder: Path) -> None:
     """Programs with known paths run for a fixed CPU time, so only the others show a slowdown."""
     ours: Command = [UNSPOOL, "record", "-q", "-N", "-F", str(HERTZ), "--"]
+    bare: Command = ["perf", "record", "-qNB", "--no-bpf-event", "-F", str(HERTZ), "-o",
+                     "bare.data", "--"]
     contenders: dict[str, Command] = {OURS: [*ours, *timed(workload.command)]}
     if not workload.known_paths:
-        contenders |= {ALONE: timed(workload.command), **peer(workload, folder)}
+        contenders |= {ALONE: timed(workload.command), BARE: [*bare, *timed(workload.command)],
+                       **peer(workload, folder)}
     walls: dict[str, list[float]] = {who: [] for who in contenders}
     orders = islice(cycle(permutations(contenders)), 1 if workload.known_paths else runs)
     for number, order in enumerate(orders):
         for who in order:
-            if who in (OURS, ALONE) or not number:  # a peer can take ten times as long
+            if who in (OURS, ALONE, BARE) or not number:  # a peer can take ten times as long
                 walls[who].append(run(contenders[who], folder))
     samples = read_samples(folder)
     score = programs.score(samples, workload.language)
@@ -131,8 +134,6 @@ def compare(workload: Workload, runs: int, folder: Path) -> None:
     print(f"{workload.name:12}{score['samples']:8}{100 * score['whole']:9.2f}"
           f"{100 * score['named']:9.2f}{impossible:>14}  {', '.join(slowdowns)}", flush=True)
     if not workload.known_paths:
-        bare: Command = ["perf", "record", "-qNB", "--no-bpf-event", "-F", str(HERTZ), "-o",
-                         "perf.data", "--"]
         times = side_by_side({ALONE: [], BARE: bare, OURS: ours}, workload.command, folder)
         alone, (recorded, recorder) = times[ALONE][0], times[OURS]
         print(f"{'':14}side by side: CPU time {recorded / alone:.3f} of that alone ({BARE}: "
