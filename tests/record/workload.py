@@ -43,8 +43,9 @@ def is_true_path(path):
 
 def spinning(samples):
     """The samples taken in the workload's two hot loops, bar those of a task that was killed
-    there and has lost its stack."""
+    there and has lost its stack. The recorder, which -a samples too, has its own `leaf`."""
     return [sample for sample in samples if path_of(sample)[:1] in (["leaf"], ["after_call"])
+            and sample["comm"] != "unspool"
             and not any(frame["symbol"] == "do_exit" for frame in sample["frames"])]
 
 
