@@ -179,16 +179,10 @@ static enum us_guidance leave_anywhere(struct us_reading *reading, const struct 
     return is_leaving || end == US_AHEAD_UNDECIDED ? US_GUIDE_STUCK : leave_frame(step, frame);
 }
 
-uint64_t us_v8_slot_address(const struct us_reading *reading, const struct us_guided_frame *frame,
-                            enum us_v8_constant which)
-{
-    return frame->fp + (uint64_t)(int64_t)us_v8_constant(reading, which);
-}
-
 uint64_t us_v8_slot(const struct us_reading *reading, const struct us_guided_frame *frame,
                     enum us_v8_constant which)
 {
-    uint64_t address = us_v8_slot_address(reading, frame, which), value;
+    uint64_t address = frame->fp + (uint64_t)(int64_t)us_v8_constant(reading, which), value;
     return address >= frame->sp && read_dump(&reading->dump, address, &value) ? value : 0;
 }
 

@@ -18,8 +18,6 @@ bool us_v8_is_builtin(struct us_reading *reading, const struct us_frame *frame);
 /* For a frame that is mapped: whether it is in what was generated while the program ran. */
 bool us_v8_is_in_heap(struct us_reading *reading, const struct us_frame *frame);
 
-uint64_t us_v8_slot_address(const struct us_reading *reading, const struct us_guided_frame *frame,
-                            enum us_v8_constant which);
 /* As the sample has it; zero if the frame does not reach so far. */
 uint64_t us_v8_slot(const struct us_reading *reading, const struct us_guided_frame *frame,
                     enum us_v8_constant which);

@@ -23,21 +23,6 @@ static void add_regular_expression(struct us_reading *reading, size_t index)
                    0, index);
 }
 
-/* `is_certain`: the frame surely ran `bytecode`, and only its function is in question. The sample's
- * closure may have been moved since. If the frame still stands, the collector has told it where to.
- */
-static const struct us_v8_bytecode *identify(struct us_reading *reading,
-                                             const struct us_guided_frame *frame, uint64_t bytecode,
-                                             uint64_t closure, bool is_certain)
-{
-    const struct us_v8_bytecode *found = us_v8_bytecode(reading, bytecode, closure, is_certain);
-    if (found || !is_certain || frame->kind != US_V8_FRAMED)
-        return found;
-    closure =
-        us_remote_word(reading->remote, us_v8_slot_address(reading, frame, US_V8_FRAME_FUNCTION));
-    return us_v8_bytecode(reading, bytecode, closure, is_certain);
-}
-
 /* Builtins that JavaScript calls have frames like the interpreter's, but for the bytecode. So the
  * interpreter's addresses are those where a closure was once found to agree, and generated copies.
  */
@@ -47,8 +32,8 @@ static void describe_interpreted(struct us_reading *reading, const struct us_gui
     bool is_interpreter =
         frame->code || us_notebook_find(reading->notebook, US_V8_INTERPRETER_SITES, frame->ip);
     const struct us_v8_bytecode *bytecode =
-        identify(reading, frame, us_v8_slot(reading, frame, US_V8_FRAME_BYTECODE),
-                 us_v8_slot(reading, frame, US_V8_FRAME_FUNCTION), is_interpreter);
+        us_v8_bytecode(reading, us_v8_slot(reading, frame, US_V8_FRAME_BYTECODE),
+                       us_v8_slot(reading, frame, US_V8_FRAME_FUNCTION), is_interpreter);
     if (!bytecode) {
         if (is_interpreter && !reading->stack.frames[index].exact)
             add_unknown(reading, index);
@@ -79,7 +64,7 @@ static void describe_compiled(struct us_reading *reading, const struct us_guided
         bool agrees = was_there ||
                       (closure && us_v8_slot(reading, frame, US_V8_FRAME_BYTECODE) == code->data);
         const struct us_v8_bytecode *bytecode =
-            agrees || is_entering ? identify(reading, frame, code->data, closure, agrees) : NULL;
+            agrees || is_entering ? us_v8_bytecode(reading, code->data, closure, agrees) : NULL;
         us_reading_add(
             reading, US_LANGUAGE_JAVASCRIPT, bytecode ? bytecode->function->function : NULL,
             bytecode ? us_v8_bytecode_line(reading, bytecode, site->bytecode_offset) : 0, index);
